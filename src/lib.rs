@@ -1,0 +1,5 @@
+//! A fuzzing and property-testing lab for Model Context Protocol servers.
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
