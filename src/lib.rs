@@ -3,3 +3,6 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod generate;
+mod schema;
+mod text_file;

@@ -1,0 +1,4 @@
+//! Makes and mutates inputs. Nothing here does I/O.
+
+pub mod choices;
+pub mod value;

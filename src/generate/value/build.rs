@@ -1,0 +1,380 @@
+//! Builds values from a [`Plan`]. The caller still confirms each one with the validator.
+
+use arbitrary::Unstructured;
+use serde_json::{Map, Value};
+
+use super::draft::Sizes;
+use super::mood::Mood;
+use super::plan::{
+    Array, IMPOSSIBLE, Kind, LONGEST_ARRAY, Object, Plan, Presence, Repeats, Shape, Slot, SlotId,
+    cost_of_value,
+};
+use crate::generate::choices::{Choose, Entropy};
+use crate::schema::graph::Graph;
+use crate::schema::same_value;
+
+/// The deepest nesting in a value. Many JSON parsers stop at 128, envelope included.
+pub const DEEPEST: usize = 60;
+/// Below this depth, or once this much is built, only what is required is added.
+const DEEPEST_OPTIONAL: usize = 8;
+const FUEL: usize = 300;
+/// The work after which a value is given up.
+const MOST_STEPS: usize = 300_000;
+const RETRIES: usize = 24;
+
+/// How the choices are made.
+#[derive(Clone, Copy)]
+pub enum Style {
+    Simplest,
+    /// The likely values of this rank, with required members only or with all.
+    Likely {
+        rank: usize,
+        full: bool,
+    },
+    /// All members, and every string and number at its edge of this rank.
+    Edge(usize),
+    Random(Mood),
+}
+
+impl Style {
+    /// Small, and likely to get past a tool's own checks.
+    pub const PLAIN: Style = Style::Likely {
+        rank: 0,
+        full: false,
+    };
+}
+
+/// One step from a value down to a part of it.
+#[derive(Clone, Copy)]
+pub struct Hop {
+    /// Which of the slot's shapes the value has.
+    pub shape: usize,
+    /// The index of the member, or the position of the item.
+    pub part: usize,
+}
+
+/// A given value, and the way down to where it must go.
+#[derive(Clone, Copy)]
+pub struct Graft<'a> {
+    pub route: &'a [Hop],
+    pub value: &'a Value,
+}
+
+/// The part that leads to a graft, and the rest of the way.
+type Forced<'a> = Option<(usize, Graft<'a>)>;
+
+pub struct Builder<'a, 'u> {
+    plan: &'a Plan,
+    graph: &'a Graph,
+    u: &'a mut Unstructured<'u>,
+    style: Style,
+    depth: usize,
+    pub steps: usize,
+    /// Variety for retries, which must not depend on `u`: it may be dry.
+    spare: Option<Entropy>,
+}
+
+impl<'a, 'u> Builder<'a, 'u> {
+    pub fn new(
+        plan: &'a Plan,
+        graph: &'a Graph,
+        u: &'a mut Unstructured<'u>,
+        style: Style,
+    ) -> Self {
+        Builder {
+            plan,
+            graph,
+            u,
+            style,
+            depth: 0,
+            steps: 0,
+            spare: None,
+        }
+    }
+
+    fn is_frugal(&self) -> bool {
+        matches!(self.style, Style::Simplest) || self.steps > FUEL || self.depth > DEEPEST_OPTIONAL
+    }
+
+    /// A value for the slot.
+    pub fn value(&mut self, id: SlotId) -> Option<Value> {
+        let slot = &self.plan.slots[id];
+        let given = match self.style {
+            Style::Likely { rank, .. } => slot.given.get(rank).filter(|value| !value.is_null()),
+            Style::Random(mood)
+                if !slot.given.is_empty() && self.u.percent(5 + mood.likely_text / 3) =>
+            {
+                self.u.pick(&slot.given)
+            }
+            _ => None,
+        };
+        if let Some(value) = given {
+            self.steps += cost_of_value(value);
+            return Some(value.clone());
+        }
+        let first = self.choose_shape(slot)?;
+        let others = slot.live.iter().filter(|at| **at != first).take(3);
+        std::iter::once(&first)
+            .chain(others)
+            .find_map(|at| self.shaped(&slot.shapes[*at]))
+    }
+
+    fn choose_shape(&mut self, slot: &Slot) -> Option<usize> {
+        let is_null = |at: &usize| matches!(&slot.shapes[*at].kind, Kind::Listed(values) if values == &[Value::Null]);
+        let live = slot.live.iter().copied();
+        match self.style {
+            _ if slot.live.len() <= 1 => slot.live.first().copied(),
+            _ if self.is_frugal() => live.min_by_key(|at| slot.shapes[*at].cost),
+            Style::Random(_) => {
+                // Null ends the exploration of a branch, so it gets less than an even share.
+                let first = *self.u.pick(&slot.live)?;
+                if is_null(&first) {
+                    self.u.pick(&slot.live).copied()
+                } else {
+                    Some(first)
+                }
+            }
+            Style::Likely { rank: 0, .. } | Style::Simplest => {
+                live.min_by_key(|at| (is_null(at), slot.shapes[*at].cost))
+            }
+            Style::Likely { rank, .. } | Style::Edge(rank) => {
+                live.filter(|at| !is_null(at)).cycle().nth(rank)
+            }
+        }
+    }
+
+    /// A value of one shape.
+    pub fn shaped(&mut self, shape: &Shape) -> Option<Value> {
+        let graph = self.graph;
+        let fits = |value: &Value| !shape.needs_check || shape.draft.admits(graph, value);
+        let first = self.assemble(shape, None)?;
+        if fits(&first) {
+            return Some(first);
+        }
+        (0..RETRIES).find_map(|_| {
+            self.varied(|builder| builder.assemble(shape, None))
+                .filter(fits)
+        })
+    }
+
+    /// A value for the slot, with `graft` at its place in it.
+    pub fn around(&mut self, id: SlotId, graft: Graft) -> Option<Value> {
+        let Some((hop, route)) = graft.route.split_first() else {
+            return Some(graft.value.clone());
+        };
+        let shape = &self.plan.slots[id].shapes[hop.shape];
+        self.assemble(shape, Some((hop.part, Graft { route, ..graft })))
+    }
+
+    fn assemble(&mut self, shape: &Shape, forced: Forced) -> Option<Value> {
+        self.steps += 1;
+        if self.steps > MOST_STEPS || self.depth > DEEPEST {
+            return None;
+        }
+        let graph = self.graph;
+        let value = match (&shape.kind, self.style) {
+            (Kind::Array(array), _) => {
+                let length = self.length(array).max(forced.map_or(0, |(at, _)| at + 1));
+                return self.array(array, length, forced);
+            }
+            (Kind::Object(object), _) => return self.object(object, object.sizes, forced),
+            (Kind::Listed(values), Style::Simplest) => values.first()?.clone(),
+            (Kind::Listed(values), Style::Likely { rank, .. } | Style::Edge(rank)) => {
+                nth(values, rank)?
+            }
+            (Kind::Listed(values), Style::Random(_)) => self.u.pick(values)?.clone(),
+            (Kind::Scalar(scalar), Style::Simplest) => scalar.simplest.clone(),
+            (Kind::Scalar(scalar), Style::Likely { rank, .. }) => nth(scalar.likely(graph), rank)?,
+            (Kind::Scalar(scalar), Style::Edge(rank)) => nth(scalar.edges(graph), rank)?,
+            (Kind::Scalar(scalar), Style::Random(mood)) => scalar.draw(graph, self.u, &mood),
+        };
+        // One long string should not starve the members after it.
+        self.steps += cost_of_value(&value) / 32;
+        Some(value)
+    }
+
+    /// Runs `build` with fresh randomness, whatever the style.
+    fn varied(&mut self, build: impl FnOnce(&mut Builder) -> Option<Value>) -> Option<Value> {
+        let (plan, graph, depth, steps) = (self.plan, self.graph, self.depth, self.steps);
+        let spare = self.spare.get_or_insert_with(|| Entropy::new(steps as u64));
+        let (value, spent) = spare.draw(|u| {
+            let mut builder = Builder::new(plan, graph, u, Style::Random(Mood::VARIED));
+            builder.depth = depth;
+            // A large value must still be free to vary, or its items could not be distinct.
+            builder.steps = if steps > MOST_STEPS / 4 { steps } else { 0 };
+            let start = builder.steps;
+            (build(&mut builder), builder.steps - start)
+        });
+        self.steps += spent + 4;
+        value
+    }
+
+    fn part(&mut self, slot: SlotId, at: usize, forced: Forced) -> Option<Value> {
+        self.depth += 1;
+        let value = match forced {
+            Some((part, graft)) if part == at => self.around(slot, graft),
+            _ => self.value(slot),
+        };
+        self.depth -= 1;
+        value
+    }
+
+    fn length(&mut self, array: &Array) -> usize {
+        let sizes = array.sizes;
+        let wanted = match self.style {
+            _ if self.is_frugal() => 0,
+            Style::Random(_) => match self.u.below(32) {
+                31 if self.depth < 3 && self.u.percent(30) => self.u.one_of([17, 65, 257]),
+                27..=31 => sizes.most_within(64).unwrap_or(5),
+                25 | 26 => array.leading.len().max(4),
+                small => [0, 1, 2, 3, 1, 2][small % 6],
+            },
+            _ if self.depth > 4 => 0,
+            _ => array.leading.len().max(1),
+        };
+        sizes.nearest(wanted.min(LONGEST_ARRAY))
+    }
+
+    /// An array of `length` items, or of fewer where no more can be found and fewer will do.
+    pub fn array(&mut self, array: &Array, length: usize, forced: Forced) -> Option<Value> {
+        let needed = array.sizes.least.max(forced.map_or(0, |(at, _)| at + 1));
+        // Plain items with one odd one out, first or last, get deeper into a tool than all odd.
+        let style = self.style;
+        let odd_one = match style {
+            Style::Random(_) if length > 1 && self.u.percent(20) => {
+                Some(self.u.one_of([0, length - 1]))
+            }
+            _ => None,
+        };
+        let mut items: Vec<Value> = Vec::new();
+        for at in 0..length {
+            let slot = array.slot_at(at);
+            self.style = if odd_one.is_some_and(|odd| odd != at) {
+                Style::PLAIN
+            } else {
+                style
+            };
+            let mut item = self.part(slot, at, forced);
+            self.style = style;
+            if array.repeats == Repeats::Forbidden && forced.is_none_or(|(part, _)| part != at) {
+                item = item.and_then(|item| self.distinct(slot, item, &items));
+            }
+            match item {
+                Some(item) => items.push(item),
+                None if at >= needed => break,
+                None => return None,
+            }
+        }
+        if array.repeats == Repeats::Needed
+            && let [.., before, last] = items.as_mut_slice()
+        {
+            *last = before.clone();
+        }
+        Some(Value::Array(items))
+    }
+
+    /// `item`, or another value for its slot, that is not yet among `items`.
+    fn distinct(&mut self, slot: SlotId, item: Value, items: &[Value]) -> Option<Value> {
+        let is_new = |item: &Value| !items.iter().any(|old| same_value(old, item));
+        self.steps += items.len() / 16;
+        if is_new(&item) {
+            return Some(item);
+        }
+        let shapes = &self.plan.slots[slot].shapes;
+        let listed = shapes.iter().flat_map(|shape| match &shape.kind {
+            Kind::Listed(values) => values.as_slice(),
+            _ => &[],
+        });
+        if let Some(unused) = listed.into_iter().find(|value| is_new(value)) {
+            return Some(unused.clone());
+        }
+        let (style, count) = (self.style, items.len());
+        self.style = Style::Likely {
+            rank: count,
+            full: false,
+        };
+        let next = self.part(slot, 0, None).filter(is_new);
+        self.style = style;
+        let tries = RETRIES + 4 * count.min(64);
+        next.or_else(|| {
+            (0..tries).find_map(|_| {
+                self.varied(|builder| builder.part(slot, 0, None))
+                    .filter(is_new)
+            })
+        })
+    }
+
+    fn wants(&mut self, presence: Presence, slot: &Slot) -> bool {
+        match (presence, self.style) {
+            (Presence::Required, _) => true,
+            _ if slot.cost == IMPOSSIBLE || self.is_frugal() => false,
+            (Presence::Optional, Style::Likely { full, .. }) => {
+                slot.hinted || (full && self.depth < 4)
+            }
+            (Presence::Optional, Style::Edge(_)) => self.depth < 4,
+            (Presence::Optional, Style::Random(mood)) => self.u.percent(mood.optional),
+            (Presence::Invented, Style::Random(mood)) => self.u.percent(mood.optional / 4),
+            (Presence::Stray, Style::Random(mood)) => self.u.percent(mood.stray),
+            _ => false,
+        }
+    }
+
+    /// An object of exactly `count` members, if there are so many.
+    pub fn object_of(&mut self, object: &Object, count: usize) -> Option<Value> {
+        self.object(
+            object,
+            Sizes {
+                least: count,
+                most: count,
+            },
+            None,
+        )
+    }
+
+    fn object(&mut self, object: &Object, sizes: Sizes, forced: Forced) -> Option<Value> {
+        let slots = &self.plan.slots;
+        let is_needed = |at: usize| {
+            object.members[at].presence == Presence::Required
+                || forced.is_some_and(|(part, _)| part == at)
+        };
+        let all = 0..object.members.len();
+        let mut chosen: Vec<bool> = (all.clone())
+            .map(|at| {
+                is_needed(at)
+                    || self.wants(object.members[at].presence, &slots[object.members[at].slot])
+            })
+            .collect();
+        let mut count = chosen.iter().filter(|chosen| **chosen).count();
+        if !sizes.contains(count) {
+            let add = count < sizes.least;
+            let cost = |at: &usize| slots[object.members[*at].slot].cost;
+            let mut movable: Vec<usize> = all
+                .filter(|at| chosen[*at] != add && !is_needed(*at) && cost(at) != IMPOSSIBLE)
+                .collect();
+            let start = self.u.below(movable.len());
+            movable.rotate_left(start);
+            movable.sort_by_key(cost);
+            movable.truncate(count.abs_diff(sizes.nearest(count)));
+            movable.into_iter().for_each(|at| chosen[at] = add);
+            count = sizes.nearest(count).min(chosen.len());
+        }
+        let mut members = Map::with_capacity(count);
+        for (at, member) in object
+            .members
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| chosen[*at])
+        {
+            match self.part(member.slot, at, forced) {
+                Some(value) => drop(members.insert(member.name.clone(), value)),
+                None if is_needed(at) => return None,
+                None => {}
+            }
+        }
+        Some(Value::Object(members))
+    }
+}
+
+fn nth(values: &[Value], rank: usize) -> Option<Value> {
+    values.get(rank.checked_rem(values.len())?).cloned()
+}

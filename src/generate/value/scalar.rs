@@ -1,0 +1,266 @@
+//! Strings and numbers: proposed by a recipe, and let through only if they fit and are harmless.
+
+use std::sync::{Arc, OnceLock};
+
+use arbitrary::Unstructured;
+use serde_json::Value;
+
+use super::draft::{Draft, Fact};
+use super::guesses;
+use super::mood::Mood;
+use super::numbers::Numbers;
+use super::safety::{self, Role};
+use super::strings::Strings;
+use crate::generate::choices::{Choose, Entropy};
+use crate::schema::graph::{Graph, Rule, Types};
+
+/// Random proposals tried for a first value, when no listed one fits.
+const SEARCH_TRIES: usize = 300;
+const DRAW_TRIES: usize = 4;
+
+/// What is known about a value besides its rules.
+#[derive(Clone)]
+pub struct Context {
+    /// The property name, in lower-case words.
+    pub name: Vec<String>,
+    pub description: String,
+    pub format: Option<String>,
+    pub role: Role,
+    pub words: Arc<[String]>,
+    /// For near misses: nothing odd besides the miss itself.
+    pub plain: bool,
+}
+
+impl Context {
+    pub fn new(
+        graph: &Graph,
+        draft: &Draft,
+        name: &str,
+        words: Arc<[String]>,
+        plain: bool,
+    ) -> Self {
+        let nodes = || draft.nodes.iter().map(|node| &graph.nodes[*node]);
+        let name = guesses::words_of(name);
+        let format = nodes().find_map(|node| node.format.clone());
+        let description = nodes().find_map(|node| node.description.as_deref());
+        Context {
+            role: Role::of(&name, format.as_deref()),
+            name,
+            description: description.unwrap_or_default().chars().take(1000).collect(),
+            format,
+            words,
+            plain,
+        }
+    }
+}
+
+enum Recipe {
+    Numbers(Numbers),
+    Strings(Strings),
+}
+
+/// The strings, or the numbers, that fit one draft.
+pub struct Scalar {
+    pub simplest: Value,
+    recipe: Recipe,
+    types: Types,
+    checks: Vec<Fact>,
+    context: Context,
+    likely: OnceLock<Vec<Value>>,
+    edges: OnceLock<Vec<Value>>,
+}
+
+/// No value was found.
+pub struct Lack {
+    /// Whether some would have fitted, but for naming a real host.
+    pub dropped_hosts: bool,
+}
+
+impl Scalar {
+    /// Searches for a first value, and adds the work to `steps`.
+    pub fn new(
+        graph: &Graph,
+        draft: &Draft,
+        of: Types,
+        context: Context,
+        steps: &mut usize,
+    ) -> Result<Scalar, Lack> {
+        let applies = |(rule, _): &(&Rule, Fact)| rule.subjects().meets(of);
+        let mut scalar = Scalar {
+            simplest: Value::Null,
+            recipe: match of {
+                Types::STRING => Recipe::Strings(Strings::new(graph, draft, &context)),
+                _ => Recipe::Numbers(Numbers::new(graph, draft, &context)),
+            },
+            types: draft.types & of,
+            checks: draft
+                .rules(graph)
+                .filter(applies)
+                .map(|(_, fact)| fact)
+                .collect(),
+            context,
+            likely: OnceLock::new(),
+            edges: OnceLock::new(),
+        };
+        let mut lack = Lack {
+            dropped_hosts: false,
+        };
+        loop {
+            if let Some(simplest) = scalar.search(graph, steps, &mut lack) {
+                return Ok(Scalar { simplest, ..scalar });
+            }
+            // A format is only a wish, and gives way to the rules.
+            if !matches!(&mut scalar.recipe, Recipe::Strings(strings) if strings.has_format()) {
+                return Err(lack);
+            }
+            if let Recipe::Strings(strings) = &mut scalar.recipe {
+                strings.drop_format();
+            }
+        }
+    }
+
+    fn search(&self, graph: &Graph, steps: &mut usize, lack: &mut Lack) -> Option<Value> {
+        let first: Vec<Value> = match &self.recipe {
+            Recipe::Numbers(numbers) => numbers.simplest(),
+            Recipe::Strings(strings) => strings.simplest(),
+        };
+        let mut entropy = Entropy::new(0);
+        let guessed = std::iter::once_with(|| self.guesses()).flatten();
+        let drawn =
+            (0..SEARCH_TRIES).filter_map(|_| entropy.draw(|u| self.propose(u, &Mood::VARIED)));
+        let mut effort = 0;
+        for value in first.into_iter().chain(guessed).chain(drawn) {
+            let work = 20 + value.as_str().map_or(0, str::len) / 4;
+            (*steps, effort) = (*steps + work, effort + work);
+            if self.accepts(graph, &value) {
+                return Some(value);
+            }
+            lack.dropped_hosts |= self.fits(graph, &value) && !self.is_harmless(&value);
+            if effort > 100_000 {
+                break;
+            }
+        }
+        None
+    }
+
+    fn fits(&self, graph: &Graph, value: &Value) -> bool {
+        self.types.meets(Types::of(value))
+            && self.checks.iter().all(|fact| fact.admits(graph, value))
+    }
+
+    fn is_harmless(&self, value: &Value) -> bool {
+        value
+            .as_str()
+            .is_none_or(|text| !safety::names_host_as(text, self.context.role))
+    }
+
+    /// Whether `value` may be sent from here.
+    pub fn accepts(&self, graph: &Graph, value: &Value) -> bool {
+        let suits = match (&self.recipe, value) {
+            (Recipe::Strings(strings), Value::String(text)) => strings.suits(text),
+            _ => true,
+        };
+        suits && self.fits(graph, value) && self.is_harmless(value)
+    }
+
+    fn guesses(&self) -> Vec<Value> {
+        match &self.recipe {
+            Recipe::Numbers(numbers) => numbers.likely(&self.context),
+            Recipe::Strings(strings) => strings.likely(&self.context),
+        }
+    }
+
+    fn accepted(&self, graph: &Graph, proposals: Vec<Value>) -> Vec<Value> {
+        let mut kept = Vec::new();
+        for value in proposals {
+            if !kept.contains(&value) && self.accepts(graph, &value) {
+                kept.push(value);
+            }
+        }
+        if kept.is_empty() {
+            kept.push(self.simplest.clone());
+        }
+        kept
+    }
+
+    /// Values that a real tool is likely to take, best first. Never empty.
+    pub fn likely(&self, graph: &Graph) -> &[Value] {
+        self.likely
+            .get_or_init(|| self.accepted(graph, self.guesses()))
+    }
+
+    /// Bounds and awkward values, most valuable first. Never empty.
+    pub fn edges(&self, graph: &Graph) -> &[Value] {
+        self.edges.get_or_init(|| {
+            let proposals = match &self.recipe {
+                Recipe::Numbers(numbers) => numbers.edges(),
+                Recipe::Strings(strings) => strings.edges(),
+            };
+            self.accepted(graph, proposals)
+        })
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.types == Types::STRING
+    }
+
+    fn propose(&self, u: &mut Unstructured, mood: &Mood) -> Option<Value> {
+        match &self.recipe {
+            Recipe::Numbers(numbers) => numbers.draw(u, mood.numbers).map(Value::Number),
+            Recipe::Strings(strings) => Some(strings.draw(u).into()),
+        }
+    }
+
+    /// A random value, made on the spot.
+    pub fn fresh(&self, graph: &Graph, u: &mut Unstructured) -> Value {
+        self.made_in(graph, u, &Mood::VARIED)
+    }
+
+    fn made_in(&self, graph: &Graph, u: &mut Unstructured, mood: &Mood) -> Value {
+        for _ in 0..DRAW_TRIES {
+            if let Some(value) = self
+                .propose(u, mood)
+                .filter(|value| self.accepts(graph, value))
+            {
+                return value;
+            }
+        }
+        u.pick(self.edges(graph)).unwrap_or(&self.simplest).clone()
+    }
+
+    /// A random value: a dictionary word, a plausible one, an edge, or one made on the spot.
+    pub fn draw(&self, graph: &Graph, u: &mut Unstructured, mood: &Mood) -> Value {
+        if !self.context.words.is_empty()
+            && u.percent(25)
+            && let Some(word) = u.pick(&self.context.words).and_then(|word| self.word(word))
+            && self.accepts(graph, &word)
+        {
+            return word;
+        }
+        let (likely, edge) = match self.is_text() {
+            true => (mood.likely_text, 45),
+            false => (mood.likely_other, 10),
+        };
+        let listed = if u.percent(likely) {
+            self.likely(graph)
+        } else if u.percent(edge) {
+            let edges = self.edges(graph);
+            // The first few are the bounds, which are worth more than any one oddity.
+            if u.percent(30) {
+                &edges[..edges.len().min(3)]
+            } else {
+                edges
+            }
+        } else {
+            return self.made_in(graph, u, mood);
+        };
+        u.pick(listed).unwrap_or(&self.simplest).clone()
+    }
+
+    fn word(&self, word: &str) -> Option<Value> {
+        match self.recipe {
+            Recipe::Numbers(_) => word.parse().ok().map(Value::Number),
+            Recipe::Strings(_) => Some(word.into()),
+        }
+    }
+}

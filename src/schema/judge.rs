@@ -1,0 +1,226 @@
+//! A second opinion on a value, for any one node or rule of a [`Graph`].
+//!
+//! Unlike the validator, it has a third answer. `None` means that validators are known to
+//! disagree, or that the question costs too much. The generator drops such values.
+
+use std::cmp::Ordering;
+
+use serde_json::Value;
+
+use super::graph::{Bound, Graph, NodeId, Rule, Types};
+use super::number::{compare, is_multiple};
+
+const STEPS: usize = 1_000_000;
+const DEEPEST: usize = 256;
+
+impl Graph {
+    /// Whether `value` is valid by `node`, if that is beyond dispute.
+    pub fn verdict(&self, node: NodeId, value: &Value) -> Option<bool> {
+        Judge::new(self).node(node, value, &mut [])
+    }
+
+    /// Whether `value` keeps `rule`, if that is beyond dispute. An `unevaluated*` rule means
+    /// nothing apart from its node, and always holds here.
+    pub fn rule_verdict(&self, rule: &Rule, value: &Value) -> Option<bool> {
+        Judge::new(self).rule(rule, value, &mut [])
+    }
+}
+
+/// Equality as JSON Schema has it: 1 is 1.0, and the order of members does not matter.
+/// Numbers that only exact arithmetic tells apart count as the same.
+pub fn same_value(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(left), Value::Number(right)) => {
+            compare(left, right).is_none_or(Ordering::is_eq)
+        }
+        (Value::Array(left), Value::Array(right)) => {
+            left.len() == right.len() && left.iter().zip(right).all(|(l, r)| same_value(l, r))
+        }
+        (Value::Object(left), Value::Object(right)) => {
+            let is_shared = |(name, l)| right.get::<String>(name).is_some_and(|r| same_value(l, r));
+            left.len() == right.len() && left.iter().all(is_shared)
+        }
+        _ => left == right,
+    }
+}
+
+struct Judge<'a> {
+    graph: &'a Graph,
+    steps: usize,
+    depth: usize,
+}
+
+impl<'a> Judge<'a> {
+    fn new(graph: &'a Graph) -> Self {
+        Judge {
+            graph,
+            steps: STEPS,
+            depth: 0,
+        }
+    }
+
+    /// `evaluated` has a flag for each item or member, or is empty when nobody asks.
+    fn node(&mut self, id: NodeId, value: &Value, evaluated: &mut [bool]) -> Option<bool> {
+        let node = &self.graph.nodes[id];
+        self.steps = self.steps.checked_sub(1 + node.rules.len())?;
+        if self.depth > DEEPEST {
+            return None;
+        }
+        let tracks = !evaluated.is_empty() || node.rules.last().is_some_and(Rule::is_unevaluated);
+        let mut own = match value {
+            Value::Array(items) if tracks => vec![false; items.len()],
+            Value::Object(members) if tracks => vec![false; members.len()],
+            _ => Vec::new(),
+        };
+        self.depth += 1;
+        let mut verdicts = node
+            .rules
+            .iter()
+            .map(|rule| self.rule(rule, value, &mut own));
+        let verdict = verdicts.find(|verdict| *verdict != Some(true));
+        self.depth -= 1;
+        if let Some(failed) = verdict {
+            return failed.filter(|_| !node.disputed);
+        }
+        evaluated
+            .iter_mut()
+            .zip(own)
+            .for_each(|(outer, own)| *outer |= own);
+        Some(true)
+    }
+
+    fn rule(&mut self, rule: &Rule, value: &Value, evaluated: &mut [bool]) -> Option<bool> {
+        let within = |number, bound: &Bound, side| {
+            let order = compare(number, &bound.limit)?;
+            Some(order == side || (order.is_eq() && !bound.exclusive))
+        };
+        match (rule, value) {
+            (Rule::Never, _) => Some(false),
+            (Rule::Type(types), _) => {
+                let fits = types.meets(Types::of(value));
+                let whole_float = fits && value.is_f64() && !types.meets(Types::FRACTION);
+                (!whole_float || !self.graph.strict_integers).then_some(fits)
+            }
+            (Rule::Enum(options), _) => {
+                Some(options.iter().any(|option| same_value(option, value)))
+            }
+            (Rule::Minimum(bound), Value::Number(n)) => within(n, bound, Ordering::Greater),
+            (Rule::Maximum(bound), Value::Number(n)) => within(n, bound, Ordering::Less),
+            (Rule::MultipleOf(divisor), Value::Number(n)) => is_multiple(n, divisor),
+            (Rule::MinSize(types, least), _) => {
+                Some(size(*types, value).is_none_or(|n| n >= *least))
+            }
+            (Rule::MaxSize(types, most), _) => Some(size(*types, value).is_none_or(|n| n <= *most)),
+            (Rule::Pattern(pattern), Value::String(text)) => pattern.verdict(text),
+            (Rule::Also(node), _) => self.node(*node, value, evaluated),
+            (Rule::Not(node), _) => self.node(*node, value, &mut []).map(|valid| !valid),
+            (Rule::AnyOf(nodes), _) => Some(self.matches(nodes, value, evaluated)? > 0),
+            (Rule::OneOf(nodes), _) => Some(self.matches(nodes, value, evaluated)? == 1),
+            (
+                Rule::If {
+                    test,
+                    then,
+                    otherwise,
+                },
+                _,
+            ) => {
+                let branch = if self.node(*test, value, evaluated)? {
+                    then
+                } else {
+                    otherwise
+                };
+                branch.map_or(Some(true), |node| self.node(node, value, evaluated))
+            }
+            (_, Value::Array(items)) => self.array_rule(rule, items, evaluated),
+            (_, Value::Object(members)) => self.object_rule(rule, members, evaluated),
+            _ => Some(true),
+        }
+    }
+
+    fn matches(
+        &mut self,
+        nodes: &[NodeId],
+        value: &Value,
+        evaluated: &mut [bool],
+    ) -> Option<usize> {
+        let verdicts = nodes.iter().map(|node| self.node(*node, value, evaluated));
+        verdicts.map(|verdict| verdict.map(usize::from)).sum()
+    }
+
+    fn array_rule(&mut self, rule: &Rule, items: &[Value], evaluated: &mut [bool]) -> Option<bool> {
+        let Some(node) = rule.child().filter(|_| rule.subjects() == Types::ARRAY) else {
+            let repeats = |at: usize| items[..at].iter().any(|item| same_value(item, &items[at]));
+            return Some(!matches!(rule, Rule::Unique) || !(0..items.len()).any(repeats));
+        };
+        let mut found = 0;
+        for (at, item) in items.iter().enumerate() {
+            let (applies, counts, evaluates) = match rule {
+                Rule::Item(index, _) => (at == *index, false, true),
+                Rule::ItemsFrom(index, _) => (at >= *index, false, true),
+                Rule::MinContains { evaluates, .. } => (true, true, *evaluates),
+                Rule::MaxContains(..) => (true, true, false),
+                _ => (evaluated.get(at) == Some(&false), false, true),
+            };
+            if applies && self.node(node, item, &mut [])? {
+                found += 1;
+                evaluated
+                    .get_mut(at)
+                    .into_iter()
+                    .for_each(|flag| *flag |= evaluates);
+            } else if applies && !counts {
+                return Some(false);
+            }
+        }
+        Some(match rule {
+            Rule::MinContains { count, .. } => found >= *count,
+            Rule::MaxContains(_, count) => found <= *count,
+            _ => true,
+        })
+    }
+
+    fn object_rule(
+        &mut self,
+        rule: &Rule,
+        members: &serde_json::Map<String, Value>,
+        evaluated: &mut [bool],
+    ) -> Option<bool> {
+        let node = match rule {
+            Rule::Required(name) => return Some(members.contains_key(name)),
+            Rule::Property(name, node) if evaluated.is_empty() => {
+                let member = members.get(name);
+                return member.map_or(Some(true), |member| self.node(*node, member, &mut []));
+            }
+            _ if rule.subjects() == Types::OBJECT => rule.child()?,
+            _ => return Some(true),
+        };
+        for (at, (name, member)) in members.iter().enumerate() {
+            let applies = match rule {
+                Rule::Property(declared, _) => name == declared,
+                Rule::PatternProperty(pattern, _) => pattern.verdict(name)?,
+                Rule::AdditionalProperties(declared, _) => !declared.covers(name)?,
+                Rule::PropertyNames(_) if !self.node(node, &name.as_str().into(), &mut [])? => {
+                    return Some(false);
+                }
+                Rule::PropertyNames(_) => false,
+                _ => evaluated.get(at) == Some(&false),
+            };
+            if applies && !self.node(node, member, &mut [])? {
+                return Some(false);
+            }
+            evaluated
+                .get_mut(at)
+                .into_iter()
+                .for_each(|flag| *flag |= applies);
+        }
+        Some(true)
+    }
+}
+
+fn size(types: Types, value: &Value) -> Option<usize> {
+    match (types, value) {
+        (Types::STRING, Value::String(text)) => Some(text.chars().count()),
+        (Types::ARRAY, Value::Array(items)) => Some(items.len()),
+        (Types::OBJECT, Value::Object(members)) => Some(members.len()),
+        _ => None,
+    }
+}
