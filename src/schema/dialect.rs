@@ -13,6 +13,13 @@ pub fn declared(document: &Value) -> Result<Option<Draft>, SchemaError> {
         return Ok(None);
     };
     match Draft::from_schema_uri(uri) {
+        // This address stood for whichever draft was the newest, so it names none.
+        _ if uri
+            .trim_end_matches('#')
+            .ends_with("//json-schema.org/schema") =>
+        {
+            Ok(None)
+        }
         Draft::Unknown => Err(SchemaError::UnknownDialect(brief(uri))),
         draft => Ok(Some(draft)),
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Number, Value};
 
-use super::Pattern;
+use super::{Pattern, ValueSet};
 
 /// An index into [`Graph::nodes`].
 pub type NodeId = usize;
@@ -20,10 +20,13 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     /// Draft 4, where 1.0 is not an integer.
     pub(super) strict_integers: bool,
+    /// 2019-09, where Python's validator misses what an `additionalProperties` subschema evaluates.
+    pub(super) disputed_evaluation: bool,
     /// Whether validators could disagree about some value.
     pub(super) disputable: bool,
     pub(super) has_patterns: bool,
-    pub(super) recursive: bool,
+    /// Whether some subschema applies, further down, to its own parts.
+    pub recursive: bool,
 }
 
 /// A subschema: a value must keep all of its rules.
@@ -35,7 +38,7 @@ pub struct Node {
     pub description: Option<String>,
     /// The default, then the examples.
     pub examples: Vec<Value>,
-    /// Made from a keyword that its dialect has dropped but some validators still apply.
+    /// Applied by some validators only, as `dependencies` is after draft 7.
     pub(super) disputed: bool,
 }
 
@@ -43,7 +46,8 @@ pub struct Node {
 pub enum Rule {
     Never,
     Type(Types),
-    Enum(Vec<Value>),
+    /// `enum` or `const`: the values in order, and as a set.
+    Enum(Vec<Value>, ValueSet),
     Minimum(Bound),
     Maximum(Bound),
     MultipleOf(Number),
@@ -118,7 +122,7 @@ impl Rule {
             MinContains { .. } | MaxContains(..) => Types::ARRAY,
             Required(_) | Property(..) | PatternProperty(..) | PropertyNames(_) => Types::OBJECT,
             AdditionalProperties(..) | UnevaluatedProperties(_) => Types::OBJECT,
-            Never | Enum(_) | Also(_) | AnyOf(_) | OneOf(_) | Not(_) | If { .. } => Types::ALL,
+            Never | Enum(..) | Also(_) | AnyOf(_) | OneOf(_) | Not(_) | If { .. } => Types::ALL,
         }
     }
 

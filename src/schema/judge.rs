@@ -7,6 +7,7 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 
+use super::ValueSet;
 use super::graph::{Bound, Graph, NodeId, Rule, Types};
 use super::number::{compare, is_multiple};
 
@@ -23,24 +24,6 @@ impl Graph {
     /// nothing apart from its node, and always holds here.
     pub fn rule_verdict(&self, rule: &Rule, value: &Value) -> Option<bool> {
         Judge::new(self).rule(rule, value, &mut [])
-    }
-}
-
-/// Equality as JSON Schema has it: 1 is 1.0, and the order of members does not matter.
-/// Numbers that only exact arithmetic tells apart count as the same.
-pub fn same_value(left: &Value, right: &Value) -> bool {
-    match (left, right) {
-        (Value::Number(left), Value::Number(right)) => {
-            compare(left, right).is_none_or(Ordering::is_eq)
-        }
-        (Value::Array(left), Value::Array(right)) => {
-            left.len() == right.len() && left.iter().zip(right).all(|(l, r)| same_value(l, r))
-        }
-        (Value::Object(left), Value::Object(right)) => {
-            let is_shared = |(name, l)| right.get::<String>(name).is_some_and(|r| same_value(l, r));
-            left.len() == right.len() && left.iter().all(is_shared)
-        }
-        _ => left == right,
     }
 }
 
@@ -101,9 +84,7 @@ impl<'a> Judge<'a> {
                 let whole_float = fits && value.is_f64() && !types.meets(Types::FRACTION);
                 (!whole_float || !self.graph.strict_integers).then_some(fits)
             }
-            (Rule::Enum(options), _) => {
-                Some(options.iter().any(|option| same_value(option, value)))
-            }
+            (Rule::Enum(_, options), _) => Some(options.contains(value)),
             (Rule::Minimum(bound), Value::Number(n)) => within(n, bound, Ordering::Greater),
             (Rule::Maximum(bound), Value::Number(n)) => within(n, bound, Ordering::Less),
             (Rule::MultipleOf(divisor), Value::Number(n)) => is_multiple(n, divisor),
@@ -149,8 +130,10 @@ impl<'a> Judge<'a> {
 
     fn array_rule(&mut self, rule: &Rule, items: &[Value], evaluated: &mut [bool]) -> Option<bool> {
         let Some(node) = rule.child().filter(|_| rule.subjects() == Types::ARRAY) else {
-            let repeats = |at: usize| items[..at].iter().any(|item| same_value(item, &items[at]));
-            return Some(!matches!(rule, Rule::Unique) || !(0..items.len()).any(repeats));
+            let mut seen = ValueSet::default();
+            return Some(
+                !matches!(rule, Rule::Unique) || items.iter().all(|item| seen.insert(item)),
+            );
         };
         let mut found = 0;
         for (at, item) in items.iter().enumerate() {
@@ -206,6 +189,14 @@ impl<'a> Judge<'a> {
             };
             if applies && !self.node(node, member, &mut [])? {
                 return Some(false);
+            }
+            if applies
+                && self.graph.disputed_evaluation
+                && !evaluated.is_empty()
+                && matches!(rule, Rule::AdditionalProperties(..))
+                && !self.graph.nodes[node].rules.is_empty()
+            {
+                return None;
             }
             evaluated
                 .get_mut(at)

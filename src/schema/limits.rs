@@ -11,7 +11,8 @@ const LONGEST_PATH: usize = 300;
 const LONGEST_IN_PLACE: usize = 64;
 /// The most subschemas that may apply to any one part of a value.
 const WIDEST_FAN_OUT: usize = 20_000;
-const EXPLANATION_STEPS: usize = 200_000;
+/// The subschemas that listing errors may visit: so many, and so many more for each value.
+const EXPLANATION_STEPS: (usize, usize) = (20_000, 50);
 
 fn refuse<T>(reason: String) -> Result<T, SchemaError> {
     Err(SchemaError::Unsupported(reason))
@@ -37,6 +38,15 @@ fn parts(value: &Value) -> impl Iterator<Item = &Value> {
         .into_iter()
         .flat_map(|object| object.values());
     members.chain(value.as_array().into_iter().flatten())
+}
+
+fn count_values(value: &Value) -> usize {
+    let (mut count, mut unvisited) = (0, vec![value]);
+    while let Some(value) = unvisited.pop() {
+        count += 1;
+        unvisited.extend(parts(value));
+    }
+    count
 }
 
 /// Refuses reference loops, long chains and explosive fan-out. Tells whether the graph recurses.
@@ -123,7 +133,10 @@ pub fn can_explain(graph: &Graph, value: &Value) -> bool {
         return true;
     }
     let mut unvisited = vec![(ROOT, value)];
-    let mut steps = 0;
+    let (mut steps, budget) = (
+        0,
+        EXPLANATION_STEPS.0 + EXPLANATION_STEPS.1 * count_values(value),
+    );
     while let Some((node, value)) = unvisited.pop() {
         let before = unvisited.len();
         for rule in &graph.nodes[node].rules {
@@ -145,7 +158,7 @@ pub fn can_explain(graph: &Graph, value: &Value) -> bool {
             }
         }
         steps += unvisited.len() - before;
-        if steps > EXPLANATION_STEPS {
+        if steps > budget {
             return false;
         }
     }

@@ -4,6 +4,7 @@
 
 mod dialect;
 mod error;
+mod escape;
 mod format;
 pub mod graph;
 mod judge;
@@ -11,6 +12,7 @@ mod limits;
 pub mod number;
 mod pattern;
 mod resolve;
+mod value_set;
 mod violation;
 
 use std::fmt;
@@ -22,8 +24,9 @@ use serde_json::Value;
 pub use error::SchemaError;
 pub use format::keeps_format;
 use graph::Graph;
-pub use judge::same_value;
+
 pub use pattern::Pattern;
+pub use value_set::ValueSet;
 pub use violation::Violation;
 
 /// A compiled schema. Clones share it.
@@ -48,7 +51,7 @@ impl Schema {
     /// that 2020-12 refuses: MCP set no default before its 2025-11-25 revision.
     pub fn compile_or_draft7(document: &Value) -> Result<Schema, SchemaError> {
         match Self::compile(document) {
-            Err(first) if document.get("$schema").is_none() => {
+            Err(first) if dialect::declared(document) == Ok(None) => {
                 // Invalid is an accusation, so it stands only when both dialects make it.
                 Self::compile_as(document, Draft::Draft7).map_err(|second| match second {
                     SchemaError::Invalid { .. } => first,
@@ -61,11 +64,13 @@ impl Schema {
 
     fn compile_as(document: &Value, draft: Draft) -> Result<Schema, SchemaError> {
         limits::check_document(document)?;
-        dialect::check_metaschema(document, draft)?;
-        let mut graph = resolve::resolve(document, draft)?;
+        let mut escaped = document.clone();
+        escape::escape_references(&mut escaped);
+        dialect::check_metaschema(&escaped, draft)?;
+        let mut graph = resolve::resolve(&escaped, draft)?;
         graph.recursive = limits::check_graph(&graph)?;
         Ok(Schema(Arc::new(Compiled {
-            validator: dialect::validator(document, draft)?,
+            validator: dialect::validator(&escaped, draft)?,
             document: document.clone(),
             graph,
         })))

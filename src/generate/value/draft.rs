@@ -91,7 +91,7 @@ impl Draft {
     /// The values that fit, if an `enum` or a `const` lists them.
     pub fn listed<'g>(&self, graph: &'g Graph) -> Option<impl Iterator<Item = &'g Value>> {
         let (options, source) = self.rules(graph).find_map(|(rule, fact)| match rule {
-            Rule::Enum(options) if fact.holds => Some((options, fact.id)),
+            Rule::Enum(options, _) if fact.holds => Some((options, fact.id)),
             _ => None,
         })?;
         Some(options.iter().filter(move |value| {

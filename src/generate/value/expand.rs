@@ -243,7 +243,11 @@ impl<'g> Expander<'g> {
                 watchers,
             })
         };
-        (0..rules.len())
+        // Leaving a member out is the smallest way to break a subschema.
+        let mut order = Vec::from_iter(0..rules.len());
+        order.sort_by_key(|at| !matches!(rules[*at], Rule::Required(_)));
+        order
+            .into_iter()
             .map(|broken| {
                 if rules[broken].is_unevaluated() {
                     // What is unevaluated depends on the sibling rules, so they are kept.
@@ -275,7 +279,8 @@ impl<'g> Expander<'g> {
             }
         };
         let mut options = self.options(goal);
-        if quota == 1 {
+        // The first draft keeps the schema's order, as it gives the simplest value.
+        if quota == 1 && !found.is_empty() {
             let start = self.rng.u32(..) as usize % options.len().max(1);
             options.rotate_left(start);
         }
@@ -319,6 +324,11 @@ impl<'g> Expander<'g> {
         if draft.types.meets(Types::OBJECT) && self.members_conflict(draft) {
             draft.types = draft.types & !Types::OBJECT;
         }
+        let options = draft.rules(graph).map(|(rule, _)| match rule {
+            Rule::Enum(options, _) => options.len() / 4,
+            _ => 0,
+        });
+        self.steps += options.sum::<usize>();
         draft.types != Types::NONE
             && draft
                 .listed(graph)

@@ -1,6 +1,6 @@
 //! Finds the real hosts that a text names: all but loopback and names under `.invalid`.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::ops::Range;
 
 /// Endings that make a bare dotted word a host name, and not a file name or a field path.
@@ -50,7 +50,7 @@ pub fn real_hosts(text: &str, is_ending: impl Fn(&str) -> bool) -> Vec<Range<usi
         };
         let is_word = ending.len() > 1 && ending.chars().all(char::is_alphabetic);
         let is_marked = text[..span.start].ends_with('@') || name.starts_with("www.");
-        if name.parse::<Ipv4Addr>().is_ok() || (is_word && (is_marked || is_ending(ending))) {
+        if is_dotted_address(name) || (is_word && (is_marked || is_ending(ending))) {
             found.push(span.start..span.start + name.len());
         }
     }
@@ -68,6 +68,12 @@ pub fn real_hosts(text: &str, is_ending: impl Fn(&str) -> bool) -> Vec<Range<usi
     found.sort_by_key(|span| (span.start, usize::MAX - span.end));
     found.dedup_by(|later, earlier| later.start < earlier.end);
     found
+}
+
+/// Looser than `Ipv4Addr`, as many resolvers also take leading zeros and octal.
+fn is_dotted_address(name: &str) -> bool {
+    let is_part = |part: &str| part.parse::<u16>().is_ok_and(|number| number <= 377);
+    name.split('.').all(is_part) && name.split('.').count() == 4
 }
 
 /// The host of each `scheme://` or leading `//`, without user and port.
@@ -132,8 +138,8 @@ pub fn replaced(text: &str, spans: &[Range<usize>]) -> String {
         let host = &text[span.clone()];
         out += &text[copied..span.start];
         out += match host.parse::<IpAddr>() {
-            Ok(IpAddr::V4(_)) => "127.0.0.1",
-            Ok(IpAddr::V6(_)) => "::1",
+            _ if is_dotted_address(host) => "127.0.0.1",
+            Ok(_) => "::1",
             Err(_) if host.starts_with('[') => "[::1]",
             Err(_) => "example.invalid",
         };
@@ -159,6 +165,7 @@ mod tests {
             "someone@example.museum",
             "EXAMPLE.COM.",
             "192.0.2.1:80",
+            "192.000.002.001",
             "2001:db8::1",
         ] {
             assert!(names_real_host(text), "{text}");

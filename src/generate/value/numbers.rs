@@ -112,7 +112,7 @@ impl Numbers {
     /// The multiple of the step that is nearest to `float`.
     fn snap(&self, float: f64) -> Option<Number> {
         match self.step {
-            Some(step) if float.abs() < 1e18 => {
+            Some(step) if float.abs() <= u64::MAX as f64 => {
                 let size = step.units as f64 / 10f64.powi(step.places as i32);
                 let units = ((float / size).round() as i128).checked_mul(step.units)?;
                 Decimal { units, ..step }.to_number()

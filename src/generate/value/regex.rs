@@ -56,6 +56,11 @@ impl Sampler {
         }
     }
 
+    /// Sorts patterns tied to the start first, and those tied to the end last.
+    pub fn place(&self) -> (bool, bool) {
+        (self.open_start, !self.open_end)
+    }
+
     /// Whether the pattern itself spells out `text`.
     pub fn spells(&self, text: &str) -> bool {
         self.source.contains(text)
@@ -100,6 +105,11 @@ fn without_backtracking(pattern: &str) -> String {
             ('\\', Some(escaped), _) => {
                 taken += escaped.len_utf8();
                 out += &rest[..taken];
+            }
+            // A back-reference comes wrapped in a test of its group, as in `(?(1)\1)`.
+            ('(', _, _) if class_depth == 0 && rest.starts_with("(?(") => {
+                out += "(?:";
+                taken = rest.find(')').map_or(rest.len(), |at| at + 1);
             }
             (_, _, Some(mark)) if class_depth == 0 => {
                 let sense = if mark.ends_with('=') { "yes" } else { "no" };

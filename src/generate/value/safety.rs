@@ -17,6 +17,17 @@ const COMMANDS: [&str; 24] = [
     "truncate", "update",
 ];
 
+/// Harmless values to try against a pattern whose own samples may all name real hosts.
+pub const STAND_INS: [&str; 7] = [
+    "https://example.invalid/",
+    "user@example.invalid",
+    "example.invalid",
+    "127.0.0.1",
+    "localhost",
+    "example.txt",
+    "/tmp/example",
+];
+
 /// What a server will take a string for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -75,18 +86,6 @@ impl Role {
             _ => None,
         }
     }
-
-    /// Harmless values to try against a pattern whose own samples may all name real hosts.
-    pub fn stand_ins(self) -> &'static [&'static str] {
-        &[
-            "https://example.invalid/",
-            "user@example.invalid",
-            "example.invalid",
-            "127.0.0.1",
-            "localhost",
-            "/tmp/example",
-        ]
-    }
 }
 
 /// The host that a server would read at the start of `text`, if that is a real one.
@@ -136,9 +135,15 @@ pub fn tamed_sample(text: String, role: Role, is_spelled: impl Fn(&str) -> bool)
     if spans.iter().any(is_fixed) && names_real_host(&text) {
         return text;
     }
-    match hosts::replaced(&text, &spans) {
-        path if path.starts_with('/') && is_system_path(&path) => format!("/tmp{path}"),
-        other => other,
+    let text = hosts::replaced(&text, &spans);
+    if !is_system_path(&text) {
+        return text;
+    }
+    let text = text.replace("..", "aa").replace('~', "a");
+    if text.starts_with('/') {
+        format!("/tmp/example{text}")
+    } else {
+        text
     }
 }
 

@@ -90,13 +90,14 @@ impl Strings {
                 Rule::Pattern(pattern) if fact.holds => {
                     strings.samplers.push(Sampler::new(pattern))
                 }
-                Rule::Enum(values) => {
+                Rule::Enum(values, _) => {
                     let texts = values.iter().filter_map(Value::as_str);
                     strings.excluded.extend(texts.take(2).map(str::to_owned));
                 }
                 _ => {}
             }
         }
+        strings.samplers.sort_by_key(Sampler::place);
         strings
     }
 
@@ -140,10 +141,11 @@ impl Strings {
             [] => return self.filler(length),
             [only] => only.sample(u, length, plain),
             // Patterns that each look at a part of the text are met by joining their samples.
-            several if u.percent(50) => {
-                let start = u.below(several.len());
-                let turn = several.iter().cycle().skip(start).take(several.len());
-                turn.map(|sampler| sampler.sample(u, length / several.len(), plain))
+            several if !u.percent(50) => {
+                let share = length / several.len();
+                several
+                    .iter()
+                    .map(|sampler| sampler.sample(u, share, plain))
                     .collect()
             }
             several => several[u.below(several.len())].sample(u, length, plain),
@@ -199,7 +201,7 @@ impl Strings {
             texts.push(self.fitted("example"));
         } else {
             let mut entropy = Entropy::new(0);
-            texts.extend(self.role.stand_ins().iter().map(|text| (*text).to_owned()));
+            texts.extend(safety::STAND_INS.map(str::to_owned));
             texts
                 .extend([8, 3, 16].map(|length| entropy.draw(|u| self.of_length(u, length, true))));
         }
@@ -271,8 +273,17 @@ impl Strings {
         };
         let length = self.length(length);
         match u.below(8) {
+            // Random letters could spell the name of a real program.
+            _ if self.role == Role::Command && self.samplers.is_empty() => {
+                self.fitted(&format!("example_{}", random_text(u, ALPHABETS[1], length)))
+            }
             0 | 1 if !self.plain && (self.samplers.is_empty() || u.percent(20)) => {
-                self.fitted(&verbatim(u))
+                let text = self.fitted(&verbatim(u));
+                if safety::is_system_path(&text) {
+                    self.filler(length)
+                } else {
+                    text
+                }
             }
             2 if !self.plain && self.samplers.is_empty() => {
                 let parts = [

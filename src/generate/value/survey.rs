@@ -227,9 +227,11 @@ impl Survey {
     ) -> Vec<T> {
         parts.sort_by_key(|(rank, ..)| *rank);
         let (mut list, mut seen, mut effort) = (Vec::new(), HashSet::new(), 0);
+        // Under a recursive schema, every branch is tried at every level of a value.
+        let weight = if self.schema.graph().recursive { 40 } else { 1 };
         for (_, site, part) in &parts {
             for value in self.placed(*site, part) {
-                effort += cost_of_value(&value);
+                effort += weight * cost_of_value(&value);
                 if !seen.insert(value.to_string()) {
                     break;
                 }
@@ -261,13 +263,19 @@ impl Survey {
                 .misses
                 .get((u.below(self.misses.len()) + attempt).checked_rem(self.misses.len())?)?;
             let mood = Mood::draw(u);
-            let part = self.builder(u, Style::Random(mood)).value(*slot)?;
+            let sparse = Mood {
+                optional: 15,
+                ..mood
+            };
+            let part = self.builder(u, Style::Random(sparse)).value(*slot)?;
             let graft = Graft {
                 route: &self.sites[*site].route,
                 value: &part,
             };
             let style = match u.below(4) {
                 0 => Style::PLAIN,
+                // Explaining a deep value under a recursive schema is slow.
+                _ if self.schema.graph().recursive => Style::PLAIN,
                 1 => Style::Likely {
                     rank: u.below(3),
                     full: true,

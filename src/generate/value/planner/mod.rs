@@ -238,7 +238,7 @@ impl Planner<'_> {
         }
         let excludes_values = draft
             .rules(graph)
-            .any(|(rule, fact)| matches!(rule, Rule::Enum(_)) && !fact.holds);
+            .any(|(rule, fact)| matches!(rule, Rule::Enum(..)) && !fact.holds);
         for kind in kinds {
             if let Kind::Listed(values) = &kind {
                 let repeats =

@@ -1,17 +1,15 @@
 //! Builds values from a [`Plan`]. The caller still confirms each one with the validator.
 
-use arbitrary::Unstructured;
-use serde_json::{Map, Value};
+mod arrays;
+mod objects;
 
-use super::draft::Sizes;
+use arbitrary::Unstructured;
+use serde_json::Value;
+
 use super::mood::Mood;
-use super::plan::{
-    Array, IMPOSSIBLE, Kind, LONGEST_ARRAY, Object, Plan, Presence, Repeats, Shape, Slot, SlotId,
-    cost_of_value,
-};
+use super::plan::{Kind, Plan, Shape, Slot, SlotId, cost_of_value};
 use crate::generate::choices::{Choose, Entropy};
 use crate::schema::graph::Graph;
-use crate::schema::same_value;
 
 /// The deepest nesting in a value. Many JSON parsers stop at 128, envelope included.
 pub const DEEPEST: usize = 60;
@@ -217,161 +215,6 @@ impl<'a, 'u> Builder<'a, 'u> {
         };
         self.depth -= 1;
         value
-    }
-
-    fn length(&mut self, array: &Array) -> usize {
-        let sizes = array.sizes;
-        let wanted = match self.style {
-            _ if self.is_frugal() => 0,
-            Style::Random(_) => match self.u.below(32) {
-                31 if self.depth < 3 && self.u.percent(30) => self.u.one_of([17, 65, 257]),
-                27..=31 => sizes.most_within(64).unwrap_or(5),
-                25 | 26 => array.leading.len().max(4),
-                small => [0, 1, 2, 3, 1, 2][small % 6],
-            },
-            _ if self.depth > 4 => 0,
-            _ => array.leading.len().max(1),
-        };
-        sizes.nearest(wanted.min(LONGEST_ARRAY))
-    }
-
-    /// An array of `length` items, or of fewer where no more can be found and fewer will do.
-    pub fn array(&mut self, array: &Array, length: usize, forced: Forced) -> Option<Value> {
-        let needed = array.sizes.least.max(forced.map_or(0, |(at, _)| at + 1));
-        // Plain items with one odd one out, first or last, get deeper into a tool than all odd.
-        let style = self.style;
-        let odd_one = match style {
-            Style::Random(_) if length > 1 && self.u.percent(20) => {
-                Some(self.u.one_of([0, length - 1]))
-            }
-            _ => None,
-        };
-        let mut items: Vec<Value> = Vec::new();
-        for at in 0..length {
-            let slot = array.slot_at(at);
-            self.style = if odd_one.is_some_and(|odd| odd != at) {
-                Style::PLAIN
-            } else {
-                style
-            };
-            let mut item = self.part(slot, at, forced);
-            self.style = style;
-            if array.repeats == Repeats::Forbidden && forced.is_none_or(|(part, _)| part != at) {
-                item = item.and_then(|item| self.distinct(slot, item, &items));
-            }
-            match item {
-                Some(item) => items.push(item),
-                None if at >= needed => break,
-                None => return None,
-            }
-        }
-        if array.repeats == Repeats::Needed
-            && let [.., before, last] = items.as_mut_slice()
-        {
-            *last = before.clone();
-        }
-        Some(Value::Array(items))
-    }
-
-    /// `item`, or another value for its slot, that is not yet among `items`.
-    fn distinct(&mut self, slot: SlotId, item: Value, items: &[Value]) -> Option<Value> {
-        let is_new = |item: &Value| !items.iter().any(|old| same_value(old, item));
-        self.steps += items.len() / 16;
-        if is_new(&item) {
-            return Some(item);
-        }
-        let shapes = &self.plan.slots[slot].shapes;
-        let listed = shapes.iter().flat_map(|shape| match &shape.kind {
-            Kind::Listed(values) => values.as_slice(),
-            _ => &[],
-        });
-        if let Some(unused) = listed.into_iter().find(|value| is_new(value)) {
-            return Some(unused.clone());
-        }
-        let (style, count) = (self.style, items.len());
-        self.style = Style::Likely {
-            rank: count,
-            full: false,
-        };
-        let next = self.part(slot, 0, None).filter(is_new);
-        self.style = style;
-        let tries = RETRIES + 4 * count.min(64);
-        next.or_else(|| {
-            (0..tries).find_map(|_| {
-                self.varied(|builder| builder.part(slot, 0, None))
-                    .filter(is_new)
-            })
-        })
-    }
-
-    fn wants(&mut self, presence: Presence, slot: &Slot) -> bool {
-        match (presence, self.style) {
-            (Presence::Required, _) => true,
-            _ if slot.cost == IMPOSSIBLE || self.is_frugal() => false,
-            (Presence::Optional, Style::Likely { full, .. }) => {
-                slot.hinted || (full && self.depth < 4)
-            }
-            (Presence::Optional, Style::Edge(_)) => self.depth < 4,
-            (Presence::Optional, Style::Random(mood)) => self.u.percent(mood.optional),
-            (Presence::Invented, Style::Random(mood)) => self.u.percent(mood.optional / 4),
-            (Presence::Stray, Style::Random(mood)) => self.u.percent(mood.stray),
-            _ => false,
-        }
-    }
-
-    /// An object of exactly `count` members, if there are so many.
-    pub fn object_of(&mut self, object: &Object, count: usize) -> Option<Value> {
-        self.object(
-            object,
-            Sizes {
-                least: count,
-                most: count,
-            },
-            None,
-        )
-    }
-
-    fn object(&mut self, object: &Object, sizes: Sizes, forced: Forced) -> Option<Value> {
-        let slots = &self.plan.slots;
-        let is_needed = |at: usize| {
-            object.members[at].presence == Presence::Required
-                || forced.is_some_and(|(part, _)| part == at)
-        };
-        let all = 0..object.members.len();
-        let mut chosen: Vec<bool> = (all.clone())
-            .map(|at| {
-                is_needed(at)
-                    || self.wants(object.members[at].presence, &slots[object.members[at].slot])
-            })
-            .collect();
-        let mut count = chosen.iter().filter(|chosen| **chosen).count();
-        if !sizes.contains(count) {
-            let add = count < sizes.least;
-            let cost = |at: &usize| slots[object.members[*at].slot].cost;
-            let mut movable: Vec<usize> = all
-                .filter(|at| chosen[*at] != add && !is_needed(*at) && cost(at) != IMPOSSIBLE)
-                .collect();
-            let start = self.u.below(movable.len());
-            movable.rotate_left(start);
-            movable.sort_by_key(cost);
-            movable.truncate(count.abs_diff(sizes.nearest(count)));
-            movable.into_iter().for_each(|at| chosen[at] = add);
-            count = sizes.nearest(count).min(chosen.len());
-        }
-        let mut members = Map::with_capacity(count);
-        for (at, member) in object
-            .members
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| chosen[*at])
-        {
-            match self.part(member.slot, at, forced) {
-                Some(value) => drop(members.insert(member.name.clone(), value)),
-                None if is_needed(at) => return None,
-                None => {}
-            }
-        }
-        Some(Value::Object(members))
     }
 }
 
