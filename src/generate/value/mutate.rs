@@ -105,7 +105,9 @@ impl Mutator<'_, '_> {
             ]);
             return from_f64(to_f64(number) * factor + offset).map(Value::Number);
         }
-        let mut characters: Vec<char> = value.as_str()?.chars().collect();
+        // Cutting into a harmless ending could leave a real one, such as `.in`.
+        let old = value.as_str().filter(|old| !old.contains(".invalid"))?;
+        let mut characters: Vec<char> = old.chars().collect();
         let at = self.u.below(characters.len() + 1);
         // No dot or slash is added, so that a path cannot turn into one that leaves its folder.
         let new = match self.u.percent(50) {

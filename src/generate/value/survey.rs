@@ -17,6 +17,7 @@ const DEEPEST_SITE: usize = 12;
 const MOST_LISTED: usize = 2000;
 /// The total size of the values tried for one list.
 const MOST_EFFORT: usize = 1_000_000;
+const MOST_RECURSIVE_MISSES: usize = 500;
 const MISS_TRIES: usize = 8;
 
 /// A place in a value, and the way there.
@@ -216,6 +217,11 @@ impl Survey {
                 }
             }
         }
+        if self.schema.graph().recursive {
+            // Explaining a value tries every branch at every level of it, so fewer are tried.
+            parts.sort_by_key(|(rank, ..)| *rank);
+            parts.truncate(MOST_RECURSIVE_MISSES);
+        }
         self.in_rank_order(parts, |value| self.labelled(value))
     }
 
@@ -227,11 +233,9 @@ impl Survey {
     ) -> Vec<T> {
         parts.sort_by_key(|(rank, ..)| *rank);
         let (mut list, mut seen, mut effort) = (Vec::new(), HashSet::new(), 0);
-        // Under a recursive schema, every branch is tried at every level of a value.
-        let weight = if self.schema.graph().recursive { 40 } else { 1 };
         for (_, site, part) in &parts {
             for value in self.placed(*site, part) {
-                effort += weight * cost_of_value(&value);
+                effort += cost_of_value(&value);
                 if !seen.insert(value.to_string()) {
                     break;
                 }

@@ -73,8 +73,12 @@ impl<'r> Reader<'r> {
             rules.push(Rule::Enum(values.to_vec(), values.iter().collect()));
         }
         let number = |name| all.get(name).and_then(Value::as_number).cloned();
-        let sides: [(_, _, fn(Bound) -> Rule); 2] = [
-            ("minimum", "exclusiveMinimum", Rule::Minimum),
+        let sides = [
+            (
+                "minimum",
+                "exclusiveMinimum",
+                Rule::Minimum as fn(Bound) -> Rule,
+            ),
             ("maximum", "exclusiveMaximum", Rule::Maximum),
         ];
         for (closed, open, rule) in sides {
