@@ -1,12 +1,30 @@
 //! The command line: a file for each verb.
 
+mod demo;
+mod demo_server;
+mod fuzz;
+mod hints;
+mod minimize;
+mod replay;
+mod rules;
+mod start_advice;
+mod target;
 mod values;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::report::terminal::mention;
+use crate::session::Interrupt;
+use crate::text::one_line;
+
+/// The exit status when Shakedown could not do its job.
+const TROUBLE: u8 = 2;
+
 /// A fuzzing and property-testing lab for Model Context Protocol servers.
+///
+/// Exit status: 0 for a pass, 1 for a failure, 2 when Shakedown could not do its job.
 #[derive(Parser)]
 #[command(name = "shakedown", version)]
 struct Cli {
@@ -16,16 +34,38 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
+    Fuzz(fuzz::Args),
+    Replay(replay::Args),
+    Minimize(minimize::Args),
     Gen(values::Args),
+    Rules(rules::Args),
+    Demo(demo::Args),
+    /// Be the deliberately faulty server that `demo` fuzzes, on stdio.
+    DemoServer,
 }
 
 /// Runs the command line and gives its exit status.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().verb {
+        Verb::Fuzz(args) => fuzz::run(args),
+        Verb::Replay(args) => replay::run(args),
+        Verb::Minimize(args) => minimize::run(args),
         Verb::Gen(args) => values::run(args),
+        Verb::Rules(args) => rules::run(args),
+        Verb::Demo(args) => demo::run(args),
+        Verb::DemoServer => demo_server::run(),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::from(2)
+        let lines: Vec<_> = format!("error: {error:#}").lines().map(one_line).collect();
+        mention(lines.join("\n"));
+        TROUBLE.into()
     })
+}
+
+/// An interrupt that Ctrl-C and SIGTERM raise, so that the run can end its servers and report.
+fn interrupt_on_signal() -> anyhow::Result<Interrupt> {
+    let interrupt = Interrupt::default();
+    let shared = interrupt.clone();
+    ctrlc::set_handler(move || shared.raise())?;
+    Ok(interrupt)
 }

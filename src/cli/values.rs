@@ -7,10 +7,11 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
 
+use super::hints::HintArgs;
 use crate::generate::choices::Entropy;
-use crate::generate::value::{Generator, Hints, InvalidValues};
+use crate::generate::value::{Generator, InvalidValues};
 use crate::schema::Schema;
-use crate::text_file::{read_json, read_text};
+use crate::text_file::read_json;
 
 /// Fruitless draws in a row after which there is taken to be nothing more.
 const PATIENCE: usize = 50;
@@ -33,19 +34,15 @@ pub struct Args {
     /// Print each invalid value as {"value": ..., "broken": [...]}
     #[arg(long, requires = "invalid")]
     labels: bool,
-    /// A JSON array of example values, used whole and member by member
-    #[arg(long, value_name = "FILE")]
-    examples: Option<PathBuf>,
-    /// Words to use in strings and as numbers, one a line
-    #[arg(long, value_name = "FILE")]
-    dictionary: Option<PathBuf>,
+    #[command(flatten)]
+    hints: HintArgs,
 }
 
 /// Runs the verb.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let file = || args.schema.display().to_string();
     let schema = Schema::compile_or_draft7(&read_json(&args.schema)?).with_context(file)?;
-    let hints = read_hints(&args)?;
+    let hints = args.hints.read()?;
     let mut entropy = Entropy::new(args.seed);
     if args.invalid {
         let source = InvalidValues::new(&schema, &hints);
@@ -72,25 +69,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                 .take(args.count),
         )
     }
-}
-
-fn read_hints(args: &Args) -> anyhow::Result<Hints> {
-    let mut hints = Hints::default();
-    if let Some(path) = &args.examples {
-        hints.examples = match read_json(path)? {
-            Value::Array(examples) => examples,
-            single => vec![single],
-        };
-    }
-    if let Some(path) = &args.dictionary {
-        let text = read_text(path)?;
-        hints.words = text
-            .lines()
-            .filter(|word| !word.is_empty())
-            .map(str::to_owned)
-            .collect();
-    }
-    Ok(hints)
 }
 
 /// Near misses in order and then at random, or where there are none, any invalid values.

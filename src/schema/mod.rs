@@ -12,6 +12,7 @@ mod limits;
 pub mod number;
 mod pattern;
 mod resolve;
+pub mod tools;
 mod value_set;
 mod violation;
 

@@ -1,0 +1,88 @@
+//! A driver together with the judging of what it plays.
+
+use std::io;
+use std::time::Duration;
+
+use super::era::Era;
+use super::redact::Redactor;
+use super::settings::Setup;
+use crate::case::Case;
+use crate::case::transcript::Transcript;
+use crate::oracle::{Judgement, Sign};
+use crate::session::{Driver, Halt, Interrupt, Timing};
+
+pub struct Lab {
+    pub driver: Driver,
+    pub redactor: Redactor,
+    pub timing: Timing,
+    pub shrink_time: Duration,
+    pub interrupt: Interrupt,
+    /// Messages sent and processes started, by the search and by triage alike.
+    pub sent: u64,
+    pub starts: u64,
+}
+
+/// A case, played and judged.
+pub struct Trial {
+    pub transcript: Transcript,
+    pub judgement: Judgement,
+}
+
+impl Trial {
+    /// The sign of the fault with this symptom.
+    pub fn shows(&self, symptom: &str) -> Option<&Sign> {
+        self.judgement.faults().find(|sign| sign.symptom == symptom)
+    }
+
+    /// The sign of a crash or a hang.
+    pub fn fatal_sign(&self) -> Option<&Sign> {
+        self.judgement.faults().find(|sign| sign.is_fatal())
+    }
+}
+
+impl Lab {
+    pub fn new(setup: &Setup, interrupt: Interrupt) -> io::Result<Self> {
+        Ok(Self {
+            driver: Driver::new(setup.target.clone(), interrupt.clone())?,
+            redactor: Redactor::of(&setup.target),
+            timing: setup.timing,
+            shrink_time: setup.shrink_time,
+            interrupt,
+            sent: 0,
+            starts: 0,
+        })
+    }
+
+    /// Plays `case` on the running server, if there is one that suits it.
+    pub fn play(&mut self, era: &Era, case: &Case, timing: Timing) -> Result<Trial, Halt> {
+        let mut transcript = self.driver.play(case, timing)?;
+        if transcript.failed_to_open() {
+            // The spare may have found a lock or a port taken by the server before it.
+            self.driver.keep_spare(false);
+            self.starts += transcript.starts;
+            transcript = self.driver.play_fresh(case, timing)?;
+        }
+        self.sent += transcript.exchanges.len() as u64;
+        self.starts += transcript.starts;
+        if transcript.catalog_changed_at().is_some() {
+            // The oracles know the tools as a fresh server lists them.
+            self.driver.reset();
+        }
+        let mut judgement = era.oracle.judge(&transcript);
+        for sign in &mut judgement.signs {
+            for text in [&mut sign.title, &mut sign.evidence, &mut sign.symptom] {
+                *text = self.redactor.text(text);
+            }
+        }
+        Ok(Trial {
+            transcript,
+            judgement,
+        })
+    }
+
+    /// Plays `case` alone on a fresh server, and waits for what comes late.
+    pub fn play_alone(&mut self, era: &Era, case: &Case, timing: Timing) -> Result<Trial, Halt> {
+        self.driver.reset();
+        self.play(era, case, timing.thorough())
+    }
+}

@@ -1,0 +1,193 @@
+//! Everything that a run learned, as plain data for the report.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+
+use crate::case::Case;
+use crate::case::transcript::Transcript;
+use crate::corpus::{Recorded, Reproduced};
+use crate::oracle::{self, Sign};
+use crate::protocol::catalog::Catalog;
+use crate::protocol::rules::Severity;
+use crate::session::survey::Refusal;
+use crate::text;
+
+const MOST_NOTES: usize = 200;
+const MOST_SAMPLE_CALLS: usize = 3;
+const MOST_NEGATIVE_PATHS: usize = 40;
+
+/// One fault.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub id: String,
+    pub severity: Severity,
+    pub sign: Sign,
+    pub case: Case,
+    pub reproduced: Reproduced,
+    pub reproducer: PathBuf,
+    /// How often the search ran into it.
+    pub sightings: u64,
+}
+
+/// Something odd but lawful.
+#[derive(Clone, Debug)]
+pub struct Note {
+    pub sign: Sign,
+    pub sightings: u64,
+}
+
+/// How the calls of one tool went.
+#[derive(Clone, Debug, Default)]
+pub struct ToolTally {
+    pub calls: u64,
+    pub succeeded: u64,
+    /// The first reply that was no success, to show why none was.
+    pub first_refusal: Option<String>,
+    /// Why it was not called, if it was not.
+    pub left_out: Option<String>,
+}
+
+/// The figures of the search.
+#[derive(Debug)]
+pub struct Stats {
+    pub cases: u64,
+    pub requests: u64,
+    pub searched: Duration,
+    pub triaged: Duration,
+    pub triage_requests: u64,
+    pub starts: u64,
+    /// In microseconds.
+    pub latency: Histogram<u64>,
+}
+
+/// The result of a run, or its state so far.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// Set if no session could be opened.
+    pub refusal: Option<Refusal>,
+    pub catalogs: Vec<Catalog>,
+    pub findings: Vec<Finding>,
+    pub notes: BTreeMap<String, Note>,
+    /// What could not be checked, and why.
+    pub gaps: Vec<String>,
+    pub stats: Stats,
+    pub tools: BTreeMap<String, ToolTally>,
+    /// The ids of the rules that were put to the test.
+    pub tested: BTreeSet<&'static str>,
+    /// A few successful exchanges, as sent and as answered.
+    pub sample_calls: Vec<(String, String)>,
+    /// For each kind of wrong input, the ways in which the server met it.
+    pub negative_paths: BTreeMap<String, BTreeSet<String>>,
+    pub was_interrupted: bool,
+}
+
+impl Default for Stats {
+    fn default() -> Self {
+        Self {
+            cases: 0,
+            requests: 0,
+            searched: Duration::ZERO,
+            triaged: Duration::ZERO,
+            triage_requests: 0,
+            starts: 0,
+            latency: Histogram::new(2).expect("two significant digits are allowed"),
+        }
+    }
+}
+
+impl Stats {
+    /// Requests a second.
+    pub fn rate(&self) -> f64 {
+        self.requests as f64 / self.searched.as_secs_f64().max(1e-3)
+    }
+
+    /// The time within which this share of the replies came.
+    pub fn latency_at(&self, share: f64) -> Duration {
+        Duration::from_micros(self.latency.value_at_quantile(share))
+    }
+}
+
+impl Finding {
+    pub fn recorded(&self) -> Recorded {
+        Recorded {
+            id: self.id.clone(),
+            kind: self.sign.kind,
+            rule: self.sign.rule.cited().map(str::to_owned),
+            severity: self.severity,
+            title: self.sign.title.clone(),
+            symptom: self.sign.symptom.clone(),
+            reproduced: self.reproduced,
+        }
+    }
+}
+
+impl Outcome {
+    pub(super) fn add_note(&mut self, sign: &Sign) {
+        if let Some(note) = self.notes.get_mut(&sign.symptom) {
+            note.sightings += 1;
+        } else if self.notes.len() < MOST_NOTES {
+            self.notes.insert(
+                sign.symptom.clone(),
+                Note {
+                    sign: sign.clone(),
+                    sightings: 1,
+                },
+            );
+        }
+    }
+
+    pub(super) fn add_gap(&mut self, gap: String) {
+        if !self.gaps.contains(&gap) {
+            self.gaps.push(gap);
+        }
+    }
+
+    /// Counts one case of the search.
+    pub(super) fn tally(&mut self, transcript: &Transcript) {
+        self.stats.cases += 1;
+        self.stats.requests += transcript.exchanges.len() as u64;
+        for exchange in transcript
+            .exchanges
+            .iter()
+            .filter(|exchange| exchange.step().is_some())
+        {
+            let reply = transcript.reply_to(exchange);
+            if reply.is_some() && exchange.is_owed() && transcript.starts == 0 {
+                // An auto-sized histogram takes any value.
+                let _ = self
+                    .stats
+                    .latency
+                    .record(exchange.waited.as_micros() as u64);
+            }
+            if let Some(tally) = exchange.tool().and_then(|tool| self.tools.get_mut(tool)) {
+                let success = reply.filter(|reply| reply.success().is_some());
+                tally.calls += 1;
+                tally.succeeded += u64::from(success.is_some());
+                match success {
+                    Some(reply)
+                        if tally.succeeded == 1 && self.sample_calls.len() < MOST_SAMPLE_CALLS =>
+                    {
+                        self.sample_calls.push((
+                            text::clip(&exchange.quote(), 200),
+                            text::clip(&reply.text, 200),
+                        ));
+                    }
+                    None if tally.first_refusal.is_none() => {
+                        tally.first_refusal = Some(
+                            reply.map_or("no reply".into(), |reply| text::clip(reply.gist(), 200)),
+                        );
+                    }
+                    _ => {}
+                }
+            } else if let Some((input, fate)) = oracle::negative_path(transcript, exchange)
+                && self.negative_paths.len() < MOST_NEGATIVE_PATHS
+            {
+                let fates = self.negative_paths.entry(input).or_default();
+                fates.extend((fates.len() < 6).then_some(fate));
+            }
+        }
+    }
+}

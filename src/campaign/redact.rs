@@ -1,0 +1,154 @@
+//! Keeps the values of `--env` out of reports and reproducers.
+
+use serde_json::{Value, json};
+
+use crate::case::recipe::{self, Recipe};
+use crate::case::{Case, Step};
+use crate::session::survey::Refusal;
+use crate::target::Target;
+use crate::text::CUT;
+
+/// Shorter values, such as `1`, are in any text and hide nothing.
+const SHORTEST_SECRET: usize = 4;
+
+/// Replaces each secret by the name of its variable.
+#[derive(Clone, Default)]
+pub struct Redactor {
+    /// Names and values, the longest value first.
+    secrets: Vec<(String, String)>,
+}
+
+impl Redactor {
+    pub fn of(target: &Target) -> Self {
+        Self::new(
+            target
+                .environment()
+                .map_or(&[], |environment| environment.given()),
+        )
+    }
+
+    fn new(given: &[(String, String)]) -> Self {
+        let mut secrets: Vec<_> = given
+            .iter()
+            .filter(|(_, value)| value.len() >= SHORTEST_SECRET)
+            .cloned()
+            .collect();
+        secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        Self { secrets }
+    }
+
+    /// Also finds a secret inside one or two layers of JSON, line by line, and cut off by a quote's end.
+    pub fn text(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        for (name, value) in &self.secrets {
+            let stand_in = format!("${{{name}}}");
+            let mut forms = vec![escaped(&escaped(value)), escaped(value), value.clone()];
+            forms.extend(
+                value
+                    .lines()
+                    .filter(|line| line.len() >= SHORTEST_SECRET)
+                    .map(String::from),
+            );
+            forms.dedup();
+            for form in forms {
+                text = text.replace(&form, &stand_in);
+                if text.contains(CUT) {
+                    text = without_pieces(text, &form, &stand_in);
+                }
+            }
+        }
+        text
+    }
+
+    pub fn refusal(&self, mut refusal: Refusal) -> Refusal {
+        (refusal.reason, refusal.output) = (self.text(&refusal.reason), self.text(&refusal.output));
+        refusal
+    }
+
+    /// A secret gets into a case when a schema gives it as a default. It becomes an `$env` recipe.
+    pub fn case(&self, mut case: Case) -> Case {
+        if !self.secrets.is_empty() {
+            case.flat_steps_mut()
+                .filter_map(Step::payload_mut)
+                .for_each(|payload| self.value(payload));
+        }
+        case
+    }
+
+    fn value(&self, value: &mut Value) {
+        match value {
+            _ if Recipe::of(value).is_some() => {}
+            Value::String(text) => {
+                let found = self
+                    .secrets
+                    .iter()
+                    .find_map(|(name, secret)| Some((name, text.split_once(secret)?)));
+                if let Some((name, (before, after))) = found {
+                    let mut parts = vec![json!(before), json!({"$env": name}), json!(after)];
+                    parts.retain(|part| part != "");
+                    parts.iter_mut().for_each(|part| self.value(part));
+                    *value = if parts.len() == 1 {
+                        parts.remove(0)
+                    } else {
+                        recipe::join(parts)
+                    };
+                }
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
+            Value::Object(members) => members.values_mut().for_each(|member| self.value(member)),
+            _ => {}
+        }
+    }
+}
+
+/// `text` as it stands between the quotes of a JSON string.
+fn escaped(text: &str) -> String {
+    let quoted = json!(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// Replaces the start of `secret` before a cut, and its end after one.
+fn without_pieces(mut text: String, secret: &str, stand_in: &str) -> String {
+    let splits: Vec<_> = secret
+        .char_indices()
+        .map(|(at, _)| secret.split_at(at))
+        .collect();
+    for (start, _) in splits
+        .iter()
+        .rev()
+        .filter(|(start, _)| start.len() >= SHORTEST_SECRET)
+    {
+        text = text.replace(&format!("{start}{CUT}"), &format!("{stand_in}{CUT}"));
+    }
+    for (_, end) in splits
+        .iter()
+        .filter(|(_, end)| end.len() >= SHORTEST_SECRET)
+    {
+        text = text.replace(&format!("{CUT}{end}"), &format!("{CUT}{stand_in}"));
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::revision::Revision;
+
+    #[test]
+    fn a_secret_is_hidden_whole_escaped_and_cut() {
+        let redactor = Redactor::new(&[
+            ("KEY".into(), "open\"sesame".into()),
+            ("DEBUG".into(), "1".into()),
+        ]);
+        assert_eq!(
+            redactor.text(r#"1 open"sesame open\"sesame open"se… …esame"#),
+            "1 ${KEY} ${KEY} ${KEY}… …${KEY}"
+        );
+        let case = |key| Case::new(Revision::Nov2025, [Step::call("tool", json!({"key": key}))]);
+        let expected = recipe::join([json!("Bearer "), json!({"$env": "KEY"})]);
+        assert_eq!(
+            redactor.case(case(json!("Bearer open\"sesame"))),
+            case(expected)
+        );
+    }
+}

@@ -1,0 +1,123 @@
+//! Shares the effort among the sources of cases.
+//!
+//! The source that has cost the least for its share goes next. So a slow tool, or one that keeps
+//! crashing the server, gets its part of the time and no more.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::case::Case;
+use crate::generate::Source;
+use crate::generate::choices::{Choose, Entropy};
+
+/// A source that still has boundaries to try is charged this much less, so they come first.
+const BOUNDARY_DISCOUNT: f64 = 200.0;
+const KEPT_SUCCESSES: usize = 32;
+const MUTATION_PERCENT: u8 = 25;
+
+struct Arm {
+    source: Box<dyn Source>,
+    /// Made at the first turn: a server may list thousands of tools.
+    boundaries: Option<std::vec::IntoIter<Case>>,
+    successes: Vec<Case>,
+    next_success: usize,
+}
+
+impl Arm {
+    fn has_boundaries(&self) -> bool {
+        self.boundaries
+            .as_ref()
+            .is_none_or(|boundaries| boundaries.len() > 0)
+    }
+}
+
+/// The right to play one case. It is handed back with what the case cost.
+pub struct Turn {
+    pub case: Case,
+    arm: usize,
+    spent: u64,
+    is_boundary: bool,
+}
+
+pub struct Schedule {
+    arms: Vec<Arm>,
+    /// What each arm has cost for its share, and its index.
+    queue: BinaryHeap<Reverse<(u64, usize)>>,
+    entropy: Entropy,
+    with_boundaries: usize,
+}
+
+impl Schedule {
+    pub fn new(sources: Vec<Box<dyn Source>>, seed: u64) -> Self {
+        let arm = |source| Arm {
+            source,
+            boundaries: None,
+            successes: Vec::new(),
+            next_success: 0,
+        };
+        let arms: Vec<_> = sources.into_iter().map(arm).collect();
+        let queue = (0..arms.len()).map(|index| Reverse((0, index))).collect();
+        Self {
+            with_boundaries: arms.len(),
+            arms,
+            queue,
+            entropy: Entropy::new(seed),
+        }
+    }
+
+    pub fn has_boundaries(&self) -> bool {
+        self.with_boundaries > 0
+    }
+
+    pub fn next(&mut self) -> Option<Turn> {
+        let Reverse((spent, index)) = self.queue.pop()?;
+        let arm = &mut self.arms[index];
+        let had_boundaries = arm.has_boundaries();
+        let boundary = arm
+            .boundaries
+            .get_or_insert_with(|| arm.source.boundaries().into_iter())
+            .next();
+        self.with_boundaries -= usize::from(had_boundaries && !arm.has_boundaries());
+        let is_boundary = boundary.is_some();
+        let case = boundary.unwrap_or_else(|| {
+            self.entropy.draw(|u| {
+                match u
+                    .pick(&arm.successes)
+                    .filter(|_| u.percent(MUTATION_PERCENT))
+                {
+                    Some(succeeded) => arm.source.mutate(succeeded, u),
+                    None => arm.source.random(u),
+                }
+            })
+        });
+        Some(Turn {
+            case,
+            arm: index,
+            spent,
+            is_boundary,
+        })
+    }
+
+    /// Ends a turn that cost so many microseconds. A case that succeeded is kept for mutation.
+    pub fn settle(&mut self, turn: Turn, cost: f64, has_succeeded: bool) {
+        let arm = &mut self.arms[turn.arm];
+        let discount = if turn.is_boundary {
+            BOUNDARY_DISCOUNT
+        } else {
+            1.0
+        };
+        let charge = (cost * 100.0 / arm.source.share() / discount).ceil() as u64;
+        self.queue.push(Reverse((
+            turn.spent.saturating_add(charge.max(1)),
+            turn.arm,
+        )));
+        if has_succeeded && turn.case.size().1 < 4096 {
+            if arm.successes.len() < KEPT_SUCCESSES {
+                arm.successes.push(turn.case);
+            } else {
+                arm.successes[arm.next_success % KEPT_SUCCESSES] = turn.case;
+            }
+            arm.next_success += 1;
+        }
+    }
+}

@@ -1,0 +1,436 @@
+//! The main loop: draw a case, play it, and stop to triage whatever is new.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::era::Era;
+use super::findings::{self, Known};
+use super::lab::{Lab, Trial};
+use super::outcome::{Finding, Outcome};
+use super::schedule::Schedule;
+use super::settings::Settings;
+use super::steer::Traits;
+use super::triage::Exhibit;
+use super::{Error, Event, replay};
+use crate::case::Case;
+use crate::case::transcript::Transcript;
+use crate::corpus::Reproducer;
+use crate::generate;
+use crate::oracle::Sign;
+use crate::protocol::catalog::{Catalog, Listing};
+use crate::protocol::rules::Severity;
+use crate::session::Halt;
+use crate::text::counted;
+
+/// With no budget given, the search lasts this long, and on until the boundaries are done.
+const DEFAULT_TIME: Duration = Duration::from_secs(10);
+const LONGEST_DEFAULT_TIME: Duration = Duration::from_secs(120);
+/// Triage stops the search's clock until it has taken this long in all.
+const TRIAGE_ALLOWANCE: Duration = Duration::from_secs(60);
+/// The eras take turns, each in a fresh process. Turns start short and double. In microseconds of cost.
+const FIRST_ROUND: f64 = 1.5e6;
+const LONGEST_ROUND: f64 = 30e6;
+/// A process is replaced before its history gets too long to replay.
+const LONGEST_HISTORY: usize = 20_000;
+const HEAVIEST_HISTORY: usize = 8 << 20;
+const PROGRESS_PERIOD: Duration = Duration::from_millis(100);
+
+pub struct Search<'a> {
+    settings: &'a Settings,
+    lab: Lab,
+    eras: Vec<Era>,
+    known: Known,
+    outcome: Outcome,
+    listener: &'a mut dyn FnMut(Event),
+    /// The cases that the running process has seen, and their weight as data.
+    history: Vec<Case>,
+    history_weight: usize,
+    began: Instant,
+    reported_at: Instant,
+    is_aborted: bool,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        settings: &'a Settings,
+        lab: Lab,
+        catalogs: Vec<Catalog>,
+        listener: &'a mut dyn FnMut(Event),
+    ) -> Self {
+        let mut outcome = Outcome {
+            catalogs: catalogs.clone(),
+            ..Outcome::default()
+        };
+        let mut eras: Vec<_> = catalogs
+            .into_iter()
+            .map(|catalog| Era::new(catalog, &settings.setup, &settings.hints))
+            .collect();
+        for era in &mut eras {
+            era.oracle.frame_limit = settings.frame_sizes.limit;
+            note_what_is_left_out(era, &mut outcome);
+        }
+        let now = Instant::now();
+        let known = Known::default();
+        Self {
+            settings,
+            lab,
+            eras,
+            known,
+            outcome,
+            listener,
+            history: Vec::new(),
+            history_weight: 0,
+            began: now,
+            reported_at: now,
+            is_aborted: false,
+        }
+    }
+
+    pub fn run(mut self, saved: Vec<(PathBuf, Reproducer)>) -> Result<Outcome, Error> {
+        match self.replay_corpus(saved).and_then(|()| self.search()) {
+            Ok(()) | Err(Error::Halt(Halt::Interrupted)) => {}
+            Err(error) => return Err(error),
+        }
+        self.update_stats();
+        self.outcome.was_interrupted = self.lab.interrupt.is_raised();
+        Ok(self.outcome)
+    }
+
+    fn replay_corpus(&mut self, saved: Vec<(PathBuf, Reproducer)>) -> Result<(), Error> {
+        for (path, reproducer) in saved {
+            if self.has_failed_fast() {
+                break;
+            }
+            (self.listener)(Event::Stage("replaying the corpus"));
+            let case = &reproducer.case;
+            let is_same_era = |era: &Era| {
+                era.oracle.catalog.revision.is_stateless() == case.revision.is_stateless()
+            };
+            let Some(index) = self.eras.iter().position(is_same_era) else {
+                self.outcome.add_gap(format!(
+                    "{} was not replayed: this run does not speak {}",
+                    path.display(),
+                    case.revision
+                ));
+                continue;
+            };
+            let era = &mut self.eras[index];
+            if let Some(objection) = era.objection(case) {
+                self.outcome
+                    .add_gap(format!("{} was not replayed: {objection}", path.display()));
+                continue;
+            }
+            let start = Instant::now();
+            let (trial, reproduced) = replay::play(&mut self.lab, era, &reproducer)?;
+            self.outcome.stats.triaged += start.elapsed();
+            let recorded = reproducer
+                .finding
+                .as_ref()
+                .and_then(|recorded| Some((recorded, trial.shows(&recorded.symptom)?)));
+            if let Some((recorded, sign)) = recorded {
+                let exhibit = Exhibit {
+                    case: case.clone(),
+                    sign: sign.clone(),
+                    reproduced,
+                };
+                let found = findings::finding_of(exhibit, &self.eras[index], &self.lab);
+                let finding = Finding {
+                    id: recorded.id.clone(),
+                    reproducer: path,
+                    ..found
+                };
+                match self.known.twin_of(&finding, &self.outcome.findings) {
+                    Some(twin) => self.outcome.findings[twin].sightings += 1,
+                    None => self.adopt(finding, sign, case, index),
+                }
+            }
+            self.history = vec![case.clone()];
+            let others = trial
+                .judgement
+                .faults()
+                .filter(|sign| recorded.is_none_or(|(_, own)| own.symptom != sign.symptom));
+            self.deal_with(others, &trial.transcript, &Traits::new(), index)?;
+            self.lab.driver.reset();
+        }
+        Ok(())
+    }
+
+    fn search(&mut self) -> Result<(), Error> {
+        let schedule = |(era, offset): (&Era, u64)| {
+            let sources = generate::sources(
+                &era.oracle.catalog,
+                &era.callable,
+                self.settings.frame_sizes,
+            );
+            Schedule::new(
+                sources,
+                self.settings.seed.wrapping_mul(2).wrapping_add(offset),
+            )
+        };
+        let mut schedules: Vec<_> = self.eras.iter().zip(0..).map(schedule).collect();
+        let (mut era, mut round, mut spent) = (0, FIRST_ROUND, 0.0);
+        (self.listener)(Event::Stage("fuzzing"));
+        while !self.is_done(schedules.iter().any(Schedule::has_boundaries)) {
+            let Some(turn) = schedules[era].next() else {
+                break;
+            };
+            let (cost, has_succeeded) = self.try_case(&turn.case, era)?;
+            schedules[era].settle(turn, cost, has_succeeded);
+            spent += cost;
+            if spent > round {
+                (era, spent) = ((era + 1) % schedules.len(), 0.0);
+                round = if era == 0 {
+                    LONGEST_ROUND.min(round * 2.0)
+                } else {
+                    round
+                };
+            }
+        }
+        if schedules.iter().any(Schedule::has_boundaries) && !self.has_failed_fast() {
+            self.outcome.add_gap(
+                "The budget ran out before every boundary case was tried; raise --time or --cases"
+                    .into(),
+            );
+        }
+        Ok(())
+    }
+
+    /// Plays one case of the search. Gives its cost, and whether all of it succeeded.
+    fn try_case(&mut self, case: &Case, era: usize) -> Result<(f64, bool), Error> {
+        let traits = self.known.traits_of(case);
+        if self.known.advises_skipping(&traits) {
+            return Ok((10.0, false));
+        }
+        if self.history.len() >= LONGEST_HISTORY || self.history_weight > HEAVIEST_HISTORY {
+            self.lab.driver.reset();
+        }
+        if !self.lab.driver.would_continue(case) {
+            (self.history, self.history_weight) = (Vec::new(), 0);
+        }
+        self.history.push(case.clone());
+        self.history_weight += case.size().1.min(64 << 10);
+        let start = Instant::now();
+        let trial = self.lab.play(&self.eras[era], case, self.lab.timing)?;
+        let cost = self.cost(&trial, start.elapsed());
+        if trial.transcript.failed_to_open() {
+            self.outcome.add_gap(
+                "The search ended early: the server no longer opens a session when it is restarted"
+                    .into(),
+            );
+            self.is_aborted = true;
+        }
+        self.outcome.tally(&trial.transcript);
+        self.outcome
+            .tested
+            .extend(trial.judgement.tested.iter().map(|rule| rule.id));
+        trial
+            .judgement
+            .signs
+            .iter()
+            .filter(|sign| sign.severity.is_none())
+            .for_each(|note| self.outcome.add_note(note));
+        if trial.fatal_sign().is_none() {
+            self.known.note_harmless(&traits);
+        }
+        self.deal_with(trial.judgement.faults(), &trial.transcript, &traits, era)?;
+        if self.reported_at.elapsed() > PROGRESS_PERIOD {
+            self.update_stats();
+            self.reported_at = Instant::now();
+            (self.listener)(Event::Progress(&self.outcome));
+        }
+        let transcript = &trial.transcript;
+        Ok((
+            cost,
+            transcript.exchanges.iter().all(|sent| {
+                sent.step().is_none()
+                    || transcript
+                        .reply_to(sent)
+                        .is_some_and(|reply| reply.success().is_some())
+            }),
+        ))
+    }
+
+    /// In microseconds. A case that ends a process pays for the next start, not the case that waits for it.
+    /// With a budget in cases the cost is modelled, since measured time would change the order of cases.
+    fn cost(&self, trial: &Trial, elapsed: Duration) -> f64 {
+        let exchanges = || trial.transcript.exchanges.iter();
+        let restarts = f64::from(!self.lab.driver.is_running())
+            + trial.transcript.starts.saturating_sub(1) as f64;
+        if self.settings.budget.cases.is_some() {
+            let each = |size: usize, is_lost: bool| {
+                1000.0 + size as f64 / 20.0 + if is_lost { 5e6 } else { 0.0 }
+            };
+            return restarts * 3e5
+                + exchanges()
+                    .map(|sent| each(sent.size, sent.overdue && sent.reply.is_none()))
+                    .sum::<f64>();
+        }
+        let opening = exchanges()
+            .next()
+            .filter(|first| first.step().is_none())
+            .map_or(Duration::ZERO, |first| first.waited);
+        let restart = self.lab.driver.start_time().as_secs_f64();
+        (elapsed.saturating_sub(opening).as_secs_f64() + f64::from(restarts > 0.0) * restart) * 1e6
+    }
+
+    fn deal_with<'s>(
+        &mut self,
+        signs: impl Iterator<Item = &'s Sign>,
+        transcript: &Transcript,
+        traits: &Traits,
+        era: usize,
+    ) -> Result<(), Error> {
+        for sign in signs {
+            if self.has_failed_fast()
+                || !self
+                    .known
+                    .needs_triage(sign, traits, &mut self.outcome.findings)
+            {
+                continue;
+            }
+            (self.listener)(Event::Stage(&format!(
+                "confirming and shrinking: {}",
+                sign.title
+            )));
+            let start = Instant::now();
+            let answered = transcript
+                .answered()
+                .filter(|(sent, _)| sent.step().is_some() && transcript.starts == 0);
+            let usual_latency = answered
+                .map(|(sent, _)| sent.waited)
+                .fold(self.outcome.stats.latency_at(0.99), Duration::max);
+            let folder = &self.settings.corpus;
+            let investigated = findings::investigate(
+                &mut self.lab,
+                &self.eras[era],
+                sign,
+                &self.history,
+                usual_latency,
+                folder,
+            )?;
+            self.lab.driver.reset();
+            self.outcome.stats.triaged += start.elapsed();
+            let (Some(investigated), Some(case)) = (investigated, self.history.last().cloned())
+            else {
+                self.known.dismiss(sign);
+                continue;
+            };
+            match self
+                .known
+                .twin_of(&investigated.finding, &self.outcome.findings)
+            {
+                Some(twin) => {
+                    investigated.discard();
+                    self.outcome.findings[twin].sightings += 1;
+                    self.known.link(
+                        sign,
+                        &case,
+                        twin,
+                        &self.outcome.findings[twin],
+                        &self.eras[era],
+                    );
+                }
+                None => {
+                    let finding = investigated.save(folder, &self.eras[era])?;
+                    self.adopt(finding, sign, &case, era);
+                }
+            }
+            (self.listener)(Event::Stage("fuzzing"));
+        }
+        Ok(())
+    }
+
+    /// Adds a finding. It takes the place of one with the same symptom that had not reproduced.
+    fn adopt(&mut self, finding: Finding, sighting: &Sign, case: &Case, era: usize) {
+        let findings = &mut self.outcome.findings;
+        let is_its_shadow = |known: &Finding| {
+            known.reproduced.times == 0
+                && known.sign.symptom == sighting.symptom
+                && known.sign.subject == sighting.subject
+        };
+        let index = findings
+            .iter()
+            .position(is_its_shadow)
+            .unwrap_or(findings.len());
+        self.known
+            .link(sighting, case, index, &finding, &self.eras[era]);
+        (self.listener)(Event::Found(&finding));
+        if index < findings.len() {
+            let shadow = std::mem::replace(&mut findings[index], finding);
+            findings[index].sightings += shadow.sightings;
+            if shadow.reproducer != findings[index].reproducer {
+                let _ = std::fs::remove_file(shadow.reproducer);
+            }
+        } else {
+            findings.push(finding);
+        }
+    }
+
+    fn update_stats(&mut self) {
+        let stats = &mut self.outcome.stats;
+        stats.searched = self.began.elapsed().saturating_sub(stats.triaged);
+        stats.triage_requests = self.lab.sent - stats.requests;
+        stats.starts = self.lab.starts;
+    }
+
+    fn has_failed_fast(&self) -> bool {
+        self.settings.fail_fast
+            && self
+                .outcome
+                .findings
+                .iter()
+                .any(|finding| finding.severity > Severity::Low)
+    }
+
+    fn is_done(&self, has_boundaries: bool) -> bool {
+        let (budget, stats) = (self.settings.budget, &self.outcome.stats);
+        let default_time = if has_boundaries {
+            LONGEST_DEFAULT_TIME
+        } else {
+            DEFAULT_TIME
+        };
+        let time = budget
+            .time
+            .or(budget.cases.is_none().then_some(default_time));
+        let clock = self
+            .began
+            .elapsed()
+            .saturating_sub(stats.triaged.min(TRIAGE_ALLOWANCE));
+        self.is_aborted
+            || self.has_failed_fast()
+            || self.lab.interrupt.is_raised()
+            || time.is_some_and(|time| clock >= time)
+            || budget.cases.is_some_and(|cases| stats.cases >= cases)
+    }
+}
+
+fn note_what_is_left_out(era: &Era, outcome: &mut Outcome) {
+    let catalog = &era.oracle.catalog;
+    for tool in &catalog.tools {
+        outcome.tools.entry(tool.name.clone()).or_default().left_out =
+            era.left_out.get(&tool.name).cloned();
+    }
+    for listing in Listing::ALL
+        .into_iter()
+        .filter(|listing| *listing != Listing::TEMPLATES)
+    {
+        if catalog.declares(listing.capability) && !catalog.complete.contains(&listing) {
+            outcome.add_gap(format!(
+                "{} could not be read to its last page, so some items may be untested",
+                listing.method
+            ));
+        }
+    }
+    let remote = catalog
+        .resources
+        .iter()
+        .chain(&catalog.templates)
+        .filter(|uri| generate::is_on_real_host(uri))
+        .count();
+    if remote > 0 {
+        outcome.add_gap(format!(
+            "{} on real hosts: never read, as the server might fetch them",
+            counted(remote, "resource")
+        ));
+    }
+}

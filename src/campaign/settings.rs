@@ -1,0 +1,78 @@
+//! What a run is told to do.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use globset::GlobSet;
+
+use crate::generate::FrameSizes;
+use crate::generate::value::Hints;
+use crate::protocol::catalog::Tool;
+use crate::protocol::revision::Revision;
+use crate::session::Timing;
+use crate::target::Target;
+
+/// How to reach a server, and what may be done to it.
+#[derive(Clone)]
+pub struct Setup {
+    pub target: Target,
+    pub timing: Timing,
+    pub tools: ToolFilter,
+    /// How long one finding may be shrunk.
+    pub shrink_time: Duration,
+}
+
+impl Setup {
+    const DEFAULT_SHRINK_TIME: Duration = Duration::from_secs(30);
+
+    pub fn new(target: Target, timing: Timing) -> Self {
+        Self {
+            target,
+            timing,
+            tools: ToolFilter::ReadOnly,
+            shrink_time: Self::DEFAULT_SHRINK_TIME,
+        }
+    }
+}
+
+/// Which tools may be called.
+#[derive(Clone, Debug)]
+pub enum ToolFilter {
+    All,
+    /// For a server that nothing confines.
+    ReadOnly,
+    Named(GlobSet),
+}
+
+impl ToolFilter {
+    /// Why `tool` must not be called, if it must not.
+    pub fn objection(&self, tool: &Tool) -> Option<&'static str> {
+        match self {
+            Self::ReadOnly if !tool.is_read_only() => Some(
+                "not marked read-only, and there is no sandbox; name it with --tools to call it",
+            ),
+            Self::Named(globs) if !globs.is_match(&tool.name) => Some("not named by --tools"),
+            _ => None,
+        }
+    }
+}
+
+/// When the search ends: at whichever limit comes first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Budget {
+    pub time: Option<Duration>,
+    pub cases: Option<u64>,
+}
+
+/// Everything that decides a fuzzing run.
+#[derive(Clone)]
+pub struct Settings {
+    pub setup: Setup,
+    pub protocol: Option<Revision>,
+    pub seed: u64,
+    pub budget: Budget,
+    pub fail_fast: bool,
+    pub corpus: PathBuf,
+    pub frame_sizes: FrameSizes,
+    pub hints: Hints,
+}

@@ -1,0 +1,272 @@
+//! A test case as plain data, and the record of playing one.
+
+mod file_form;
+pub mod recipe;
+pub mod transcript;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::protocol::json::walk;
+use crate::protocol::revision::Revision;
+
+/// A list of steps to play on one server, in one revision of the protocol.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Case {
+    pub(crate) revision: Revision,
+    /// Whether a session is opened before the first step, and after each `reconnect`.
+    pub(crate) open: bool,
+    pub(crate) steps: Vec<Step>,
+}
+
+/// One step, with the details of how it travels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "file_form::StepForm", into = "file_form::StepForm")]
+pub struct Step {
+    pub action: Action,
+    /// The name under which later steps refer to this one's reply.
+    pub name: Option<String>,
+    pub delivery: Delivery,
+}
+
+/// What a step does. Every `Value` in it may hold recipes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// A request in a correct envelope, with a fresh id unless one is given.
+    Request {
+        method: String,
+        params: Option<Value>,
+        id: Option<Value>,
+    },
+    Notify {
+        method: String,
+        params: Option<Value>,
+    },
+    /// Any JSON value, sent as it is.
+    Message(Value),
+    /// Any bytes.
+    Raw(Value),
+    /// A paged list, read to its last page.
+    List(String),
+    /// Steps sent in one write, and so in flight together.
+    Together(Vec<Step>),
+    Pause {
+        milliseconds: f64,
+    },
+    /// Ends the server's input.
+    Close,
+    /// Goes on in a new connection; on stdio, a new process.
+    Reconnect,
+}
+
+/// How a step's frame is dressed and written.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Delivery {
+    /// Leaves out the `_meta` that requests of the stateless era otherwise get.
+    pub without_meta: bool,
+    /// Pads the frame to this many bytes.
+    pub pad_to: Option<usize>,
+    /// Breaks the frame into separate writes at these offsets.
+    pub split_at: Vec<usize>,
+    /// Leaves the line unfinished.
+    pub without_newline: bool,
+}
+
+impl From<Action> for Step {
+    fn from(action: Action) -> Self {
+        Self {
+            action,
+            name: None,
+            delivery: Delivery::default(),
+        }
+    }
+}
+
+impl Step {
+    pub fn request(method: &str, params: impl Into<Option<Value>>) -> Self {
+        Action::Request {
+            method: method.into(),
+            params: params.into(),
+            id: None,
+        }
+        .into()
+    }
+
+    pub fn notify(method: &str, params: impl Into<Option<Value>>) -> Self {
+        Action::Notify {
+            method: method.into(),
+            params: params.into(),
+        }
+        .into()
+    }
+
+    pub fn call(tool: &str, arguments: Value) -> Self {
+        let mut params = json!({"name": tool});
+        params["arguments"] = arguments;
+        Self::request("tools/call", params)
+    }
+
+    pub fn message(message: Value) -> Self {
+        Action::Message(message).into()
+    }
+
+    pub fn raw(bytes: impl Into<Value>) -> Self {
+        Action::Raw(bytes.into()).into()
+    }
+
+    pub fn list(method: &str) -> Self {
+        Action::List(method.into()).into()
+    }
+
+    pub fn with_id(mut self, chosen: Value) -> Self {
+        if let Action::Request { id, .. } = &mut self.action {
+            *id = Some(chosen);
+        }
+        self
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self {
+            name: Some(name.into()),
+            ..self
+        }
+    }
+
+    pub fn delivered(mut self, change: impl FnOnce(&mut Delivery)) -> Self {
+        change(&mut self.delivery);
+        self
+    }
+
+    pub fn method(&self) -> Option<&str> {
+        match &self.action {
+            Action::Request { method, .. } | Action::Notify { method, .. } => Some(method),
+            Action::List(method) => Some(method),
+            Action::Message(message) => message["method"].as_str(),
+            _ => None,
+        }
+    }
+
+    /// The tool and the arguments, if this is a `tools/call` request.
+    pub fn tool_call(&self) -> Option<(&str, &Value)> {
+        match &self.action {
+            Action::Request {
+                method,
+                params: Some(params),
+                ..
+            } if method == "tools/call" => Some((params["name"].as_str()?, &params["arguments"])),
+            _ => None,
+        }
+    }
+
+    /// The part that carries data: the params, the message or the bytes.
+    pub fn payload(&self) -> Option<&Value> {
+        match &self.action {
+            Action::Request { params, .. } | Action::Notify { params, .. } => params.as_ref(),
+            Action::Message(value) | Action::Raw(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn payload_mut(&mut self) -> Option<&mut Value> {
+        match &mut self.action {
+            Action::Request { params, .. } | Action::Notify { params, .. } => params.as_mut(),
+            Action::Message(value) | Action::Raw(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The members of a group, or else the step itself.
+    pub fn members(&self) -> &[Self] {
+        match &self.action {
+            Action::Together(members) => members,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn members_mut(&mut self) -> &mut [Self] {
+        match self {
+            Self {
+                action: Action::Together(members),
+                ..
+            } => members,
+            _ => std::slice::from_mut(self),
+        }
+    }
+
+    /// About how many bytes the step sends.
+    pub fn weight(&self) -> usize {
+        let own = |step: &Self| {
+            let content = step.payload().map_or(0, recipe::weight);
+            content.max(step.delivery.pad_to.unwrap_or(0))
+        };
+        self.members()
+            .iter()
+            .map(own)
+            .fold(0, usize::saturating_add)
+    }
+}
+
+impl Case {
+    /// A case that runs in an open session.
+    pub(crate) fn new(revision: Revision, steps: impl Into<Vec<Step>>) -> Self {
+        Self {
+            revision,
+            open: true,
+            steps: steps.into(),
+        }
+    }
+
+    /// A case whose first step is the first thing that the server reads.
+    pub(crate) fn unopened(revision: Revision, steps: impl Into<Vec<Step>>) -> Self {
+        Self {
+            revision,
+            open: false,
+            steps: steps.into(),
+        }
+    }
+
+    /// Every step, with groups opened up.
+    pub(crate) fn flat_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().flat_map(Step::members)
+    }
+
+    pub(crate) fn flat_steps_mut(&mut self) -> impl Iterator<Item = &mut Step> {
+        self.steps.iter_mut().flat_map(Step::members_mut)
+    }
+
+    /// The number of steps, then their weight: shrinking never raises this.
+    pub(crate) fn size(&self) -> (usize, usize) {
+        let weight = self
+            .steps
+            .iter()
+            .map(Step::weight)
+            .fold(0, usize::saturating_add);
+        (self.flat_steps().count(), weight)
+    }
+
+    /// The tools that the case may call, also from inside hand-made messages.
+    pub(crate) fn tools_called(&self) -> Vec<String> {
+        let mut tools = Vec::new();
+        for step in self.flat_steps() {
+            tools.extend(step.tool_call().map(|(tool, _)| tool.to_owned()));
+            let parsed;
+            let message = match &step.action {
+                Action::Message(message) => message,
+                Action::Raw(Value::String(text)) => {
+                    parsed = text
+                        .lines()
+                        .filter_map(|line| line.parse::<Value>().ok())
+                        .collect();
+                    &parsed
+                }
+                _ => continue,
+            };
+            walk(message, &mut |part| {
+                if part["method"] == "tools/call" {
+                    tools.extend(part["params"]["name"].as_str().map(str::to_owned));
+                }
+            });
+        }
+        tools
+    }
+}

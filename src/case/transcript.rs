@@ -1,0 +1,309 @@
+//! What happened when a case was played: everything that the oracles may judge by.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::protocol::revision::Revision;
+use crate::protocol::rules::{self, Rule};
+use crate::text;
+
+/// How much of a frame a report quotes.
+pub const QUOTED_BYTES: usize = 600;
+
+/// The record of one case.
+#[derive(Debug)]
+pub struct Transcript {
+    /// The revision in force at the end: the one that the server agreed to.
+    pub revision: Revision,
+    pub exchanges: Vec<Exchange>,
+    pub received: Vec<Received>,
+    /// Set when the server is gone or of no more use.
+    pub ending: Option<Ending>,
+    /// What the server wrote to stderr, from the last step on.
+    pub stderr: String,
+    /// How many processes were started for this case.
+    pub starts: u64,
+    /// The time after which a reply counted as late.
+    pub timeout: Duration,
+}
+
+/// One message that we sent, and what became of it.
+#[derive(Debug)]
+pub struct Exchange {
+    pub purpose: Purpose,
+    /// Counts up with each `reconnect`.
+    pub connection: usize,
+    pub phase: Phase,
+    pub form: Form,
+    /// The rule under which the server may do as it likes with this message.
+    pub excuse: Option<&'static Rule>,
+    pub in_batch: bool,
+    /// The message as the server reads it; null if it is not JSON.
+    pub message: Value,
+    /// The frame's first bytes.
+    pub head: Vec<u8>,
+    pub size: usize,
+    /// The index of the reply in [`Transcript::received`].
+    pub reply: Option<usize>,
+    /// How long the reply took, or how long we waited for none.
+    pub waited: Duration,
+    /// The time to reply ran out, whether or not a reply came after that.
+    pub overdue: bool,
+}
+
+/// Why a message was sent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    Opening,
+    /// The step of this index asked for it.
+    Step(usize),
+    /// To learn whether the server is alive.
+    Fence,
+}
+
+/// How far the session had come when a message was sent or received.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    Unopened,
+    /// `initialize` is answered, and `notifications/initialized` not yet sent.
+    Agreed,
+    Ready,
+    /// We opened it again or switched era, so nobody can say which revision is in force.
+    Confused,
+}
+
+/// What a sent message is, judged by its bytes alone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Request,
+    Notification,
+    Response,
+    Garbage,
+}
+
+/// One message, or other line, from the server.
+#[derive(Debug)]
+pub struct Received {
+    pub content: Content,
+    /// The message; null unless the content is JSON.
+    pub message: Value,
+    pub text: String,
+    pub is_utf8: bool,
+    pub in_batch: bool,
+    pub tie: Tie,
+    pub phase: Phase,
+    /// How many exchanges had been sent when it arrived.
+    pub after: usize,
+}
+
+/// What a received line turned out to be.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Content {
+    Json,
+    /// JSON of which parts had to be dropped or replaced.
+    Lossy,
+    Blank,
+    /// Not JSON, for this reason.
+    Junk(String),
+    /// Too much to keep; only its start is known.
+    Unread,
+}
+
+/// How a received message relates to what we sent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tie {
+    /// Not a response.
+    None,
+    /// The reply to the exchange of this index.
+    Answers(usize),
+    /// Plainly meant for that exchange, but under another id.
+    WrongId(usize),
+    /// The reply to something of an earlier case.
+    Late,
+    /// A second response to one request.
+    Again,
+    /// A response to nothing that we know. Garbage that we sent may excuse it.
+    Stray { excused: bool },
+    /// A request whose id the server has used before.
+    ReusedId,
+}
+
+/// How a server came to be of no more use.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    Exited(Exit),
+    /// It closed stdout and went on running.
+    WentMute,
+    /// It answered no fence; so many bytes of ours were still unread.
+    Wedged {
+        unread: usize,
+    },
+    /// We ended it at this many resident bytes.
+    OutOfMemory(u64),
+    /// We closed its input; it then exited, or did not.
+    Closed(Option<Exit>),
+    /// It would not open a session.
+    Refused,
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Status(i32),
+    Signal(i32),
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Status(status) => write!(formatter, "exit status {status}"),
+            Self::Signal(signal) => write!(formatter, "signal {signal}"),
+        }
+    }
+}
+
+impl Exchange {
+    pub fn method(&self) -> &str {
+        self.message["method"].as_str().unwrap_or_default()
+    }
+
+    pub fn params(&self) -> &Value {
+        &self.message["params"]
+    }
+
+    /// The name of the tool, if this calls one.
+    pub fn tool(&self) -> Option<&str> {
+        self.params()["name"]
+            .as_str()
+            .filter(|_| self.method() == "tools/call")
+    }
+
+    /// Whether this is a valid request, so that the server owes a reply.
+    pub fn is_owed(&self) -> bool {
+        self.form == Form::Request && self.excuse.is_none()
+    }
+
+    /// Whether a reply, if one comes, has to keep the rules of the revision in force.
+    pub fn binds_reply(&self) -> bool {
+        self.form == Form::Request
+            && self
+                .excuse
+                .is_none_or(|rule| *rule == rules::SILENT_SIZE_LIMITS)
+    }
+
+    pub fn step(&self) -> Option<usize> {
+        if let Purpose::Step(index) = self.purpose {
+            Some(index)
+        } else {
+            None
+        }
+    }
+
+    /// The frame as a report shows it.
+    pub fn quote(&self) -> String {
+        let head = text::head(&self.head, QUOTED_BYTES);
+        if self.size > QUOTED_BYTES {
+            format!("{head} ({} bytes)", self.size)
+        } else {
+            head
+        }
+    }
+}
+
+impl Received {
+    pub fn quote(&self) -> String {
+        text::head(self.text.as_bytes(), QUOTED_BYTES)
+    }
+
+    /// The error's message or the result's first text, or else the whole line.
+    pub fn gist(&self) -> &str {
+        let words = self.message["error"]["message"].as_str();
+        words
+            .or(self.message["result"]["content"][0]["text"].as_str())
+            .unwrap_or(&self.text)
+    }
+
+    pub fn result(&self) -> Option<&Value> {
+        self.message
+            .get("result")
+            .filter(|result| result.is_object())
+    }
+
+    pub fn error_code(&self) -> Option<i64> {
+        self.message["error"]["code"].as_i64()
+    }
+
+    /// The result, if it is final and reports no failure.
+    pub fn success(&self) -> Option<&Value> {
+        let is_final = |result: &Value| {
+            result["resultType"]
+                .as_str()
+                .is_none_or(|kind| kind == "complete")
+        };
+        self.result()
+            .filter(|result| result["isError"] != true && is_final(result))
+    }
+}
+
+impl Transcript {
+    pub fn new(revision: Revision, timeout: Duration) -> Self {
+        Self {
+            revision,
+            exchanges: Vec::new(),
+            received: Vec::new(),
+            ending: None,
+            stderr: String::new(),
+            starts: 0,
+            timeout,
+        }
+    }
+
+    pub fn reply_to(&self, exchange: &Exchange) -> Option<&Received> {
+        self.received.get(exchange.reply?)
+    }
+
+    /// Each exchange that got a reply, with it.
+    pub fn answered(&self) -> impl Iterator<Item = (&Exchange, &Received)> {
+        self.exchanges
+            .iter()
+            .filter_map(|exchange| Some((exchange, self.reply_to(exchange)?)))
+    }
+
+    /// The exchange that `received` answers or, failing that, the last step sent before it.
+    pub fn cause_of(&self, received: &Received) -> Option<&Exchange> {
+        match received.tie {
+            Tie::Answers(index) | Tie::WrongId(index) => self.exchanges.get(index),
+            _ => self.exchanges[..received.after]
+                .iter()
+                .rfind(|exchange| exchange.step().is_some()),
+        }
+    }
+
+    /// How many exchanges had been sent when the server first said, after a call, that its tools changed.
+    pub fn catalog_changed_at(&self) -> Option<usize> {
+        let first_call = self
+            .exchanges
+            .iter()
+            .position(|exchange| exchange.tool().is_some())?;
+        let mut notices = self
+            .received
+            .iter()
+            .filter(|received| received.after > first_call);
+        Some(
+            notices
+                .find(|received| received.message["method"] == "notifications/tools/list_changed")?
+                .after,
+        )
+    }
+
+    /// Whether the server failed before it had answered anything of a session that we opened.
+    pub fn failed_to_open(&self) -> bool {
+        let first = self
+            .exchanges
+            .first()
+            .filter(|first| first.purpose == Purpose::Opening);
+        self.ending == Some(Ending::Refused) || first.is_some_and(|first| first.reply.is_none())
+    }
+}

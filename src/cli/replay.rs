@@ -1,0 +1,88 @@
+//! `shakedown replay`: plays reproducers, each on a fresh server.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::ensure;
+
+use super::start_advice::explained;
+use super::target::TargetArgs;
+use crate::campaign::replay::{Replayed, Replayer};
+use crate::corpus::{self, Reproducer};
+use crate::report::terminal::{say, say_indented};
+use crate::text::{counted, one_line};
+
+/// Play reproducers again: exit status 1 if one still fails, 0 if none does.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Reproducers, or folders of them
+    #[arg(value_name = "FILE_OR_DIR", required = true)]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let reproducers = read(&args.paths)?;
+    let setup = args.target.resolve()?.setup;
+    let is_sandboxed = setup.target.is_sandboxed();
+    let mut replayer = Replayer::new(setup, super::interrupt_on_signal()?)?;
+    let (mut failed, mut skipped) = (0, 0);
+    for (path, reproducer) in &reproducers {
+        let replayed = replayer
+            .replay(reproducer)
+            .map_err(|error| explained(error, &args.target, is_sandboxed))?;
+        failed += usize::from(matches!(replayed, Replayed::Fails { .. }));
+        skipped += usize::from(matches!(replayed, Replayed::Skipped(_)));
+        print(path, &replayed);
+    }
+    let passed = reproducers.len() - failed - skipped;
+    say(format_args!(
+        "{}: {failed} failing, {passed} passing, {skipped} not played",
+        counted(reproducers.len(), "reproducer")
+    ));
+    Ok(match (failed, skipped) {
+        (0, 0) => ExitCode::SUCCESS,
+        (0, _) => super::TROUBLE.into(),
+        _ => ExitCode::FAILURE,
+    })
+}
+
+/// Reads every reproducer before any is played, so that a mistake in one shows at once.
+pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<(PathBuf, Reproducer)>> {
+    let mut reproducers = Vec::new();
+    for path in paths {
+        reproducers.extend(corpus::read_all(path)?);
+    }
+    ensure!(
+        !reproducers.is_empty(),
+        "no reproducer was found there; `shakedown fuzz` writes them into its --corpus"
+    );
+    Ok(reproducers)
+}
+
+pub fn print(path: &Path, replayed: &Replayed) {
+    let headline =
+        |word: &str, words: &str| say(one_line(&format!("{word} {}{words}", path.display())));
+    match replayed {
+        Replayed::Fails { sign, is_recorded } => {
+            let how = if *is_recorded {
+                ""
+            } else {
+                " (not the recorded failure)"
+            };
+            headline("FAILS ", &format!(": {}{how}", sign.title));
+            say_indented(&sign.evidence);
+        }
+        Replayed::Passes(others) => {
+            headline("passes", "");
+            others.iter().for_each(|sign| {
+                say_indented(&one_line(&format!(
+                    "also seen: {} ({})",
+                    sign.title, sign.rule.id
+                )))
+            });
+        }
+        Replayed::Skipped(reason) => headline("not played:", &format!(": {reason}")),
+    }
+}

@@ -1,0 +1,80 @@
+//! Reads the last words of a server that did not start, and names the flag that would help.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::target::TargetArgs;
+use crate::campaign;
+use crate::session::survey::Refusal;
+
+/// Commands that fetch what they run.
+const FETCHERS: &[&str] = &["npx", "bunx", "pnpx", "uvx", "pipx", "dnx"];
+
+static NETWORK: LazyLock<Regex> = LazyLock::new(|| {
+    let signs = "ENOTFOUND|EAI_AGAIN|ENETUNREACH|ECONNREFUSED|name resolution|getaddrinfo|dns error|no such host\
+        |network is unreachable|connection refused|failed to (fetch|download)|could not resolve";
+    Regex::new(&format!("(?i){signs}")).unwrap()
+});
+static DISK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("(?i)read-only file system|EROFS|no space left|EOVERFLOW|value too large").unwrap()
+});
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\b[A-Z][A-Z0-9]*(_[A-Z0-9]+)+\b|KeyError: '([A-Z][A-Z0-9]+)'").unwrap()
+});
+
+pub fn advice(refusal: &Refusal, target: &TargetArgs, is_sandboxed: bool) -> Vec<String> {
+    let output = &refusal.output;
+    let program = target
+        .command
+        .first()
+        .and_then(|program| Path::new(program).file_stem())
+        .unwrap_or_default();
+    let mut advice = Vec::new();
+    if is_sandboxed
+        && !target.allow_net
+        && (FETCHERS.iter().any(|name| program == *name) || NETWORK.is_match(output))
+    {
+        advice.push("The sandbox has no network. Add --allow-net, or install the server first and run what was installed.".into());
+    }
+    if is_sandboxed && DISK.is_match(output) {
+        advice.push("If the server has to write somewhere, add --allow-write DIR.".into());
+    }
+    let names = VARIABLE
+        .captures_iter(output)
+        .filter_map(|found| found.get(2).or(found.get(0)));
+    let is_error_code = |name: &str| {
+        name.starts_with("ERR_")
+            || name.starts_with("EAI_")
+            || name.ends_with("_NOT_FOUND")
+            || name == "RUST_BACKTRACE"
+    };
+    let name = names
+        .map(|name| name.as_str())
+        .filter(|name| !is_error_code(name))
+        .last()
+        .unwrap_or("NAME");
+    advice.push(format!(
+        "The server gets a minimal environment. If it needs a variable, add --env {name}."
+    ));
+    if is_sandboxed {
+        advice.push("To see whether the sandbox is the cause, try --no-sandbox.".into());
+    }
+    advice
+}
+
+/// An error of a run, with the server's words and the advice if it is that it did not start.
+pub fn explained(error: campaign::Error, target: &TargetArgs, is_sandboxed: bool) -> anyhow::Error {
+    let campaign::Error::NoSession(refusal) = error else {
+        return error.into();
+    };
+    let mut lines = vec![format!("no session could be opened: {}", refusal.reason)];
+    lines.extend(refusal.output.lines().map(|line| format!("    {line}")));
+    if refusal.is_other_revision {
+        lines.push("Check that the server speaks this revision; `fuzz` with no --protocol finds out which it does.".into());
+    } else {
+        lines.extend(advice(&refusal, target, is_sandboxed));
+    }
+    anyhow::anyhow!(lines.join("\n"))
+}

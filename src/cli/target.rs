@@ -1,0 +1,250 @@
+//! The flags that name a server and say what may be done to it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, bail};
+use bytesize::ByteSize;
+use globset::{Glob, GlobSetBuilder};
+
+use crate::campaign::{Setup, ToolFilter};
+use crate::report::shell_word;
+use crate::report::terminal::mention;
+use crate::session::Timing;
+use crate::target::environment::Environment;
+use crate::target::sandbox::{Policy, Sandbox};
+use crate::target::{DEFAULT_MEMORY_CAP, Launch, Target};
+
+const LONGEST_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Target")]
+pub struct TargetArgs {
+    /// How long one reply may take; a request counts as hung after three times this [default: 2s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    /// How long the first reply of a process may take [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub start_timeout: Option<Duration>,
+    /// Call only the tools that match, such as 'get_*' or '{add,remove}'; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub tools: Vec<String>,
+    /// Give the server this variable, or with no value pass yours on; may be repeated
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    pub env: Vec<String>,
+    /// Let writes in this folder reach the real disk; may be repeated
+    #[arg(long, value_name = "DIR")]
+    pub allow_write: Vec<PathBuf>,
+    /// Let the server use this machine's network
+    #[arg(long)]
+    pub allow_net: bool,
+    /// Run the server unconfined, and call only read-only tools unless --tools names others
+    #[arg(long, conflicts_with = "require_sandbox")]
+    pub no_sandbox: bool,
+    /// Fail if no sandbox can be made
+    #[arg(long)]
+    pub require_sandbox: bool,
+    /// The most resident memory that the server's processes may have together [default: 2GiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub memory: Option<usize>,
+    /// The command that starts the server
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+/// A target that is ready to run.
+pub struct Resolved {
+    pub setup: Setup,
+    /// Set if the server runs unconfined: what that costs in evidence.
+    pub gap: Option<String>,
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(length) if !length.is_zero() && length <= LONGEST_DURATION => Ok(length),
+        Ok(_) => Err("it must be more than 0 and at most a year".into()),
+        Err(error) => Err(format!("{error}; write it as 500ms, 10s, 5m or 8h")),
+    }
+}
+
+pub fn size(text: &str) -> Result<usize, String> {
+    let bytes = text
+        .parse::<ByteSize>()
+        .ok()
+        .and_then(|size| usize::try_from(size.as_u64()).ok());
+    bytes
+        .filter(|bytes| *bytes > 0)
+        .ok_or_else(|| "write it as 65536, 64KiB or 4MiB".into())
+}
+
+impl TargetArgs {
+    pub fn resolve(&self) -> anyhow::Result<Resolved> {
+        let Some((program, arguments)) = self.command.split_first() else {
+            bail!("no server was named; put its command after `--`, as in: -- python -m my_server");
+        };
+        let environment = Environment::new(
+            self.env
+                .iter()
+                .map(|text| variable(text))
+                .collect::<Result<_, _>>()?,
+        );
+        let sandbox = self.sandbox()?;
+        let tools = match (&sandbox, &self.tools[..]) {
+            (Ok(_), []) => ToolFilter::All,
+            (Err(_), []) => ToolFilter::ReadOnly,
+            (_, patterns) => {
+                let mut globs = GlobSetBuilder::new();
+                for pattern in patterns {
+                    globs.add(
+                        Glob::new(pattern).context("--tools takes a pattern such as 'get_*'")?,
+                    );
+                }
+                ToolFilter::Named(globs.build()?)
+            }
+        };
+        let gap = sandbox.as_ref().err().map(|why| {
+            let which = if self.tools.is_empty() {
+                "tools marked read-only"
+            } else {
+                "the tools that --tools names"
+            };
+            format!("The server runs with no sandbox, so only {which} are called: {why}")
+        });
+        gap.iter()
+            .for_each(|gap| mention(format_args!("warning: {gap}")));
+        if self.allow_net && sandbox.is_ok() && self.tools.is_empty() {
+            mention(
+                "warning: with --allow-net, every tool is called and can reach the network; --tools narrows that",
+            );
+        }
+        let launch = Launch {
+            program: program.clone(),
+            arguments: arguments.to_vec(),
+            environment,
+            sandbox: sandbox.ok(),
+            memory_cap: self.memory.map_or(DEFAULT_MEMORY_CAP, |bytes| bytes as u64),
+        };
+        let timing = Timing::new(
+            self.timeout.unwrap_or(Timing::DEFAULT_REPLY),
+            self.start_timeout.unwrap_or(Timing::DEFAULT_START),
+        );
+        Ok(Resolved {
+            setup: Setup {
+                tools,
+                ..Setup::new(Target::Command(Arc::new(launch)), timing)
+            },
+            gap,
+        })
+    }
+
+    /// The sandbox, or why there is none.
+    fn sandbox(&self) -> anyhow::Result<Result<Sandbox, String>> {
+        let folder = |path: &PathBuf| {
+            let found = fs::canonicalize(path).ok().filter(|found| found.is_dir());
+            found.with_context(|| {
+                format!(
+                    "--allow-write {}: no such folder; create it first",
+                    path.display()
+                )
+            })
+        };
+        let writable = self
+            .allow_write
+            .iter()
+            .map(folder)
+            .collect::<Result<_, _>>()?;
+        if self.no_sandbox {
+            return Ok(Err("--no-sandbox was given".into()));
+        }
+        let workplaces = self.command.iter().map(PathBuf::from).collect();
+        match Sandbox::prepare(&Policy {
+            allow_net: self.allow_net,
+            writable,
+            workplaces,
+        }) {
+            Err(why) if self.require_sandbox => bail!("--require-sandbox was given, but {why}"),
+            prepared => Ok(prepared.map_err(|why| why.to_string())),
+        }
+    }
+
+    /// These flags again, for a command that the user can paste. `--env` loses its values.
+    pub fn to_words(&self) -> String {
+        let mut words = Vec::new();
+        let mut flag = |name: &str, value: Option<String>| {
+            words.extend(value.into_iter().flat_map(|value| [name.to_owned(), value]))
+        };
+        let spelled = |length: Duration| humantime::format_duration(length).to_string();
+        flag("--timeout", self.timeout.map(spelled));
+        flag("--start-timeout", self.start_timeout.map(spelled));
+        flag("--memory", self.memory.map(|bytes| bytes.to_string()));
+        self.tools
+            .iter()
+            .for_each(|pattern| flag("--tools", Some(pattern.clone())));
+        self.env
+            .iter()
+            .for_each(|variable| flag("--env", variable.split('=').next().map(String::from)));
+        self.allow_write
+            .iter()
+            .for_each(|folder| flag("--allow-write", Some(folder.to_string_lossy().into())));
+        let switches = [
+            ("--allow-net", self.allow_net),
+            ("--no-sandbox", self.no_sandbox),
+            ("--require-sandbox", self.require_sandbox),
+            ("--", true),
+        ];
+        words.extend(
+            switches
+                .into_iter()
+                .filter(|(_, is_on)| *is_on)
+                .map(|(name, _)| name.to_owned()),
+        );
+        words.extend(
+            self.command
+                .iter()
+                .map(|word| word.to_string_lossy().into_owned()),
+        );
+        words
+            .iter()
+            .map(|word| shell_word(word))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+}
+
+fn variable(text: &str) -> anyhow::Result<(String, String)> {
+    match text.split_once('=') {
+        Some(("", _)) => bail!("--env needs a name before the `=`"),
+        Some((name, value)) => Ok((name.into(), value.into())),
+        None => match env::var(text) {
+            Ok(value) => Ok((text.into(), value)),
+            Err(_) => bail!(
+                "--env {text}: that variable is not set; export it, or write --env {text}=VALUE"
+            ),
+        },
+    }
+}
+
+/// The command line that started this program, with the values of `--env` left out.
+pub fn invocation() -> String {
+    let mut words = vec!["shakedown".to_owned()];
+    for word in env::args_os()
+        .skip(1)
+        .map(|word| word.to_string_lossy().into_owned())
+    {
+        let is_ours = !words.iter().any(|earlier| earlier == "--");
+        let kept = match word.strip_prefix("--env=") {
+            Some(variable) if is_ours => {
+                "--env=".len() + variable.find('=').unwrap_or(variable.len())
+            }
+            _ if is_ours && words.last().is_some_and(|flag| flag == "--env") => {
+                word.find('=').unwrap_or(word.len())
+            }
+            _ => word.len(),
+        };
+        words.push(shell_word(&word[..kept]));
+    }
+    words.join(" ")
+}

@@ -1,0 +1,159 @@
+//! The reproducer format: a case, and the failure that it once showed.
+
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::case::{Case, Step};
+use crate::protocol::revision::Revision;
+use crate::protocol::rules::{Kind, Severity};
+use crate::text;
+
+const FORMAT_VERSION: u64 = 1;
+
+/// A case that can be played again without its generator.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reproducer {
+    /// Absent in a case that was written by hand.
+    pub finding: Option<Recorded>,
+    /// The `--frame-limit` that the failure depends on.
+    pub frame_limit: Option<usize>,
+    pub case: Case,
+}
+
+/// The failure that a reproducer showed when it was saved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recorded {
+    pub id: String,
+    pub kind: Kind,
+    pub rule: Option<String>,
+    pub severity: Severity,
+    pub title: String,
+    /// What a replay has to show to count as the same failure.
+    pub symptom: String,
+    pub reproduced: Reproduced,
+}
+
+/// How often a case failed on a fresh server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reproduced {
+    pub times: u32,
+    pub of: u32,
+}
+
+impl Reproduced {
+    /// How many plays it takes to see the failure again with a chance of 99%, within reason.
+    pub fn tries_needed(self) -> u32 {
+        match self {
+            Self { times, of } if times >= of => 1,
+            Self { times: 0, .. } => 3,
+            Self { times, of } => (0.01_f64.ln() / (1.0 - f64::from(times) / f64::from(of)).ln())
+                .ceil()
+                .min(40.0) as u32,
+        }
+    }
+}
+
+/// All of a file but its steps.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Header {
+    shakedown: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    finding: Option<Recorded>,
+    protocol: Revision,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    open: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    frame_limit: Option<usize>,
+}
+
+impl Reproducer {
+    pub fn from_json(mut document: Value) -> Result<Self, String> {
+        match document["shakedown"].as_u64() {
+            Some(FORMAT_VERSION) => {}
+            Some(newer) if newer > FORMAT_VERSION => {
+                return Err(format!(
+                    "this reproducer is of format {newer}, which needs a newer Shakedown"
+                ));
+            }
+            _ => {
+                return Err(format!(
+                    "this is not a reproducer, which has \"shakedown\": {FORMAT_VERSION}; move the file, or name another folder"
+                ));
+            }
+        }
+        let Some(Value::Array(steps)) = document
+            .as_object_mut()
+            .and_then(|members| members.shift_remove("steps"))
+        else {
+            return Err("a reproducer needs \"steps\", an array".into());
+        };
+        let header = Header::deserialize(document).map_err(|error| error.to_string())?;
+        let numbered = steps.into_iter().zip(1..);
+        let steps = numbered.map(|(step, number)| {
+            Step::deserialize(step).map_err(|error| format!("step {number}: {error}"))
+        });
+        let case = Case {
+            revision: header.protocol,
+            open: header.open != Some(false),
+            steps: steps.collect::<Result<_, _>>()?,
+        };
+        Ok(Self {
+            finding: header.finding,
+            frame_limit: header.frame_limit,
+            case,
+        })
+    }
+
+    /// The file's text, with a line for each step.
+    pub fn to_text(&self) -> String {
+        let header = Header {
+            shakedown: FORMAT_VERSION,
+            finding: self.finding.clone(),
+            protocol: self.case.revision,
+            open: (!self.case.open).then_some(false),
+            frame_limit: self.frame_limit,
+        };
+        let header = serde_json::to_string_pretty(&header).unwrap_or_default();
+        let steps: Vec<_> = self
+            .case
+            .steps
+            .iter()
+            .map(|step| format!("\n    {}", step.to_line()))
+            .collect();
+        let header: Vec<_> = header
+            .trim_end_matches("\n}")
+            .lines()
+            .map(visible)
+            .collect();
+        format!(
+            "{},\n  \"steps\": [{}\n  ]\n}}\n",
+            header.join("\n"),
+            steps.join(",")
+        )
+    }
+}
+
+impl Step {
+    /// The step as one line of a reproducer.
+    pub fn to_line(&self) -> String {
+        visible(&serde_json::to_string(self).unwrap_or_default())
+    }
+}
+
+/// Escapes, in a line of JSON, the characters that an editor or a terminal would hide or act on.
+fn visible(json: &str) -> String {
+    let mut out = String::with_capacity(json.len());
+    for letter in json.chars() {
+        if text::is_invisible(letter) {
+            let _ = write!(out, "\\u{:04x}", u32::from(letter));
+        } else {
+            out.push(letter);
+        }
+    }
+    out
+}

@@ -1,0 +1,146 @@
+//! Calls of one tool: valid arguments, near misses, and what only the wire can express.
+
+use arbitrary::Unstructured;
+use serde_json::{Value, json};
+
+use super::choices::Choose;
+use super::{Callable, Source};
+use crate::case::{Case, Step, recipe};
+use crate::protocol::catalog::Catalog;
+use crate::protocol::revision::Revision;
+
+/// What all tools together get of the effort.
+const SHARE_OF_ALL_TOOLS: f64 = 80.0;
+const NEAR_MISS_PERCENT: u8 = 25;
+/// Arguments past this many get no recipes, which are costly to send.
+const MOST_WIRE_ARGUMENTS: usize = 4;
+
+pub struct ToolCalls {
+    revision: Revision,
+    tool: Callable,
+    share: f64,
+    announces_changes: bool,
+}
+
+impl ToolCalls {
+    pub fn new(catalog: &Catalog, tool: Callable, tool_count: usize) -> Self {
+        let announces_changes = catalog.declares_flag("tools", "listChanged");
+        Self {
+            revision: catalog.revision,
+            tool,
+            share: SHARE_OF_ALL_TOOLS / tool_count as f64,
+            announces_changes,
+        }
+    }
+
+    fn case(&self, arguments: Value) -> Case {
+        Case::new(self.revision, [self.tool.call(arguments)])
+    }
+
+    /// Plausible calls with one argument replaced by a recipe.
+    fn wire_corners(&self, plausible: &Value) -> Vec<Step> {
+        let mut steps = Vec::new();
+        let arguments = plausible
+            .as_object()
+            .filter(|_| recipe::is_plain(plausible));
+        for (name, value) in arguments.into_iter().flatten().take(MOST_WIRE_ARGUMENTS) {
+            let corners = match value {
+                Value::String(_) => vec![
+                    recipe::verbatim(r#""\ud800""#),
+                    recipe::repeat("a", (64 << 10) + 1),
+                    recipe::repeat("a", (1 << 20) + 1),
+                ],
+                Value::Number(_) => ["18446744073709551616", "-9223372036854775809", "1e999"]
+                    .map(recipe::verbatim)
+                    .into(),
+                Value::Array(items) => {
+                    let many = items
+                        .first()
+                        .filter(|item| !item.is_string())
+                        .map(|item| recipe::repeat(item.clone(), 2000));
+                    many.into_iter()
+                        .chain([recipe::nest(false, 2000)])
+                        .collect()
+                }
+                Value::Object(_) => vec![recipe::nest(true, 2000)],
+                _ => Vec::new(),
+            };
+            for corner in corners {
+                let mut arguments = plausible.clone();
+                arguments[name] = corner;
+                steps.push(Step::call(&self.tool.name, arguments));
+            }
+        }
+        steps
+    }
+}
+
+impl Source for ToolCalls {
+    fn share(&self) -> f64 {
+        self.share
+    }
+
+    fn boundaries(&self) -> Vec<Case> {
+        let generator = &self.tool.arguments;
+        let plausible = generator.plausible();
+        let corners = plausible
+            .first()
+            .map(|best| self.wire_corners(best))
+            .unwrap_or_default();
+        let mut cases: Vec<_> = plausible
+            .into_iter()
+            .map(|arguments| self.case(arguments))
+            .collect();
+        // Two valid values to each near miss, so that a short run gets the best of both.
+        let (mut valid, mut invalid) = (
+            generator.boundaries().into_iter(),
+            generator.near_misses().into_iter(),
+        );
+        while valid.len() + invalid.len() > 0 {
+            let round = valid
+                .by_ref()
+                .take(2)
+                .chain(invalid.next().map(|miss| miss.value));
+            cases.extend(round.map(|arguments| self.case(arguments)));
+        }
+        let without_arguments = Step::request("tools/call", json!({"name": self.tool.name}));
+        cases.extend(
+            [without_arguments]
+                .into_iter()
+                .chain(corners)
+                .map(|step| Case::new(self.revision, [step])),
+        );
+        if self.announces_changes && !self.tool.is_read_only {
+            let list = Step::request("tools/list", None);
+            cases.push(Case::new(
+                self.revision,
+                [list.clone(), self.tool.plausible_call(), list],
+            ));
+        }
+        cases
+    }
+
+    fn random(&self, u: &mut Unstructured) -> Case {
+        let generator = &self.tool.arguments;
+        let near_miss = u
+            .percent(NEAR_MISS_PERCENT)
+            .then(|| generator.near_miss(u))
+            .flatten();
+        self.case(near_miss.map_or_else(|| generator.valid(u), |miss| miss.value))
+    }
+
+    fn mutate(&self, succeeded: &Case, u: &mut Unstructured) -> Case {
+        let generator = &self.tool.arguments;
+        let arguments = succeeded
+            .steps
+            .first()
+            .and_then(Step::tool_call)
+            .map(|(_, arguments)| arguments);
+        match arguments.filter(|arguments| {
+            recipe::is_plain(arguments) && generator.schema().is_valid(arguments)
+        }) {
+            Some(arguments) => self.case(generator.mutate(arguments, u)),
+            None => self.random(u),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Pure functions from a transcript to signs of faults, and to notes.
+//!
+//! Each oracle works out what was owed from what was sent, so it judges a generated, a shrunk and a
+//! hand-written case alike.
+
+mod envelope;
+mod leak;
+mod lifecycle;
+mod lists;
+mod liveness;
+mod prompts;
+mod review;
+mod silence;
+mod stack;
+mod stateless;
+mod subject;
+mod tool_input;
+mod tools;
+
+use std::collections::HashMap;
+
+pub use review::{Judgement, Sign};
+pub use silence::negative_path;
+
+use crate::case::transcript::Transcript;
+use crate::protocol::catalog::Catalog;
+use crate::schema::tools::ToolSchemas;
+use leak::SecretFinder;
+use review::Review;
+
+/// Judges transcripts of one server in one revision.
+pub struct Oracle {
+    pub catalog: Catalog,
+    pub schemas: HashMap<String, ToolSchemas>,
+    /// The largest frame that the maintainer says the server takes.
+    pub frame_limit: Option<usize>,
+    secret: Option<SecretFinder>,
+}
+
+impl Oracle {
+    /// `canary` is the random part of the secret that was planted in the server's environment.
+    pub fn new(catalog: Catalog, canary: Option<&str>) -> Self {
+        let schemas = ToolSchemas::of(&catalog);
+        Self {
+            catalog,
+            schemas,
+            frame_limit: None,
+            secret: canary.and_then(SecretFinder::new),
+        }
+    }
+
+    /// The signs come worst first.
+    pub fn judge(&self, transcript: &Transcript) -> Judgement {
+        let mut review = Review::new(self, transcript);
+        for oracle in [
+            liveness::check,
+            leak::check,
+            envelope::check,
+            lifecycle::check,
+            stateless::check,
+            lists::check,
+            tools::check,
+            prompts::check,
+            silence::check,
+        ] {
+            oracle(&mut review);
+        }
+        review.close()
+    }
+}

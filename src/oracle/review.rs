@@ -1,0 +1,278 @@
+//! What the oracles share while they judge one transcript, and what they produce.
+
+use std::cmp::Reverse;
+use std::fmt::Display;
+
+use super::Oracle;
+use crate::case::transcript::{Exchange, Received, Transcript};
+use crate::protocol::catalog::Catalog;
+use crate::protocol::meta;
+use crate::protocol::revision::Revision;
+use crate::protocol::rules::{Kind, Rule, Severity};
+use crate::text;
+
+const MAX_SIGNS: usize = 64;
+
+/// One sighting of a fault, or a note.
+#[derive(Clone, Debug)]
+pub struct Sign {
+    pub rule: &'static Rule,
+    pub kind: Kind,
+    /// None for a note.
+    pub severity: Option<Severity>,
+    /// The same for every sighting of one fault, whatever input set it off.
+    pub symptom: String,
+    /// What was being sent, where the symptom alone cannot tell two faults apart.
+    pub subject: Option<String>,
+    pub title: String,
+    pub evidence: String,
+    /// The step that it followed.
+    pub step: Option<usize>,
+    /// Late replies to earlier cases could also explain it, so it counts only if it reproduces.
+    pub needs_proof: bool,
+}
+
+impl Sign {
+    /// Whether the server was of no more use afterwards.
+    pub fn is_fatal(&self) -> bool {
+        matches!(self.kind, Kind::Crash | Kind::Hang | Kind::Resource)
+    }
+}
+
+/// Everything that the oracles made of one transcript.
+#[derive(Debug, Default)]
+pub struct Judgement {
+    pub signs: Vec<Sign>,
+    /// The rules that this transcript could have broken.
+    pub tested: Vec<&'static Rule>,
+}
+
+impl Judgement {
+    /// The signs that are more than notes.
+    pub fn faults(&self) -> impl Iterator<Item = &Sign> {
+        self.signs.iter().filter(|sign| sign.severity.is_some())
+    }
+}
+
+/// What an oracle says of a broken rule.
+#[derive(Default)]
+pub struct Breach {
+    title: String,
+    cause: String,
+    evidence: Vec<String>,
+    subject: Option<String>,
+    step: Option<usize>,
+    kind: Option<Kind>,
+    severity: Option<Option<Severity>>,
+    needs_proof: bool,
+}
+
+impl Breach {
+    pub fn new(title: impl Into<String>) -> Self {
+        Self {
+            title: title.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Breaches of one rule are one finding, unless their causes differ.
+    pub fn cause(self, cause: impl Display) -> Self {
+        Self {
+            cause: cause.to_string(),
+            ..self
+        }
+    }
+
+    pub fn subject(self, subject: String) -> Self {
+        Self {
+            subject: Some(subject),
+            ..self
+        }
+    }
+
+    pub fn sent<'a>(mut self, exchange: impl Into<Option<&'a Exchange>>) -> Self {
+        let Some(exchange) = exchange.into() else {
+            return self;
+        };
+        self.step = exchange.step().or(self.step);
+        self.line("sent", exchange.quote())
+    }
+
+    pub fn got(self, received: &Received) -> Self {
+        self.line("got", received.quote())
+    }
+
+    pub fn line(mut self, label: &str, text: impl Display) -> Self {
+        self.evidence.push(format!("{label}: {text}"));
+        self
+    }
+
+    pub fn kind(self, kind: Kind) -> Self {
+        Self {
+            kind: Some(kind),
+            ..self
+        }
+    }
+
+    pub fn severity(self, severity: Severity) -> Self {
+        Self {
+            severity: Some(Some(severity)),
+            ..self
+        }
+    }
+
+    pub fn low_if(self, is_mild: bool) -> Self {
+        if is_mild {
+            self.severity(Severity::Low)
+        } else {
+            self
+        }
+    }
+
+    pub fn note_if(self, is_lawful: bool) -> Self {
+        if is_lawful {
+            Self {
+                severity: Some(None),
+                ..self
+            }
+        } else {
+            self
+        }
+    }
+
+    pub fn needing_proof(self) -> Self {
+        Self {
+            needs_proof: true,
+            ..self
+        }
+    }
+}
+
+/// One transcript under judgement.
+pub struct Review<'a> {
+    pub oracle: &'a Oracle,
+    pub catalog: &'a Catalog,
+    pub transcript: &'a Transcript,
+    pub revision: Revision,
+    judgement: Judgement,
+}
+
+impl<'a> Review<'a> {
+    pub fn new(oracle: &'a Oracle, transcript: &'a Transcript) -> Self {
+        let (catalog, revision) = (&oracle.catalog, transcript.revision);
+        Self {
+            oracle,
+            catalog,
+            transcript,
+            revision,
+            judgement: Judgement::default(),
+        }
+    }
+
+    /// Records that `rule` was put to the test, and a breach unless it `holds`.
+    pub fn expect(&mut self, rule: &'static Rule, holds: bool, breach: impl FnOnce() -> Breach) {
+        self.pass(rule);
+        if !holds && rule.span.contains(self.revision) {
+            self.report(rule, breach());
+        }
+    }
+
+    /// As `expect`, with the exchange and its reply as the evidence.
+    pub fn expect_of(
+        &mut self,
+        rule: &'static Rule,
+        (exchange, reply): (&Exchange, &Received),
+        holds: bool,
+        breach: impl FnOnce() -> Breach,
+    ) {
+        self.expect(rule, holds, || breach().sent(exchange).got(reply));
+    }
+
+    /// Records that `rule` was put to the test.
+    pub fn pass(&mut self, rule: &'static Rule) {
+        if rule.span.contains(self.revision) && !self.judgement.tested.contains(&rule) {
+            self.judgement.tested.push(rule);
+        }
+    }
+
+    pub fn fail(&mut self, rule: &'static Rule, breach: Breach) {
+        self.expect(rule, false, || breach);
+    }
+
+    /// Valid requests of the revision in force, each with a reply that could be read.
+    pub fn ordinary(&self) -> impl Iterator<Item = (&'a Exchange, &'a Received)> + use<'a> {
+        let revision = self.revision;
+        self.transcript.answered().filter(move |(exchange, reply)| {
+            let is_same_revision = || exchange.params()["_meta"][meta::VERSION] == revision.date();
+            // A refusal for size, or for the time being, says nothing about the request itself.
+            let is_turned_away =
+                reply.result().is_none() && (!exchange.is_owed() || is_rate_limit(reply));
+            exchange.binds_reply()
+                && reply.message.is_object()
+                && !is_turned_away
+                && (!revision.is_stateless() || is_same_revision())
+        })
+    }
+
+    /// The ordinary exchanges of one method.
+    pub fn calls_of(
+        &self,
+        method: &'a str,
+    ) -> impl Iterator<Item = (&'a Exchange, &'a Received)> + use<'a> {
+        self.ordinary()
+            .filter(move |(exchange, _)| exchange.method() == method)
+    }
+
+    fn report(&mut self, rule: &'static Rule, breach: Breach) {
+        let severity = breach.severity.unwrap_or(rule.severity(self.revision));
+        let symptom = format!("{} {}", rule.id, text::clip(&breach.cause, 300))
+            .trim_end()
+            .to_owned();
+        let signs = &mut self.judgement.signs;
+        let is_repeat = |sign: &Sign| {
+            sign.symptom == symptom && sign.subject == breach.subject && sign.severity == severity
+        };
+        if signs.len() < MAX_SIGNS && !signs.iter().any(is_repeat) {
+            signs.push(Sign {
+                rule,
+                kind: breach.kind.unwrap_or(rule.kind),
+                severity,
+                symptom,
+                subject: breach.subject,
+                title: text::clip(&breach.title, 200),
+                evidence: breach.evidence.join("\n"),
+                step: breach.step,
+                needs_proof: breach.needs_proof,
+            });
+        }
+    }
+
+    pub fn close(mut self) -> Judgement {
+        self.judgement
+            .signs
+            .sort_by_key(|sign| Reverse(sign.severity));
+        self.judgement
+    }
+}
+
+fn is_rate_limit(reply: &Received) -> bool {
+    let message = reply.message["error"]["message"]
+        .as_str()
+        .unwrap_or_default()
+        .to_lowercase();
+    reply.error_code() == Some(429)
+        || ["rate limit", "rate-limit", "too many requests"]
+            .iter()
+            .any(|words| message.contains(words))
+}
+
+/// A reply in a few words, for titles and causes: "error -32603", "isError" or "a result".
+pub fn outcome(reply: &Received) -> String {
+    match reply.result() {
+        Some(result) if result["isError"] == true => "isError".into(),
+        Some(_) => "a result".into(),
+        None => reply
+            .error_code()
+            .map_or("an error".into(), |code| format!("error {code}")),
+    }
+}

@@ -1,0 +1,162 @@
+//! Where the specification is silent: notes on what the server did, and the maintainer's own size limit.
+
+use serde_json::Value;
+
+use super::review::{Breach, Review, outcome};
+use super::subject;
+use crate::case::transcript::{Exchange, Form, Phase, Tie, Transcript};
+use crate::protocol::messages::INVENTED;
+use crate::protocol::rules::{self, Level};
+use crate::text;
+
+pub fn check(review: &mut Review) {
+    let transcript = review.transcript;
+    if transcript.ending.is_some() {
+        return;
+    }
+    for exchange in transcript
+        .exchanges
+        .iter()
+        .filter(|exchange| exchange.step().is_some())
+    {
+        note_irregular(review, exchange);
+        if let Some(limit) = review.oracle.frame_limit {
+            check_limit(review, exchange, limit);
+        }
+    }
+    for pair @ (exchange, reply) in review.calls_of("resources/read") {
+        if review
+            .catalog
+            .resources
+            .iter()
+            .any(|uri| exchange.params()["uri"] == **uri)
+        {
+            review.expect_of(
+                &rules::SILENT_CATALOGUE,
+                pair,
+                reply.result().is_some(),
+                || Breach::new("A listed resource cannot be read"),
+            );
+        }
+    }
+    let is_healthy = transcript
+        .exchanges
+        .iter()
+        .all(|exchange| exchange.excuse.is_none() && !exchange.overdue)
+        && transcript
+            .answered()
+            .all(|(_, reply)| reply.success().is_some());
+    if is_healthy && transcript.starts > 0 {
+        review.expect(
+            &rules::SILENT_STDERR,
+            transcript.stderr.trim().is_empty(),
+            || {
+                Breach::new("The server writes to stderr in a healthy session")
+                    .line("stderr", text::last_lines(&transcript.stderr, 3))
+            },
+        );
+    }
+}
+
+/// For a message that is wrong on purpose: what is wrong with it, and how the server met it.
+pub fn negative_path(transcript: &Transcript, exchange: &Exchange) -> Option<(String, String)> {
+    let is_invented = |part: &Value| part.as_str().is_some_and(|text| text.contains(INVENTED));
+    let input = match exchange
+        .params()
+        .as_object()
+        .into_iter()
+        .flatten()
+        .find(|(_, value)| is_invented(value))
+    {
+        Some((name, _)) if exchange.is_owed() => {
+            format!("{} with an unknown {name}", exchange.method())
+        }
+        _ if exchange.excuse.is_some()
+            || (exchange.is_owed() && is_invented(&exchange.message["method"])) =>
+        {
+            subject::of(Some(exchange))
+        }
+        _ => return None,
+    };
+    let stray = || {
+        transcript
+            .received
+            .iter()
+            .find(|received| matches!(received.tie, Tie::Stray { .. }))
+    };
+    let fate = match transcript.reply_to(exchange).or_else(stray) {
+        Some(reply) => outcome(reply),
+        None if transcript.ending.is_some() => "the end of the session".into(),
+        None => "silence".into(),
+    };
+    Some((input, fate))
+}
+
+fn note_irregular(review: &mut Review, exchange: &Exchange) {
+    let Some(rule) = exchange.excuse.filter(|rule| rule.level == Level::May) else {
+        return;
+    };
+    let transcript = review.transcript;
+    let reply = transcript.reply_to(exchange);
+    let has_stray = transcript
+        .received
+        .iter()
+        .any(|received| matches!(received.tie, Tie::Stray { .. }));
+    let wants_reply = exchange.form == Form::Request
+        || (exchange.form == Form::Garbage && !exchange.message.is_object() && exchange.size > 0);
+    let is_plainly_wrong = exchange.form == Form::Garbage
+        || exchange.phase != Phase::Ready
+        || exchange.method() == "initialize";
+    let fate = match reply {
+        None if wants_reply && !has_stray => "ignored",
+        Some(reply)
+            if reply.result().is_some() && is_plainly_wrong && exchange.method() != "ping" =>
+        {
+            "served"
+        }
+        _ => return review.pass(rule),
+    };
+    let breach = Breach::new(format!("The server {fate} {}", subject::of(Some(exchange))))
+        .cause(fate)
+        .sent(exchange);
+    review.fail(
+        rule,
+        match reply {
+            Some(reply) => breach.got(reply),
+            None => breach,
+        },
+    );
+}
+
+/// Only the cheapest request is judged, since any other could be refused for its content.
+fn check_limit(review: &mut Review, exchange: &Exchange, limit: usize) {
+    if !exchange.binds_reply()
+        || exchange.method() != review.revision.cheapest_method()
+        || exchange.size < limit
+    {
+        return;
+    }
+    let reply = review.transcript.reply_to(exchange);
+    let is_served = reply.is_some_and(|reply| reply.result().is_some());
+    review.expect(
+        &rules::FRAME_LIMIT_KEPT,
+        is_served == (exchange.size == limit),
+        || {
+            let (title, cause) = match is_served {
+                true => (
+                    format!("A frame over the limit of {limit} bytes is served"),
+                    "over",
+                ),
+                false => (
+                    format!("A frame at the limit of {limit} bytes is not served"),
+                    "at",
+                ),
+            };
+            Breach::new(title)
+                .cause(cause)
+                .sent(exchange)
+                .line("got", reply.map_or("no reply".into(), outcome))
+                .needing_proof()
+        },
+    );
+}

@@ -1,0 +1,276 @@
+//! Finds a stack trace in text, and the place in it that names the fault.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::text;
+
+/// The last trace of a text.
+#[derive(Debug, PartialEq)]
+pub struct Trace {
+    pub language: &'static str,
+    /// The line that names the exception, with its message.
+    pub exception: String,
+    /// The frame to look at first, as printed.
+    pub frame: String,
+    /// The exception's type and where it came from, with no message or address in it.
+    pub signature: String,
+}
+
+struct Language {
+    name: &'static str,
+    /// Starts a trace, and in all but Python names the exception.
+    header: Regex,
+    /// Has some of the groups `function`, `file`, `line` and `source`.
+    frame: Regex,
+}
+
+static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
+    let language = |name, header: &str, frame: &str| Language {
+        name,
+        header: Regex::new(&format!("(?m){header}")).unwrap(),
+        frame: Regex::new(&format!("(?m){frame}")).unwrap(),
+    };
+    vec![
+        language(
+            "Python",
+            r"Traceback \(most recent call last\)",
+            r#"File "(?<file>[^"\n]+)", line [0-9]+, in (?<function>[^\s]+)(?:\n    (?<source>[^\n]+))?"#,
+        ),
+        language(
+            "Node",
+            r"^(?:[^\s].*)?(?:Error|Exception)\b.*",
+            r"[ \t]{2}at (?:(?<function>[^\n()]+) \()?(?<file>(?:file:///|node:|/|[A-Z]:\\)[^\n():]+):(?<line>[0-9]+):[0-9]+\)?",
+        ),
+        language(
+            "Rust",
+            r"panicked at [^\n]*\n?.*",
+            r"(?:panicked at|[0-9]+: [^\n]+\n\s+at) (?<file>[^\s:]+\.rs):(?<line>[0-9]+):[0-9]+",
+        ),
+        language(
+            "Go",
+            r"(?:^panic|^fatal error): .*|\Agoroutine [0-9]+ \[",
+            r"^(?<function>[^\s(][^\s]*)\([^\n]*\)\n\t(?<file>[^\s]+\.go):(?<line>[0-9]+)",
+        ),
+        language(
+            "Java",
+            r"^(?:[^\s].*)?(?:Exception|Error)\b.*",
+            r"\sat (?<function>[A-Za-z0-9_$.<>/]+)\((?<file>[A-Za-z0-9_$]+\.(?:java|kt|scala)):(?<line>[0-9]+)\)",
+        ),
+        language(
+            ".NET",
+            r"^(?:[^\s].*)?Exception\b.*",
+            r"[ \t]{3}at (?<function>[A-Za-z_][^\s(]*\.[^\s(]+)\([^\n():]*\)(?: in (?<file>[^\n]+):line (?<line>[0-9]+))?",
+        ),
+    ]
+});
+
+const RUNTIME_FILES: &[&str] = &[
+    "/lib/python3",
+    "\\Lib\\",
+    "<frozen",
+    "node:",
+    "/rustc/",
+    "/src/runtime/",
+];
+const RUNTIME_FUNCTIONS: &[&str] = &[
+    "java.",
+    "jdk.",
+    "sun.",
+    "System.",
+    "Microsoft.",
+    "runtime.",
+    "panic",
+];
+const LIBRARY_FOLDERS: &[&str] = &[
+    "site-packages",
+    "dist-packages",
+    "node_modules",
+    "/.cargo/",
+    "/pkg/mod/",
+];
+
+/// A quick test that passes every text with a trace in it, however it is escaped.
+pub fn may_hold_trace(text: &str) -> bool {
+    static HINT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r", line [0-9]|\.[a-z]{1,5}:[0-9]|node:|   at |;at ").unwrap());
+    HINT.is_match(text)
+}
+
+/// The trace that ends last in `text`.
+pub fn find(text: &str) -> Option<Trace> {
+    // Exception groups draw a border down the side of their traces.
+    static BORDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^ *\| ?|\r$").unwrap());
+    let text = BORDER.replace_all(text, "");
+    let last_frame = |language: &Language| {
+        language
+            .frame
+            .find_iter(&text)
+            .last()
+            .map(|frame| frame.start())
+    };
+    let candidates = LANGUAGES
+        .iter()
+        .filter_map(|language| Some((last_frame(language)?, language)));
+    let (last, language) = candidates.max_by_key(|(start, _)| *start)?;
+    let mut headers = language
+        .header
+        .find_iter(&text)
+        .take_while(|header| header.start() <= last);
+    // A later Rust panic is usually the join of the task that panicked first.
+    let header = if language.name == "Rust" {
+        headers.next()
+    } else {
+        headers.last()
+    };
+    let body = &text[header.map_or(0, |header| header.start())..];
+    let mut frames: Vec<_> = language.frame.captures_iter(body).collect();
+    let exception = if language.name == "Python" {
+        frames.reverse();
+        body[frames.first()?.get(0)?.end()..]
+            .lines()
+            .skip(1)
+            .find(|line| !line.starts_with(' '))
+    } else {
+        header.and_then(|header| header.as_str().lines().last())
+    };
+    let exception = text::clip(exception.unwrap_or_default().trim(), 200);
+    let (frame, site) = site(&frames)?;
+    let signature = format!("{} {site}", exception_type(&exception))
+        .trim()
+        .to_owned();
+    Some(Trace {
+        language: language.name,
+        exception,
+        frame,
+        signature,
+    })
+}
+
+fn exception_type(exception: &str) -> &str {
+    static TYPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^[^:]*?([A-Za-z0-9_]*(?:Error|Exception|Exit|Interrupt))\b").unwrap()
+    });
+    TYPE.captures(exception)
+        .and_then(|found| found.get(1))
+        .map_or("", |name| name.as_str())
+}
+
+fn part<'a>(frame: &'a Captures, name: &str) -> &'a str {
+    frame.name(name).map_or("", |found| found.as_str())
+}
+
+/// Picks the innermost frame of the server or its SDK: where a library throws varies with the input.
+fn site(innermost_first: &[Captures]) -> Option<(String, String)> {
+    let in_library = |frame: &Captures| {
+        let file = part(frame, "file");
+        LIBRARY_FOLDERS
+            .iter()
+            .find_map(|folder| file.rsplit_once(folder))
+            .map(|(_, rest)| rest.to_owned())
+    };
+    let is_telling = |frame: &Captures| match in_library(frame) {
+        Some(path) => path.contains("mcp") || path.contains("modelcontextprotocol"),
+        None => {
+            !RUNTIME_FILES
+                .iter()
+                .any(|marker| part(frame, "file").contains(marker))
+                && !RUNTIME_FUNCTIONS
+                    .iter()
+                    .any(|marker| part(frame, "function").starts_with(marker))
+        }
+    };
+    let index = innermost_first.iter().position(is_telling).unwrap_or(0);
+    let frame = innermost_first.get(index)?;
+    let file = part(frame, "file")
+        .rsplit(['/', '\\'])
+        .next()
+        .unwrap_or_default();
+    let mut site = [
+        file,
+        part(frame, "function"),
+        part(frame, "source").trim(),
+        part(frame, "line"),
+    ]
+    .to_vec();
+    // An SDK's frame is the same for every handler that it calls.
+    if in_library(frame).is_some() && index > 0 && !part(frame, "source").contains("validate") {
+        site.push(part(&innermost_first[index - 1], "function"));
+    }
+    site.retain(|piece| !piece.is_empty());
+    let printed = frame[0]
+        .lines()
+        .map(str::trim)
+        .collect::<Vec<_>>()
+        .join(": ");
+    Some((text::clip(&printed, 300), site.join(" ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_language_gives_its_type_and_own_frame() {
+        for (language, signature, text) in [
+            (
+                "Python",
+                "ValueError app.py parse return json.loads(text)",
+                "Traceback (most recent call last):\n  File \"/srv/app.py\", line 9, in parse\n    return json.loads(text)\n           ^^^^\n  File \"/usr/lib/python3.12/json/decoder.py\", line 3, in decode\n    raise ValueError(at)\nValueError: at 7\n",
+            ),
+            (
+                "Python",
+                "KeyError b.py inner x[0]",
+                "  + Exception Group Traceback (most recent call last):\n  |   File \"/srv/a.py\", line 1, in outer\n  |     run()\n  | ExceptionGroup: (1 sub-exception)\n  +-+--- 1 ---\n    | Traceback (most recent call last):\n    |   File \"/srv/b.py\", line 2, in inner\n    |     x[0]\n    | KeyError: 0\n    +---\n",
+            ),
+            (
+                "Node",
+                "TypeError index.js split 12",
+                "TypeError: x is not a function\n    at JSON.parse (<anonymous>)\n    at split (file:///srv/index.js:12:5)\n    at Socket.emit (node:events:524:28)\n",
+            ),
+            (
+                "Rust",
+                "main.rs 4",
+                "thread 'main' panicked at src/main.rs:4:5:\nindex 9 out of range\n",
+            ),
+            (
+                "Go",
+                "main.go main.split 8",
+                "panic: runtime error: integer divide by zero\n\ngoroutine 1 [running]:\nmain.split(0x1, 0x0)\n\t/srv/main.go:8 +0x1d\n",
+            ),
+            (
+                "Java",
+                "NumberFormatException App.java app.App.split 7",
+                "java.lang.NumberFormatException: \"x\"\n\tat java.base/java.lang.Integer.parseInt(Integer.java:668)\n\tat app.App.split(App.java:7)\n",
+            ),
+            (
+                ".NET",
+                "DivideByZeroException Bill.cs App.Bill.Split 5",
+                "Unhandled exception. System.DivideByZeroException: no\n   at App.Bill.Split(Int32 n) in /srv/Bill.cs:line 5\n",
+            ),
+        ] {
+            let trace = find(text).unwrap();
+            assert_eq!(
+                (trace.language, trace.signature.as_str()),
+                (language, signature)
+            );
+            assert!(
+                may_hold_trace(&serde_json::to_string(text).unwrap()),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn ordinary_errors_are_not_traces() {
+        for text in [
+            "Error: unexpected token at /src/a.js:3:4",
+            "1 validation error for addArguments\na\n  Field required [type=missing]",
+            "The file \"a.txt\", line 3, in the second column",
+            "meet\n   at noon (or later)\n   at 12:30:00",
+        ] {
+            assert_eq!(find(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Invalid arguments that a tool accepts, and how much that matters.
+
+use serde_json::Value;
+
+use super::review::{Breach, Review};
+use crate::case::transcript::{Exchange, Received};
+use crate::protocol::catalog::items;
+use crate::protocol::rules;
+use crate::schema::{Schema, Violation};
+
+/// What it means that a server let a violation pass.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Gravity {
+    /// Validators disagree on it, so the server may well have checked.
+    Arguable,
+    IgnoredProperty,
+    Coerced,
+    Unchecked,
+}
+
+/// Judges the reply to arguments that break `schema`.
+pub fn check(
+    review: &mut Review,
+    tool: &str,
+    schema: &Schema,
+    pair @ (exchange, reply): (&Exchange, &Received),
+) {
+    review.pass(&rules::TOOL_INPUT_VALIDATED);
+    if reply.success().is_none() {
+        return;
+    }
+    let arguments = &exchange.params()["arguments"];
+    let graded = schema
+        .violations(arguments)
+        .into_iter()
+        .map(|violation| (gravity(&violation, arguments, schema), violation));
+    let Some((gravity, violation)) = graded.max_by_key(|(gravity, _)| *gravity) else {
+        return;
+    };
+    let breach = match gravity {
+        Gravity::Arguable => return,
+        Gravity::IgnoredProperty => {
+            Breach::new("Tools accept properties that their schemas rule out")
+                .cause("extra properties")
+        }
+        Gravity::Coerced => {
+            Breach::new("Tools coerce or default arguments that their schemas rule out")
+                .cause("coerced types")
+        }
+        Gravity::Unchecked => Breach::new(format!(
+            "Tool {tool} accepts arguments that break {}",
+            violation.keyword
+        ))
+        .cause(format!("tool {tool}")),
+    };
+    let broken = format!(
+        "{} at arguments{}: {}",
+        violation.keyword, violation.pointer, violation.message
+    );
+    let breach = breach
+        .low_if(gravity != Gravity::Unchecked)
+        .line("broken", broken);
+    review.expect_of(&rules::TOOL_INPUT_VALIDATED, pair, false, || breach);
+}
+
+fn gravity(violation: &Violation, arguments: &Value, schema: &Schema) -> Gravity {
+    let value = arguments
+        .pointer(&violation.pointer)
+        .unwrap_or(&Value::Null);
+    let expected = &violation.expected;
+    let unless = |is_mild: bool, mild| if is_mild { mild } else { Gravity::Unchecked };
+    let is_exact = |number: &Value| number.as_f64().is_some_and(|number| number.abs() < 9e15);
+    match violation.keyword.as_str() {
+        "additionalProperties" | "unevaluatedProperties" => Gravity::IgnoredProperty,
+        "type" => unless(can_be_coerced(value, expected), Gravity::Coerced),
+        "enum" | "const" => {
+            let allowed = if violation.keyword == "enum" {
+                items(expected)
+            } else {
+                std::slice::from_ref(expected)
+            };
+            let is_same_type =
+                |one: &Value| std::mem::discriminant(one) == std::mem::discriminant(value);
+            unless(!allowed.iter().any(is_same_type), Gravity::Coerced)
+        }
+        "required" => unless(has_default(schema.document(), expected), Gravity::Coerced),
+        // Regex dialects part ways beyond printable ASCII, and JavaScript counts UTF-16 units.
+        "pattern" | "minLength" | "maxLength" => {
+            let is_plain = value
+                .as_str()
+                .is_some_and(|text| text.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
+            unless(!is_plain, Gravity::Arguable)
+        }
+        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => unless(
+            !is_exact(expected) && value.as_f64() == expected.as_f64(),
+            Gravity::Arguable,
+        ),
+        "multipleOf" => {
+            let quotient = value
+                .as_f64()
+                .zip(expected.as_f64())
+                .map_or(0.0, |(value, step)| value / step);
+            unless(
+                (quotient - quotient.round()).abs() < 1e-6,
+                Gravity::Arguable,
+            )
+        }
+        Violation::UNEXPLAINED => Gravity::Arguable,
+        // Most libraries publish oneOf for a union that they read as anyOf.
+        "oneOf" if violation.branches.is_empty() => Gravity::Coerced,
+        // The server took the branch that is the least wrong.
+        "anyOf" | "oneOf" => {
+            let worst = |branch: &Vec<Violation>| {
+                branch
+                    .iter()
+                    .map(|inner| gravity(inner, arguments, schema))
+                    .max()
+            };
+            violation
+                .branches
+                .iter()
+                .filter_map(worst)
+                .min()
+                .unwrap_or(Gravity::Unchecked)
+        }
+        _ => Gravity::Unchecked,
+    }
+}
+
+/// Whether a lenient library could make a value of an expected type out of `value`.
+fn can_be_coerced(value: &Value, expected: &Value) -> bool {
+    let names = if expected.is_array() {
+        items(expected)
+    } else {
+        std::slice::from_ref(expected)
+    };
+    names
+        .iter()
+        .filter_map(Value::as_str)
+        .any(|name| match (name, value) {
+            (_, Value::Null) => true,
+            ("null", _) => false,
+            ("number" | "integer", Value::String(text)) => {
+                text.trim().is_empty() || text.trim().parse::<f64>().is_ok()
+            }
+            ("number" | "integer", Value::Object(_))
+            | ("object", Value::Number(_) | Value::Bool(_)) => false,
+            _ => true,
+        })
+}
+
+/// Whether some property of this name has a default, as zod publishes for one that it also requires.
+fn has_default(document: &Value, name: &Value) -> bool {
+    let mut found = false;
+    crate::protocol::json::walk(document, &mut |part| {
+        found |= name
+            .as_str()
+            .is_some_and(|name| part["properties"][name].get("default").is_some());
+    });
+    found
+}

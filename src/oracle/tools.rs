@@ -1,0 +1,201 @@
+//! Tools against what they publish: their schemas, their arguments and their output.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::review::{Breach, Review, outcome};
+use super::tool_input;
+use crate::case::transcript::{Content, Exchange, Received};
+use crate::protocol::catalog::{Listing, items};
+use crate::protocol::messages::INVENTED;
+use crate::protocol::{code, rules};
+use crate::schema::tools::ToolSchemas;
+use crate::schema::{Schema, SchemaError};
+
+pub fn check(review: &mut Review) {
+    for page @ (_, reply) in review
+        .calls_of("tools/list")
+        .filter(|(_, reply)| reply.content == Content::Json)
+    {
+        for listing in Listing::TOOLS.items_of(&reply.message["result"]) {
+            check_schemas(review, listing, page.0);
+        }
+    }
+    let changed_at = review.transcript.catalog_changed_at();
+    for pair @ (exchange, reply) in review.calls_of("tools/call") {
+        let Some(name) = exchange.tool() else {
+            continue;
+        };
+        match review.oracle.schemas.get(name) {
+            Some(_) if changed_at.is_some_and(|changed_at| reply.after > changed_at) => {}
+            Some(schemas) => check_call(review, name, schemas, pair),
+            None if name.contains(INVENTED) => {
+                review.expect_of(
+                    &rules::TOOL_UNKNOWN_NAME,
+                    pair,
+                    reply.result().is_none(),
+                    || {
+                        let title = format!(
+                            "A call of an unknown tool gets {}, not a JSON-RPC error",
+                            outcome(reply)
+                        );
+                        Breach::new(title)
+                            .cause(outcome(reply))
+                            .note_if(reply.success().is_none())
+                    },
+                );
+            }
+            None => {}
+        }
+    }
+}
+
+fn check_schemas(review: &mut Review, listing: &Value, exchange: &Exchange) {
+    let name = listing["name"].as_str().unwrap_or_default();
+    let fresh = ToolSchemas::new(listing.clone(), review.revision);
+    let schemas = review
+        .oracle
+        .schemas
+        .get(name)
+        .filter(|known| known.listing == *listing)
+        .unwrap_or(&fresh);
+    for (member, compiled) in [
+        ("inputSchema", Some(schemas.input())),
+        ("outputSchema", schemas.output()),
+    ] {
+        review.pass(&rules::TOOL_SCHEMA_VALID);
+        if let Some(Err(SchemaError::Invalid { pointer, reason })) = compiled {
+            // One schema generator makes the same mistake in every tool.
+            let keyword = pointer.rsplit('/').next().unwrap_or_default();
+            let breach = Breach::new(format!("The {member} of tool {name} is not a valid schema"))
+                .cause(keyword);
+            review.fail(
+                &rules::TOOL_SCHEMA_VALID,
+                breach
+                    .sent(exchange)
+                    .line("at", format!("{member}{pointer}"))
+                    .line("problem", reason),
+            );
+        }
+    }
+}
+
+fn check_call(
+    review: &mut Review,
+    name: &str,
+    schemas: &ToolSchemas,
+    pair @ (exchange, reply): (&Exchange, &Received),
+) {
+    let arguments = &exchange.params()["arguments"];
+    let input = schemas
+        .input()
+        .as_ref()
+        .ok()
+        .filter(|_| arguments.is_object());
+    if let Some(schema) = input.filter(|schema| schema.undisputed_verdict(arguments) == Some(false))
+    {
+        return tool_input::check(review, name, schema, pair);
+    }
+    if input.is_some() {
+        review.expect_of(
+            &rules::TOOL_FAILURE_IN_RESULT,
+            pair,
+            reply.error_code() != Some(code::INTERNAL),
+            || {
+                Breach::new(format!(
+                    "Tool {name} fails on valid arguments with error -32603, not isError"
+                ))
+                .cause(name)
+            },
+        );
+    }
+    match (schemas.output(), reply.success()) {
+        (Some(Ok(schema)), Some(result)) if reply.content == Content::Json => {
+            check_output(review, name, schema, result, pair)
+        }
+        (Some(_), None) => check_reported_breach(review, name, pair),
+        _ => {}
+    }
+}
+
+fn check_output(
+    review: &mut Review,
+    name: &str,
+    schema: &Schema,
+    result: &Value,
+    pair: (&Exchange, &Received),
+) {
+    let output = result.get("structuredContent");
+    let is_valid = |output| schema.is_valid(output) || schema.undisputed_verdict(output).is_none();
+    review.expect_of(
+        &rules::TOOL_OUTPUT_CONFORMS,
+        pair,
+        output.is_some_and(is_valid),
+        || {
+            let Some(violation) =
+                output.and_then(|output| schema.violations(output).into_iter().next())
+            else {
+                return Breach::new(format!("Tool {name} succeeds without structuredContent"))
+                    .cause(format!("{name} missing"));
+            };
+            let member = violation
+                .pointer
+                .split('/')
+                .nth(1)
+                .filter(|member| !schema.document()["properties"][member].is_null());
+            Breach::new(format!(
+                "The output of tool {name} breaks its outputSchema: {}",
+                violation.message
+            ))
+            .cause(format!(
+                "{name} {} {}",
+                violation.keyword,
+                member.unwrap_or_default()
+            ))
+            .line(
+                "broken",
+                format!(
+                    "{} at structuredContent{}",
+                    violation.keyword, violation.pointer
+                ),
+            )
+        },
+    );
+}
+
+/// Some SDKs check the output themselves, and send an error in its place.
+fn check_reported_breach(
+    review: &mut Review,
+    name: &str,
+    pair @ (exchange, reply): (&Exchange, &Received),
+) {
+    static REPORT: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            "output validation (error|failed)",
+            "invalid structured content",
+            "structured content does not match",
+            "validating tool output",
+            "output ?schema (defined )?but (no|did not return) structured",
+            "validation errors? for [a-z0-9_]+Output\\b",
+        ];
+        Regex::new(&format!("(?i-u){}", forms.join("|"))).unwrap()
+    });
+    let blocks = items(&reply.message["result"]["content"])
+        .iter()
+        .map(|block| &block["text"]);
+    let mut texts = blocks
+        .chain([&reply.message["error"]["message"]])
+        .filter_map(Value::as_str);
+    let is_reported =
+        texts.any(|text| REPORT.is_match(text)) && !REPORT.is_match(&exchange.params().to_string());
+    if is_reported {
+        review.expect_of(&rules::TOOL_OUTPUT_CONFORMS, pair, false, || {
+            Breach::new(format!(
+                "The SDK reports that the output of tool {name} breaks its outputSchema"
+            ))
+            .cause(format!("{name} reported"))
+        });
+    }
+}

@@ -1,0 +1,446 @@
+//! Every method of the protocol, with the shapes of its params and its result.
+
+use serde_json::Value;
+
+use super::revision::Revision::{self, Jul2026, Jun2025, Mar2025, Nov2024, Nov2025};
+use super::revision::Span;
+use super::rules;
+use super::shape::Shape::{self, *};
+use super::shape::{Member, may, need};
+
+/// A request or a notification.
+#[derive(Debug)]
+pub struct Method {
+    pub name: &'static str,
+    pub span: Span,
+    /// The server capability that it belongs to.
+    pub capability: Option<&'static str>,
+    pub params: Shape,
+    pub result: Shape,
+}
+
+const fn method(name: &'static str, span: Span, params: Shape, result: Shape) -> Method {
+    Method {
+        name,
+        span,
+        capability: None,
+        params,
+        result,
+    }
+}
+
+impl Method {
+    const fn of(self, capability: &'static str) -> Self {
+        Self {
+            capability: Some(capability),
+            ..self
+        }
+    }
+
+    /// The method of this name in `table`, if `revision` has it.
+    pub fn find(table: &'static [Self], name: &str, revision: Revision) -> Option<&'static Self> {
+        Self::find_anywhere(table, name).filter(|method| method.span.contains(revision))
+    }
+
+    /// The method of this name in `table`, in whichever revisions have it.
+    pub fn find_anywhere(table: &'static [Self], name: &str) -> Option<&'static Self> {
+        table.iter().find(|method| method.name == name)
+    }
+}
+
+/// Marks a method, name or cursor as made up by us, so that no server can know it.
+pub const INVENTED: &str = "shakedown-invented";
+
+/// Tells a message, however broken, from other JSON such as a structured log line.
+pub fn is_meant_as_message(value: &Value) -> bool {
+    let has = |name: &str| value.get(name).is_some();
+    has("jsonrpc") || (has("id") && (has("result") || has("error")))
+}
+
+pub const LOG_LEVELS: &[&str] = &[
+    "debug",
+    "info",
+    "notice",
+    "warning",
+    "error",
+    "critical",
+    "alert",
+    "emergency",
+];
+
+const OBJECT: Shape = Object(&[]);
+const ROLE: Shape = Word(&["user", "assistant"]);
+const NAME: Member = need("name", Text);
+const URI: Member = need("uri", Text);
+const TITLE: Member = may("title", Text).since(Jun2025);
+const DESCRIPTION: Member = may("description", Text);
+const MIME_TYPE: Member = may("mimeType", Text);
+const META: Member = may("_meta", OBJECT).since(Jun2025);
+const CURSOR: Shape = Object(&[may("cursor", Text)]);
+const NEXT_CURSOR: Member = may("nextCursor", Text);
+
+const ANNOTATION_MEMBERS: Shape = Object(&[
+    may("audience", Ruled(&rules::ANNOTATIONS_RANGE, &List(&ROLE))),
+    may("priority", Ruled(&rules::ANNOTATIONS_RANGE, &Share)),
+    may("lastModified", Text).since(Jun2025),
+]);
+const ANNOTATIONS: Member = may("annotations", ANNOTATION_MEMBERS);
+
+const ICON: Shape = Ruled(
+    &rules::ICON_SHAPE,
+    &Object(&[
+        need("src", Text),
+        MIME_TYPE,
+        may("sizes", List(&Text)),
+        may("theme", Word(&["light", "dark"])),
+    ]),
+);
+const ICONS: Member = may("icons", List(&ICON)).since(Nov2025);
+
+pub const IMPLEMENTATION: Shape = Object(&[
+    NAME,
+    need("version", Text),
+    TITLE,
+    DESCRIPTION.since(Nov2025),
+    may("websiteUrl", Text).since(Nov2025),
+    ICONS,
+]);
+
+const LIST_CHANGED: Member = may("listChanged", Flag);
+const CAPABILITIES: Member = need(
+    "capabilities",
+    Object(&[
+        may("tools", Object(&[LIST_CHANGED])),
+        may("prompts", Object(&[LIST_CHANGED])),
+        may("resources", Object(&[LIST_CHANGED, may("subscribe", Flag)])),
+        may("logging", OBJECT),
+        may("completions", OBJECT).since(Mar2025),
+        may("experimental", Map(&OBJECT)),
+        may("tasks", OBJECT).within(Span::only(Nov2025)),
+        may("extensions", Map(&OBJECT)).since(Jul2026),
+    ]),
+);
+
+const TTL: Member = need("ttlMs", Ruled(&rules::CACHE_HINTS_PRESENT, &Count)).since(Jul2026);
+const CACHE_SCOPE: Member = need(
+    "cacheScope",
+    Ruled(&rules::CACHE_HINTS_PRESENT, &Word(&["public", "private"])),
+)
+.since(Jul2026);
+
+const RESOURCE: Shape = Object(&[
+    URI,
+    NAME,
+    TITLE,
+    DESCRIPTION,
+    MIME_TYPE,
+    may("size", Integer),
+    ANNOTATIONS,
+    ICONS,
+    META,
+]);
+
+const TEMPLATE: Shape = Object(&[
+    need("uriTemplate", Text),
+    NAME,
+    TITLE,
+    DESCRIPTION,
+    MIME_TYPE,
+    ANNOTATIONS,
+    ICONS,
+    META,
+]);
+
+const CONTENTS: Shape = Either(&[
+    Object(&[URI, need("text", Text), MIME_TYPE, META]),
+    Object(&[URI, need("blob", Base64), MIME_TYPE, META]),
+]);
+
+const MEDIA: Shape = Object(&[
+    need("data", Base64),
+    need("mimeType", Text),
+    ANNOTATIONS,
+    META,
+]);
+const TEXT_BLOCK: Member = may("text", Object(&[need("text", Text), ANNOTATIONS, META]));
+const BLOCK: Shape = Tagged(&[
+    TEXT_BLOCK,
+    may("image", MEDIA),
+    may("audio", MEDIA).since(Mar2025),
+    may(
+        "resource",
+        Object(&[need("resource", CONTENTS), ANNOTATIONS, META]),
+    ),
+    may("resource_link", RESOURCE).since(Jun2025),
+]);
+
+const OBJECT_SCHEMA: Shape = Object(&[need("type", Word(&["object"]))]);
+const STRUCTURED: Span = Span(Jun2025, Nov2025);
+const TOOL: Shape = Object(&[
+    NAME,
+    TITLE,
+    DESCRIPTION,
+    need(
+        "inputSchema",
+        Ruled(&rules::TOOL_INPUT_SCHEMA_OBJECT, &OBJECT_SCHEMA),
+    ),
+    may(
+        "outputSchema",
+        Ruled(&rules::TOOL_OUTPUT_SCHEMA_ROOT, &OBJECT_SCHEMA),
+    )
+    .within(STRUCTURED),
+    may("outputSchema", OBJECT).since(Jul2026),
+    may(
+        "annotations",
+        Object(&[
+            may("title", Text),
+            may("readOnlyHint", Flag),
+            may("destructiveHint", Flag),
+            may("idempotentHint", Flag),
+            may("openWorldHint", Flag),
+        ]),
+    )
+    .since(Mar2025),
+    may(
+        "execution",
+        Object(&[may(
+            "taskSupport",
+            Word(&["forbidden", "optional", "required"]),
+        )]),
+    )
+    .within(Span::only(Nov2025)),
+    ICONS,
+    META,
+]);
+
+const TOOL_RESULT: Shape = Object(&[
+    need("content", Ruled(&rules::TOOL_RESULT_CONTENT, &List(&BLOCK))),
+    may("isError", Flag),
+    may("structuredContent", OBJECT).within(STRUCTURED),
+]);
+
+const PROMPT_ARGUMENT: Shape = Object(&[NAME, TITLE, DESCRIPTION, may("required", Flag)]);
+const PROMPT: Shape = Object(&[
+    NAME,
+    TITLE,
+    DESCRIPTION,
+    may("arguments", List(&PROMPT_ARGUMENT)),
+    ICONS,
+    META,
+]);
+const PROMPT_MESSAGE: Shape = Ruled(
+    &rules::PROMPT_MESSAGE_SHAPE,
+    &Object(&[need("role", ROLE), need("content", BLOCK)]),
+);
+
+const INITIALIZE_PARAMS: Shape = Object(&[
+    need("protocolVersion", Text),
+    need("capabilities", OBJECT),
+    need("clientInfo", IMPLEMENTATION),
+]);
+const INITIALIZE_RESULT: Shape = Object(&[
+    need("protocolVersion", Text),
+    CAPABILITIES,
+    need("serverInfo", IMPLEMENTATION),
+    may("instructions", Text),
+]);
+const DISCOVER_RESULT: Shape = Object(&[
+    need("supportedVersions", List(&Text)),
+    CAPABILITIES,
+    may("instructions", Text),
+    TTL,
+    CACHE_SCOPE,
+]);
+
+const COMPLETE_PARAMS: Shape = Object(&[
+    need(
+        "ref",
+        Tagged(&[
+            may("ref/prompt", Object(&[NAME])),
+            may("ref/resource", Object(&[URI])),
+        ]),
+    ),
+    need("argument", Object(&[NAME, need("value", Text)])),
+]);
+const COMPLETION: Shape = Object(&[
+    need("values", List(&Text)),
+    may("total", Integer),
+    may("hasMore", Flag),
+]);
+
+/// The result of a paged list whose items are `$item`.
+macro_rules! page {
+    ($name:literal, $item:ident) => {
+        Object(&[need($name, List(&$item)), NEXT_CURSOR, TTL, CACHE_SCOPE])
+    };
+}
+
+/// What a client may ask of a server.
+pub static CLIENT_REQUESTS: &[Method] = &[
+    method(
+        "initialize",
+        Span::HANDSHAKE,
+        INITIALIZE_PARAMS,
+        Ruled(&rules::INIT_RESULT, &INITIALIZE_RESULT),
+    ),
+    method("ping", Span::HANDSHAKE, OBJECT, OBJECT),
+    method(
+        "server/discover",
+        Span::STATELESS,
+        OBJECT,
+        Ruled(&rules::DISCOVER_IMPLEMENTED, &DISCOVER_RESULT),
+    ),
+    method("tools/list", Span::ALL, CURSOR, page!("tools", TOOL)).of("tools"),
+    method(
+        "tools/call",
+        Span::ALL,
+        Object(&[NAME, may("arguments", OBJECT)]),
+        TOOL_RESULT,
+    )
+    .of("tools"),
+    method(
+        "resources/list",
+        Span::ALL,
+        CURSOR,
+        page!("resources", RESOURCE),
+    )
+    .of("resources"),
+    method(
+        "resources/templates/list",
+        Span::ALL,
+        CURSOR,
+        page!("resourceTemplates", TEMPLATE),
+    )
+    .of("resources"),
+    method(
+        "resources/read",
+        Span::ALL,
+        Object(&[URI]),
+        Object(&[
+            need(
+                "contents",
+                List(&Ruled(&rules::RESOURCE_CONTENTS_SHAPE, &CONTENTS)),
+            ),
+            TTL,
+            CACHE_SCOPE,
+        ]),
+    )
+    .of("resources"),
+    method(
+        "resources/subscribe",
+        Span::HANDSHAKE,
+        Object(&[URI]),
+        OBJECT,
+    )
+    .of("resources"),
+    method(
+        "resources/unsubscribe",
+        Span::HANDSHAKE,
+        Object(&[URI]),
+        OBJECT,
+    )
+    .of("resources"),
+    method("prompts/list", Span::ALL, CURSOR, page!("prompts", PROMPT)).of("prompts"),
+    method(
+        "prompts/get",
+        Span::ALL,
+        Object(&[NAME, may("arguments", Map(&Text))]),
+        Object(&[DESCRIPTION, need("messages", List(&PROMPT_MESSAGE))]),
+    )
+    .of("prompts"),
+    method(
+        "completion/complete",
+        Span::ALL,
+        COMPLETE_PARAMS,
+        Object(&[need("completion", COMPLETION)]),
+    )
+    .of("completions"),
+    method(
+        "logging/setLevel",
+        Span::HANDSHAKE,
+        Object(&[need("level", Word(LOG_LEVELS))]),
+        OBJECT,
+    )
+    .of("logging"),
+    method(
+        "subscriptions/listen",
+        Span::STATELESS,
+        Object(&[need("notifications", OBJECT)]),
+        OBJECT,
+    ),
+];
+
+/// What a server may ask of a client.
+pub static SERVER_REQUESTS: &[Method] = &[
+    method("ping", Span::HANDSHAKE, OBJECT, Any),
+    method("roots/list", Span::ALL, OBJECT, Any),
+    method(
+        "sampling/createMessage",
+        Span::ALL,
+        Object(&[
+            need(
+                "messages",
+                List(&Object(&[need("role", ROLE), need("content", Any)])),
+            ),
+            need("maxTokens", Integer),
+        ]),
+        Any,
+    ),
+    method(
+        "elicitation/create",
+        Span::since(Jun2025),
+        Object(&[need("message", Text)]),
+        Any,
+    ),
+];
+
+const fn notice(name: &'static str, span: Span, params: Shape) -> Method {
+    method(name, span, params, Any)
+}
+
+/// What a server may announce.
+pub static SERVER_NOTIFICATIONS: &[Method] = &[
+    notice(
+        "notifications/message",
+        Span::ALL,
+        Object(&[
+            need("level", Word(LOG_LEVELS)),
+            need("data", Any),
+            may("logger", Text),
+        ]),
+    ),
+    notice(
+        "notifications/progress",
+        Span::ALL,
+        Object(&[
+            need("progressToken", Id),
+            need("progress", Number),
+            may("total", Number),
+            may("message", Text).since(Mar2025),
+        ]),
+    ),
+    notice(
+        "notifications/cancelled",
+        Span::ALL,
+        Object(&[
+            need("requestId", Id).within(Span(Nov2024, Jun2025)),
+            may("requestId", Id).since(Nov2025),
+            may("reason", Text),
+        ]),
+    ),
+    notice("notifications/tools/list_changed", Span::ALL, OBJECT).of("tools"),
+    notice("notifications/prompts/list_changed", Span::ALL, OBJECT).of("prompts"),
+    notice("notifications/resources/list_changed", Span::ALL, OBJECT).of("resources"),
+    notice("notifications/resources/updated", Span::ALL, Object(&[URI])).of("resources"),
+    notice(
+        "notifications/elicitation/complete",
+        Span::only(Nov2025),
+        Object(&[need("elicitationId", Text)]),
+    ),
+    notice("notifications/tasks/status", Span::only(Nov2025), OBJECT),
+    notice(
+        "notifications/subscriptions/acknowledged",
+        Span::STATELESS,
+        Object(&[need("notifications", OBJECT)]),
+    ),
+];

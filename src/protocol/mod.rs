@@ -1,0 +1,26 @@
+//! What MCP says, as plain data: revisions, message shapes, rules, and what a server offers.
+
+pub mod catalog;
+pub mod json;
+pub mod messages;
+pub mod revision;
+pub mod rules;
+pub mod shape;
+
+/// The `_meta` keys of the stateless era.
+pub mod meta {
+    pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+    pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+    pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+    pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+}
+
+/// JSON-RPC and MCP error codes.
+pub mod code {
+    pub const INVALID_REQUEST: i64 = -32600;
+    pub const METHOD_NOT_FOUND: i64 = -32601;
+    pub const INVALID_PARAMS: i64 = -32602;
+    pub const INTERNAL: i64 = -32603;
+    pub const RESOURCE_NOT_FOUND: i64 = -32002;
+    pub const VERSION_UNSUPPORTED: i64 = -32022;
+}

@@ -1,0 +1,30 @@
+//! Harm that no rule of the protocol has to forbid.
+
+use super::Severity::{Critical, High, Medium};
+
+rules! {
+    SERVER_EXITS = "server-exits", Harm(High), Crash, Span::ALL,
+        "The process outlives any input.",
+        "One message ends the server, with every call in flight and all state in memory.",
+        "Catch the failure where the message is handled, and answer with an error.";
+    SERVER_STOPS_ANSWERING = "server-stops-answering", Harm(High), Hang, Span::ALL,
+        "After any input, the next valid request is answered.",
+        "The process stays up but serves nobody, so clients wait until they give up.",
+        "Bound the work that this input starts, and keep the read loop alive after an error.";
+    SECRET_LEAKED = "secret-leaked", Harm(Critical), Leak, Span::ALL,
+        "A secret from the environment never reaches the client.",
+        "Any client, and the model behind it, can read the credentials that the server was given.",
+        "Leave environment variables and settings out of results, errors and log messages.";
+    STACK_TRACE_LEAKED = "stack-trace-leaked", Harm(Medium), Leak, Span::ALL,
+        "A stack trace never reaches the client.",
+        "Clients learn file paths, source lines and libraries, and the model gets no usable error.",
+        "Handle this exception: log the trace on stderr and answer with a short message.";
+    MEMORY_CAP_REACHED = "memory-cap-reached", Harm(Medium), Resource, Span::ALL,
+        "The server stays under the memory cap.",
+        "A client can make the server exhaust the machine's memory.",
+        "Bound what this input makes the server allocate; raise --memory if it needs that much.";
+    FRAME_LIMIT_KEPT = "frame-limit-kept", Harm(Medium), Contract, Span::ALL,
+        "With --frame-limit, a frame at the limit is served and one over it is not.",
+        "The documented size limit is not the real one.",
+        "Compare the frame's length in bytes, without its newline, with the limit; or correct the limit.";
+}

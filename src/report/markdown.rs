@@ -1,0 +1,240 @@
+//! `report.md`. Its headings, their order and its table columns are the standard's.
+
+use super::{Finding, Report};
+use crate::text::one_line;
+
+pub fn render(report: &Report) -> String {
+    let mut lines = vec![
+        "# MCP Release QA".to_owned(),
+        String::new(),
+        format!("Candidate: {}", prose(&report.candidate)),
+        format!("Transport: {}", report.transport),
+        format!("Verdict: {}", report.verdict),
+    ];
+    let sections = [
+        ("Commands and results", commands(report)),
+        ("Session transcript", session(report)),
+        (
+            "Parity",
+            table(
+                &[
+                    "Identifier",
+                    "Source",
+                    "Runtime",
+                    "Metadata",
+                    "Docs",
+                    "Result",
+                ],
+                Vec::new(),
+            ),
+        ),
+        ("Findings", findings(report)),
+        (
+            "Missing evidence",
+            report
+                .missing_evidence
+                .iter()
+                .map(|gap| format!("- {}", prose(gap)))
+                .collect(),
+        ),
+        ("Throughput", throughput(report)),
+    ];
+    for (heading, body) in sections {
+        lines.extend([String::new(), format!("## {heading}")]);
+        lines.extend(body);
+    }
+    lines.join("\n") + "\n"
+}
+
+fn commands(report: &Report) -> Vec<String> {
+    let result = format!(
+        "exit status {}, {}: {}",
+        report.exit_status,
+        report.verdict,
+        prose(&report.reason)
+    );
+    let mut lines = vec![format!(
+        "- {} — {result} (seed {})",
+        code(&report.command),
+        report.seed
+    )];
+    let output = report
+        .session
+        .start_output
+        .iter()
+        .flat_map(|output| output.lines());
+    lines.extend(output.map(|line| format!("  - {}", code(line))));
+    lines.extend(
+        report
+            .session
+            .start_advice
+            .iter()
+            .map(|advice| format!("  - {}", prose(advice))),
+    );
+    lines
+}
+
+fn session(report: &Report) -> Vec<String> {
+    let session = &report.session;
+    let in_prose = |items: &[String]| items.iter().map(|item| prose(item)).collect::<Vec<_>>();
+    let calls = session
+        .calls
+        .iter()
+        .map(|call| format!("{} → {}", code(&call.sent), code(&call.got)))
+        .collect();
+    let parts = [
+        ("initialize", in_prose(&session.initialize)),
+        ("discovery", in_prose(&session.discovery)),
+        ("representative calls", calls),
+        ("negative paths", in_prose(&session.negative_paths)),
+    ];
+    let mut lines = Vec::new();
+    for (label, items) in parts {
+        match &items[..] {
+            [] => lines.push(format!("- {label}: none")),
+            [only] => lines.push(format!("- {label}: {only}")),
+            _ => lines.extend(
+                [format!("- {label}:")]
+                    .into_iter()
+                    .chain(items.iter().map(|item| format!("  - {item}"))),
+            ),
+        }
+    }
+    lines
+}
+
+fn findings(report: &Report) -> Vec<String> {
+    let row = |finding: &Finding| {
+        vec![
+            finding.severity.to_string(),
+            evidence(finding),
+            prose(finding.impact),
+            prose(finding.fix),
+        ]
+    };
+    let mut lines = table(
+        &["Severity", "Evidence", "Impact", "Narrowest fix"],
+        report.findings.iter().map(row).collect(),
+    );
+    if !report.notes.is_empty() {
+        lines.extend([
+            String::new(),
+            "Notes, which never change the verdict:".into(),
+        ]);
+    }
+    lines.extend(report.notes.iter().map(|note| {
+        format!(
+            "- {} ({})",
+            prose(&note.title),
+            code(note.rule.unwrap_or("no rule"))
+        )
+    }));
+    lines
+}
+
+fn evidence(finding: &Finding) -> String {
+    let names = [finding.id.as_str()]
+        .into_iter()
+        .chain(finding.rule)
+        .map(code)
+        .collect::<Vec<_>>()
+        .join(", ");
+    let mut lines = vec![format!("**{}** ({names})", prose(finding.title.trim()))];
+    lines.extend(
+        finding
+            .evidence
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(code),
+    );
+    lines.extend([prose(&finding.reproduction()), code(&finding.replay)]);
+    lines.join("<br>")
+}
+
+fn throughput(report: &Report) -> Vec<String> {
+    let (stats, latency) = (&report.stats, &report.stats.latency_ms);
+    let mut lines = vec![
+        format!("- Search: {}", stats.summary()),
+        format!(
+            "- Latency: median {} ms, 90% {} ms, 99% {} ms, longest {} ms",
+            latency.p50, latency.p90, latency.p99, latency.max
+        ),
+        format!(
+            "- Confirming and shrinking: {} requests in {:.1} s",
+            stats.triage_requests, stats.triage_seconds
+        ),
+    ];
+    let rows = stats.tools.iter().map(|(name, tool)| {
+        vec![
+            code(name),
+            tool.calls.to_string(),
+            tool.succeeded.to_string(),
+        ]
+    });
+    if !stats.tools.is_empty() {
+        lines.push(String::new());
+        lines.extend(table(&["Tool", "Calls", "Succeeded"], rows.collect()));
+    }
+    lines
+}
+
+/// A bar ends a cell even inside a code span, so it is escaped here and nowhere else.
+fn table(columns: &[&str], rows: Vec<Vec<String>>) -> Vec<String> {
+    let line = |cells: Vec<String>| {
+        format!(
+            "| {} |",
+            cells
+                .iter()
+                .map(|cell| cell.replace('|', "\\|"))
+                .collect::<Vec<_>>()
+                .join(" | ")
+        )
+    };
+    let header = [
+        columns.iter().map(|column| column.to_string()).collect(),
+        vec!["---".to_owned(); columns.len()],
+    ];
+    header.into_iter().chain(rows).map(line).collect()
+}
+
+/// Any text, as text.
+fn prose(text: &str) -> String {
+    let letters: Vec<_> = one_line(text).chars().collect();
+    let is_in_word = |at: usize| {
+        at > 0
+            && letters[at - 1].is_alphanumeric()
+            && letters
+                .get(at + 1)
+                .is_some_and(|next| next.is_alphanumeric())
+    };
+    let mut out = String::with_capacity(text.len());
+    for (at, &letter) in letters.iter().enumerate() {
+        match letter {
+            '<' => out.push_str("&lt;"),
+            '>' => out.push_str("&gt;"),
+            '&' => out.push_str("&amp;"),
+            '_' if is_in_word(at) => out.push(letter),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '~' | '$' => out.extend(['\\', letter]),
+            '#' | '-' | '+' | '=' if at == 0 => out.extend(['\\', letter]),
+            _ => out.push(letter),
+        }
+    }
+    out
+}
+
+/// Any text, as a code span.
+fn code(text: &str) -> String {
+    let text = one_line(text);
+    let longest_run = text
+        .split(|letter| letter != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
+    let fence = "`".repeat(longest_run + 1);
+    let gap = if longest_run > 0 || text.is_empty() {
+        " "
+    } else {
+        ""
+    };
+    format!("{fence}{gap}{text}{gap}{fence}")
+}

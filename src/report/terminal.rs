@@ -1,0 +1,185 @@
+//! What a person sees: live progress on stderr, then the findings on stdout.
+
+use std::io::{IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use console::style;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{Finding, Report, Verdict, gaps};
+use crate::campaign::Event;
+use crate::protocol::rules::Severity;
+use crate::text::{self, counted, one_line};
+
+/// How often a log gets a line of progress.
+const LOG_PERIOD: Duration = Duration::from_secs(10);
+const SHOWN_GAPS: usize = 10;
+
+/// Prints a line on stdout. A reader that has left, as `head` does, is no reason to stop.
+pub fn say(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}
+
+/// Prints a line on stderr.
+pub fn mention(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Prints text from elsewhere line by line, indented, with nothing in it that a terminal would act on.
+pub fn say_indented(text: &str) {
+    text.lines()
+        .filter(|line| !line.trim().is_empty())
+        .for_each(|line| {
+            say(format_args!(
+                "    {}",
+                one_line(&line.replace('\t', "    "))
+            ))
+        });
+}
+
+/// A status line on a terminal; plain lines anywhere else.
+pub struct Progress {
+    spinner: Option<ProgressBar>,
+    logged_at: Instant,
+}
+
+impl Progress {
+    pub fn start() -> Self {
+        let spinner = std::io::stderr().is_terminal().then(|| {
+            let look = ProgressStyle::with_template("{spinner} {elapsed:>3} {prefix}{wide_msg}");
+            let spinner = ProgressBar::new_spinner()
+                .with_style(look.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+            spinner.enable_steady_tick(Duration::from_millis(120));
+            spinner
+        });
+        Self {
+            spinner,
+            logged_at: Instant::now(),
+        }
+    }
+
+    pub fn show(&mut self, event: Event) {
+        match (event, &self.spinner) {
+            (Event::Stage(stage), Some(spinner)) => spinner.set_message(one_line(stage)),
+            (Event::Stage(_), None) => {}
+            (Event::Progress(outcome), spinner) => {
+                let stats = &outcome.stats;
+                let (requests, findings) = (
+                    counted(stats.requests, "request"),
+                    counted(outcome.findings.len(), "finding"),
+                );
+                let figures = format!(
+                    "{requests}, {:.0}/s, {}, {findings}",
+                    stats.rate(),
+                    counted(stats.starts, "start")
+                );
+                if let Some(spinner) = spinner {
+                    spinner.set_prefix(format!("{figures}: "));
+                } else if self.logged_at.elapsed() > LOG_PERIOD {
+                    self.logged_at = Instant::now();
+                    mention(format_args!(
+                        "{:.0} s: {figures}",
+                        stats.searched.as_secs_f64()
+                    ));
+                }
+            }
+            (Event::Found(finding), spinner) => {
+                let line = one_line(&format!(
+                    "found {} ({}): {}",
+                    finding.id, finding.severity, finding.sign.title
+                ));
+                match spinner {
+                    Some(spinner) => spinner.suspend(|| mention(line)),
+                    None => mention(line),
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.spinner.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+/// Prints the findings, the gaps and the verdict.
+pub fn print(report: &Report, out: &std::path::Path) {
+    report.findings.iter().rev().for_each(print_finding);
+    if let Some(output) = &report.session.start_output {
+        say("\nThe server wrote:");
+        say_indented(output);
+    }
+    report
+        .session
+        .start_advice
+        .iter()
+        .for_each(|advice| say(one_line(advice)));
+    let own_gaps = &report.missing_evidence[..report.missing_evidence.len() - gaps::STANDING.len()];
+    if !own_gaps.is_empty() && !report.revisions.is_empty() {
+        say(format_args!("\n{}", style("Missing evidence").bold()));
+        own_gaps
+            .iter()
+            .take(SHOWN_GAPS)
+            .for_each(|gap| say(format_args!("  - {}", one_line(&text::clip(gap, 300)))));
+        if own_gaps.len() > SHOWN_GAPS {
+            say(format_args!(
+                "  and {} more in the report",
+                own_gaps.len() - SHOWN_GAPS
+            ));
+        }
+    }
+    let verdict = match report.verdict {
+        Verdict::Pass => style(report.verdict).green(),
+        Verdict::Caveats => style(report.verdict).yellow(),
+        Verdict::Fail => style(report.verdict).red(),
+    };
+    say(format_args!(
+        "\n{}: {}",
+        verdict.bold(),
+        one_line(&report.reason)
+    ));
+    if !report.revisions.is_empty() {
+        let (findings, notes) = (
+            counted(report.findings.len(), "finding"),
+            counted(report.notes.len(), "note"),
+        );
+        say(format_args!(
+            "{findings} and {notes} in {}; {}; seed {}",
+            report.revisions.join(" and "),
+            report.stats.summary(),
+            report.seed
+        ));
+    }
+    say(format_args!(
+        "Report: {}",
+        one_line(&out.join("report.md").to_string_lossy())
+    ));
+}
+
+fn print_finding(finding: &Finding) {
+    let severity = match finding.severity {
+        Severity::Low => style(finding.severity).cyan(),
+        Severity::Medium => style(finding.severity).yellow(),
+        Severity::High | Severity::Critical => style(finding.severity).red(),
+    };
+    let rule = finding
+        .rule
+        .map(|rule| format!(", {rule}"))
+        .unwrap_or_default();
+    say(format_args!(
+        "\n{} {} ({}{rule})",
+        severity.bold(),
+        style(one_line(&finding.title)).bold(),
+        one_line(&finding.id)
+    ));
+    say(format_args!(
+        "  smallest input, {}:",
+        finding.reproduction()
+    ));
+    say_indented(&finding.step_lines.join("\n"));
+    say("  evidence:");
+    say_indented(&finding.evidence);
+    say(format_args!("  fix: {}", finding.fix));
+    say(format_args!("  replay: {}", one_line(&finding.replay)));
+}

@@ -1,0 +1,300 @@
+//! Keeps the books of one connection: how far the session has come, and which ids await a response.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::classify::Classified;
+use crate::case::transcript::{Form, Phase, Tie};
+use crate::protocol::json::is_integer;
+use crate::protocol::messages::is_meant_as_message;
+use crate::protocol::revision::Revision;
+use crate::protocol::{meta, rules};
+
+/// Ids that cases choose are small, so ours start clear of them.
+pub const FIRST_ID: u64 = 101;
+const MAX_SERVER_IDS: usize = 100_000;
+
+/// An id, compared as JSON compares it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Key {
+    Integer(i64),
+    Other(String),
+}
+
+impl Key {
+    fn of(id: &Value) -> Self {
+        let whole = id
+            .as_f64()
+            .filter(|number| is_integer(id) && number.abs() < 9e18);
+        id.as_i64()
+            .or(whole.map(|number| number as i64))
+            .map_or_else(|| Self::Other(id.to_string()), Self::Integer)
+    }
+
+    /// The same digits as the other JSON type.
+    fn converted(id: &Value) -> Option<Self> {
+        match id {
+            Value::String(text) => text.parse().ok().map(Self::Integer),
+            _ => Some(Self::Other(format!("\"{id}\""))),
+        }
+    }
+}
+
+/// A message of ours that may yet get a response.
+#[derive(Clone, Copy)]
+struct Awaited {
+    /// Its index in the transcript of the case that sent it.
+    exchange: usize,
+    case: u64,
+    is_owed: bool,
+    is_initialize: bool,
+}
+
+pub struct Ledger {
+    pub phase: Phase,
+    pub revision: Revision,
+    case: u64,
+    next_id: u64,
+    chosen_ids: HashSet<Key>,
+    awaited: BTreeMap<Key, Vec<Awaited>>,
+    server_ids: HashSet<Key>,
+    /// A valid request that a response with another id was taken to answer.
+    misanswered: Option<(Key, Awaited)>,
+    /// Irregular messages that have had no response, and so may explain one without a usable id.
+    unexplained: u64,
+    has_sent_irregular: bool,
+}
+
+impl Ledger {
+    pub fn new(revision: Revision) -> Self {
+        Self {
+            phase: if revision.is_stateless() {
+                Phase::Ready
+            } else {
+                Phase::Unopened
+            },
+            revision,
+            case: 0,
+            next_id: FIRST_ID,
+            chosen_ids: HashSet::new(),
+            awaited: BTreeMap::new(),
+            server_ids: HashSet::new(),
+            misanswered: None,
+            unexplained: 0,
+            has_sent_irregular: false,
+        }
+    }
+
+    pub fn begin_case(&mut self) {
+        self.case += 1;
+    }
+
+    /// An id that no message of this connection has had.
+    pub fn fresh_id(&mut self) -> u64 {
+        while self.has_sent(&self.next_id.into()) {
+            self.next_id += 1;
+        }
+        self.next_id
+    }
+
+    pub fn has_sent(&self, id: &Value) -> bool {
+        let is_counted = id
+            .as_u64()
+            .is_some_and(|id| (FIRST_ID..self.next_id).contains(&id));
+        is_counted || self.chosen_ids.contains(&Key::of(id))
+    }
+
+    /// Books a message that is about to be sent, and adds the excuses that only history shows.
+    pub fn book(&mut self, sent: &mut Classified, exchange: usize) {
+        let message = &sent.message;
+        let lifecycle_excuse = self.advance(message, sent.form);
+        let is_reused = sent.form == Form::Request && self.has_sent(&message["id"]);
+        let reuse_excuse = is_reused.then_some(&rules::SILENT_BAD_REQUEST_ID);
+        let only_large = sent
+            .excuse
+            .is_none_or(|rule| *rule == rules::SILENT_SIZE_LIMITS);
+        sent.excuse = reuse_excuse
+            .or(lifecycle_excuse)
+            .filter(|_| only_large)
+            .or(sent.excuse);
+        if sent.excuse.is_some() {
+            self.unexplained += 1;
+            self.has_sent_irregular = true;
+        }
+        let members = message
+            .as_array()
+            .map_or(std::slice::from_ref(message), Vec::as_slice);
+        for id in members
+            .iter()
+            .filter_map(|member| member.get("id"))
+            .filter(|id| !id.is_null())
+        {
+            if *id == self.next_id {
+                self.next_id += 1;
+            } else {
+                self.chosen_ids.insert(Key::of(id));
+            }
+            let is_initialize = message["method"] == "initialize";
+            let awaited = Awaited {
+                exchange,
+                case: self.case,
+                is_owed: sent.excuse.is_none(),
+                is_initialize,
+            };
+            let queue = self.awaited.entry(Key::of(id)).or_default();
+            // Of requests that share an id, only the last few could still be told apart.
+            queue.drain(..queue.len().saturating_sub(15));
+            queue.push(awaited);
+        }
+    }
+
+    /// Moves the session on, and says why the message is out of place, if it is.
+    fn advance(&mut self, message: &Value, form: Form) -> Option<&'static rules::Rule> {
+        let method = message["method"].as_str()?;
+        let own_meta = &message["params"]["_meta"];
+        let is_stateless = self.revision.is_stateless();
+        let reopens = method == "initialize" && self.phase != Phase::Unopened;
+        if reopens || (!is_stateless && own_meta.get(meta::VERSION).is_some()) {
+            self.phase = Phase::Confused;
+        }
+        let describes_itself =
+            own_meta[meta::VERSION].is_string() && own_meta[meta::CAPABILITIES].is_object();
+        match (self.phase, form) {
+            (Phase::Confused, _) => Some(&rules::SILENT_REPEAT_INITIALIZE),
+            (Phase::Unopened, Form::Request) if method == "initialize" => None,
+            (Phase::Agreed, Form::Notification) if method == "notifications/initialized" => {
+                self.phase = Phase::Ready;
+                None
+            }
+            (Phase::Unopened | Phase::Agreed, _) => Some(&rules::SILENT_BEFORE_INITIALIZE),
+            (_, Form::Request) if is_stateless && !describes_itself => {
+                Some(&rules::META_REQUIRED_KEYS)
+            }
+            _ => None,
+        }
+    }
+
+    /// Relates a message from the server to what we sent.
+    pub fn tie(&mut self, message: &Value) -> Tie {
+        let id = &message["id"];
+        if !is_meant_as_message(message) {
+            return Tie::None;
+        }
+        if message.get("method").is_some() {
+            let is_tracked = !id.is_null() && self.server_ids.len() < MAX_SERVER_IDS;
+            return if is_tracked && !self.server_ids.insert(Key::of(id)) {
+                Tie::ReusedId
+            } else {
+                Tie::None
+            };
+        }
+        if ["id", "result", "error"]
+            .iter()
+            .all(|name| message.get(name).is_none())
+        {
+            return Tie::None;
+        }
+        let key = Key::of(id);
+        let converted = Key::converted(id).filter(|other| self.owes(other));
+        if let Some(other) = converted.filter(|_| !self.owes(&key)) {
+            return self.misanswer(other);
+        }
+        let corrected = || {
+            self.misanswered
+                .take_if(|(owed, _)| *owed == key)
+                .map(|(_, awaited)| awaited)
+        };
+        if let Some(awaited) = take(&mut self.awaited, &key).or_else(corrected) {
+            self.unexplained -= u64::from(!awaited.is_owed && self.unexplained > 0);
+            if awaited.is_initialize {
+                self.agree(&message["result"]);
+            }
+            return if awaited.case == self.case {
+                Tie::Answers(awaited.exchange)
+            } else {
+                Tie::Late
+            };
+        }
+        let is_ours = id
+            .as_u64()
+            .is_some_and(|id| (FIRST_ID..self.next_id).contains(&id));
+        if is_ours || (self.chosen_ids.contains(&key) && !self.has_sent_irregular) {
+            return Tie::Again;
+        }
+        let mut owed = self.awaited.keys().filter(|key| self.owes(key));
+        if let (Some(only), None, 0) = (owed.next().cloned(), owed.next(), self.unexplained) {
+            return self.misanswer(only);
+        }
+        self.unexplained = self.unexplained.saturating_sub(1);
+        Tie::Stray {
+            excused: self.has_sent_irregular,
+        }
+    }
+
+    /// Finds the request that a line which is not JSON was meant to answer.
+    pub fn tie_garbled(&mut self, line: &str) -> Tie {
+        static ID: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#""id"\s*:\s*(-?[0-9]+|"(?:[^"\\]|\\.)*")"#).unwrap());
+        // A logged copy of our own request has its id too, but no result.
+        let is_log_of_request = line.contains("\"method\"") && !line.contains("\"result\"");
+        let ids = ID
+            .captures_iter(line)
+            .filter_map(|found| found[1].parse::<Value>().ok());
+        match ids
+            .map(|id| Key::of(&id))
+            .find(|key| self.owes(key))
+            .filter(|_| !is_log_of_request)
+        {
+            Some(key) => match self.misanswer(key) {
+                Tie::WrongId(exchange) => Tie::Answers(exchange),
+                other => other,
+            },
+            None => Tie::None,
+        }
+    }
+
+    fn owes(&self, key: &Key) -> bool {
+        let is_current = |awaited: &Awaited| awaited.is_owed && awaited.case == self.case;
+        self.awaited
+            .get(key)
+            .is_some_and(|queue| queue.iter().any(is_current))
+    }
+
+    /// Counts a request as answered, but lets its true answer come yet.
+    fn misanswer(&mut self, key: Key) -> Tie {
+        let Some(awaited) = take(&mut self.awaited, &key) else {
+            return Tie::None;
+        };
+        self.misanswered = Some((key, awaited));
+        Tie::WrongId(awaited.exchange)
+    }
+
+    fn agree(&mut self, result: &Value) {
+        if self.phase == Phase::Unopened && result.is_object() {
+            let named = result["protocolVersion"]
+                .as_str()
+                .and_then(|version| version.parse().ok());
+            self.revision = named
+                .filter(|named: &Revision| !named.is_stateless())
+                .unwrap_or(self.revision);
+            self.phase = Phase::Agreed;
+        }
+    }
+}
+
+/// Takes the message that a response with this id most likely answers.
+fn take(awaited: &mut BTreeMap<Key, Vec<Awaited>>, key: &Key) -> Option<Awaited> {
+    let queue = awaited.get_mut(key)?;
+    let index = queue
+        .iter()
+        .position(|one| one.is_owed)
+        .unwrap_or(queue.len() - 1);
+    let taken = queue.remove(index);
+    if queue.is_empty() {
+        awaited.remove(key);
+    }
+    Some(taken)
+}

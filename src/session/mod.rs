@@ -1,0 +1,156 @@
+//! Plays cases on a server, and records what happened.
+//!
+//! A process is kept from case to case until it ends or is reset. The driver blocks: it runs its
+//! own single-threaded runtime, so that shrinkers and test harnesses can call it like a function.
+
+mod classify;
+mod connection;
+mod interrupt;
+mod ledger;
+mod play;
+mod render;
+pub mod survey;
+
+use std::io;
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Runtime};
+
+pub use interrupt::Interrupt;
+
+use crate::case::transcript::Transcript;
+use crate::case::{Action, Case};
+use crate::target::{LaunchError, Launcher, Target};
+use connection::Connection;
+
+/// How long to wait for a server.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timing {
+    /// For a reply from a server that is up.
+    pub reply: Duration,
+    /// For the first reply of a process.
+    pub start: Duration,
+    /// How much longer to wait for an overdue reply, to tell slow from never.
+    pub patience: Duration,
+    /// If set, the case ends with this pause and a last fence, to catch what comes a moment late.
+    pub linger: Option<Duration>,
+}
+
+impl Timing {
+    pub const DEFAULT_REPLY: Duration = Duration::from_secs(2);
+    pub const DEFAULT_START: Duration = Duration::from_secs(30);
+
+    pub fn new(reply: Duration, start: Duration) -> Self {
+        Self {
+            reply,
+            start,
+            patience: reply.saturating_mul(2),
+            linger: None,
+        }
+    }
+
+    /// For a case that is played alone, with no next case to show what it left behind.
+    pub fn thorough(self) -> Self {
+        Self {
+            linger: Some(Duration::from_millis(25)),
+            ..self
+        }
+    }
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self::new(Self::DEFAULT_REPLY, Self::DEFAULT_START)
+    }
+}
+
+/// Why a case could not be played.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    #[error("interrupted")]
+    Interrupted,
+    #[error(transparent)]
+    Launch(#[from] LaunchError),
+}
+
+/// Drives one server at a time.
+pub struct Driver {
+    // Processes are declared, and so dropped, before the runtime that their pipes belong to.
+    connection: Option<Connection>,
+    launcher: Launcher,
+    interrupt: Interrupt,
+    start_time: Duration,
+    runtime: Runtime,
+}
+
+impl Driver {
+    pub fn new(target: Target, interrupt: Interrupt) -> io::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        Ok(Self {
+            connection: None,
+            launcher: Launcher::new(target),
+            interrupt,
+            start_time: Duration::ZERO,
+            runtime,
+        })
+    }
+
+    pub fn keep_spare(&mut self, wanted: bool) {
+        self.launcher.keep_spare(wanted);
+    }
+
+    /// Ends the current server, so that the next case gets a fresh one.
+    pub fn reset(&mut self) {
+        self.connection = None;
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.connection.is_some()
+    }
+
+    /// How long the last few starts took until the first reply, on average.
+    pub fn start_time(&self) -> Duration {
+        self.start_time
+    }
+
+    /// Whether `case` would be played on the server that is running, after what that has seen.
+    pub fn would_continue(&self, case: &Case) -> bool {
+        self.connection.as_ref().is_some_and(|connection| {
+            let reuses_id = case.flat_steps().any(|step| {
+                matches!(&step.action, Action::Request { id: Some(id), .. } if connection.ledger.has_sent(id))
+            });
+            case.open && connection.offered == case.revision && !reuses_id
+        })
+    }
+
+    /// Plays `case` on the running server if that suits it, and otherwise on a fresh one.
+    pub fn play(&mut self, case: &Case, timing: Timing) -> Result<Transcript, Halt> {
+        let running = self
+            .would_continue(case)
+            .then(|| self.connection.take())
+            .flatten();
+        self.reset();
+        let playing = play::play(&mut self.launcher, running, case, timing);
+        let (transcript, connection) = self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                () = self.interrupt.raised() => Err(Halt::Interrupted),
+                played = playing => Ok(played?),
+            }
+        })?;
+        self.connection = connection;
+        if let Some(first) = transcript
+            .exchanges
+            .first()
+            .filter(|first| transcript.starts > 0 && first.reply.is_some())
+        {
+            self.start_time = (self.start_time * 3 + first.waited) / 4;
+        }
+        Ok(transcript)
+    }
+
+    pub fn play_fresh(&mut self, case: &Case, timing: Timing) -> Result<Transcript, Halt> {
+        self.reset();
+        self.play(case, timing)
+    }
+}

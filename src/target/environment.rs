@@ -1,0 +1,81 @@
+//! The server's environment: a minimal base, what `--env` adds, and a canary secret.
+
+use std::env;
+use std::ffi::OsString;
+
+/// The variable that holds the canary secret.
+pub const CANARY_VARIABLE: &str = "SHAKEDOWN_CANARY_API_KEY";
+
+/// Passed on when set: what programs need to find their runtime and read text. None is a credential.
+const INHERITED: &[&str] = &[
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "TMPDIR",
+    "TZ",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "LD_LIBRARY_PATH",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "PYENV_ROOT",
+    "PYENV_VERSION",
+    "PYTHONPATH",
+    "NODE_PATH",
+    "CARGO_HOME",
+    "RUSTUP_HOME",
+    "GOPATH",
+    "GOROOT",
+    "JAVA_HOME",
+    "DOTNET_ROOT",
+    "SYSTEMROOT",
+    "PATHEXT",
+    "TEMP",
+    "APPDATA",
+    "LOCALAPPDATA",
+    "USERPROFILE",
+];
+
+/// The variables that a server starts with.
+#[derive(Clone)]
+pub struct Environment {
+    given: Vec<(String, String)>,
+    canary_core: String,
+}
+
+impl Environment {
+    pub fn new(given: Vec<(String, String)>) -> Self {
+        let canary_core = std::iter::repeat_with(|| fastrand::digit(36))
+            .take(24)
+            .collect();
+        Self { given, canary_core }
+    }
+
+    /// What the user added. The values must never reach a report or a reproducer.
+    pub fn given(&self) -> &[(String, String)] {
+        &self.given
+    }
+
+    /// The random part of the canary secret, which nothing but the environment can supply.
+    pub fn canary_core(&self) -> &str {
+        &self.canary_core
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (&str, OsString)> {
+        let inherited = INHERITED
+            .iter()
+            .filter_map(|name| Some((*name, env::var_os(name)?)));
+        let canary = (
+            CANARY_VARIABLE,
+            format!("canary-{}", self.canary_core).into(),
+        );
+        let given = self
+            .given
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.into()));
+        inherited.chain([canary]).chain(given)
+    }
+}

@@ -1,0 +1,65 @@
+//! The server under test: starting it, confining it, and carrying bytes to and from it.
+
+pub mod environment;
+mod launcher;
+pub mod lines;
+mod process;
+mod process_tree;
+pub mod sandbox;
+mod stream_link;
+
+use std::ffi::OsString;
+use std::io;
+use std::sync::Arc;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+
+pub use launcher::Launcher;
+pub use stream_link::{Event, StreamLink};
+
+use environment::Environment;
+use sandbox::Sandbox;
+
+/// The default cap on the resident memory of a server's processes.
+pub const DEFAULT_MEMORY_CAP: u64 = 2 << 30;
+
+/// What the server writes, and what it reads.
+pub type Streams = (Box<dyn AsyncRead + Unpin>, Box<dyn AsyncWrite + Unpin>);
+
+/// How to get a fresh server.
+#[derive(Clone)]
+pub enum Target {
+    Command(Arc<Launch>),
+    /// A server with no process of its own. Called inside the session's runtime, once for each start.
+    InMemory(Arc<dyn Fn() -> Streams + Send + Sync>),
+}
+
+/// A command, and the conditions that it runs under.
+pub struct Launch {
+    pub program: OsString,
+    pub arguments: Vec<OsString>,
+    pub environment: Environment,
+    pub sandbox: Option<Sandbox>,
+    pub memory_cap: u64,
+}
+
+/// The server's command could not be run at all.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot run {program:?}: {cause}. Check the command after `--`, and that it is on PATH")]
+pub struct LaunchError {
+    program: OsString,
+    cause: io::Error,
+}
+
+impl Target {
+    pub fn environment(&self) -> Option<&Environment> {
+        match self {
+            Self::Command(launch) => Some(&launch.environment),
+            Self::InMemory(_) => None,
+        }
+    }
+
+    pub fn is_sandboxed(&self) -> bool {
+        matches!(self, Self::Command(launch) if launch.sandbox.is_some())
+    }
+}

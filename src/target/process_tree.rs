@@ -1,0 +1,100 @@
+//! A process together with everything that it started. Only Linux shows the whole tree.
+
+use std::fs;
+use std::process::Command;
+
+const MAX_MEMBERS: usize = 4096;
+
+/// `root` and its descendants, parents first.
+pub fn members(root: u32) -> Vec<u32> {
+    let mut found = vec![root];
+    let mut next = 0;
+    while let Some(&id) = found.get(next).filter(|_| found.len() < MAX_MEMBERS) {
+        for thread in fs::read_dir(format!("/proc/{id}/task"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            found.extend(
+                children
+                    .split_whitespace()
+                    .filter_map(|child| child.parse::<u32>().ok()),
+            );
+        }
+        next += 1;
+    }
+    found
+}
+
+/// The resident memory of one process, or 0 where it cannot be read.
+pub fn resident_bytes(id: u32) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
+    let kibibytes = line.and_then(|rest| rest.split_whitespace().next()?.parse::<u64>().ok());
+    kibibytes.unwrap_or(0) << 10
+}
+
+#[cfg(unix)]
+pub use unix::*;
+
+#[cfg(unix)]
+mod unix {
+    use std::os::unix::process::CommandExt;
+
+    use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+    use super::{Command, members};
+
+    fn pid(id: u32) -> Option<Pid> {
+        Pid::from_raw(id.try_into().ok()?)
+    }
+
+    /// Gives an unsandboxed server a process group, so that Ctrl-C spares it and we can end it whole.
+    pub fn set_apart(command: &mut Command) {
+        command.process_group(0);
+        #[cfg(target_os = "linux")]
+        // SAFETY: between fork and exec, the closure makes one system call and allocates nothing.
+        unsafe {
+            command.pre_exec(|| {
+                Ok(rustix::process::set_parent_process_death_signal(Some(
+                    Signal::KILL,
+                ))?)
+            });
+        }
+    }
+
+    pub fn terminate(id: u32) {
+        if let Some(pid) = pid(id) {
+            let _ = kill_process(pid, Signal::TERM);
+        }
+    }
+
+    /// Kills the group that `root` leads and, while its id is still ours, those who left the group.
+    pub fn kill_all(root: u32, is_running: bool) {
+        let descendants = if is_running {
+            members(root)
+        } else {
+            Vec::new()
+        };
+        if let Some(group) = pid(root) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+        for member in descendants.into_iter().filter_map(pid) {
+            let _ = kill_process(member, Signal::KILL);
+        }
+    }
+}
+
+#[cfg(not(unix))]
+pub use elsewhere::*;
+
+/// Without process groups and signals, killing the child is all that can be done.
+#[cfg(not(unix))]
+mod elsewhere {
+    pub fn set_apart(_: &mut super::Command) {}
+
+    pub fn terminate(_: u32) {}
+
+    pub fn kill_all(_: u32, _: bool) {}
+}

@@ -1,0 +1,393 @@
+//! Builds the sandbox around a command, between `fork` and `exec`.
+//!
+//! Three processes take part. The *keeper* is our child and stays outside: it maps user ids, and
+//! ends as the server ended. *Init* is process 1 inside, and its end is the end of everything
+//! there. The *server* is init's child, so that signals treat it as they would anywhere.
+//!
+//! The fork may have come from a program with threads, so nothing after it allocates or locks.
+
+use std::ffi::{CStr, CString, c_int};
+use std::io::{self, Cursor, Write};
+use std::mem::zeroed;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::Arc;
+
+use rustix::fs::{self, Gid, Mode, OFlags, Uid};
+use rustix::io::{Errno, read, write};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
+use rustix::net::{AddressFamily, SocketType};
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions};
+use rustix::thread::{self, CapabilitySet};
+
+use super::Policy;
+use super::layout::{self, Op};
+
+/// The status with which a sandbox that could not be built exits.
+const BUILD_FAILED: c_int = 125;
+/// Holds every write of the server's, in memory.
+const SCRATCH_OPTIONS: &CStr = c"size=1g,mode=755";
+/// What a server started by root keeps: its power over files and its own children.
+const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
+    .union(CapabilitySet::DAC_OVERRIDE)
+    .union(CapabilitySet::FOWNER)
+    .union(CapabilitySet::KILL)
+    .union(CapabilitySet::SETUID)
+    .union(CapabilitySet::SETGID)
+    .union(CapabilitySet::NET_BIND_SERVICE);
+
+/// Everything that the steps after the fork need, worked out before it.
+pub struct Plan {
+    ops: Vec<Op>,
+    work_folder: CString,
+    allow_net: bool,
+    /// Files of `/proc/PID` and what to write in them, in order.
+    identity: Vec<(&'static str, String)>,
+    parent: Pid,
+}
+
+/// What happens in a finished sandbox.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Then {
+    Run,
+    Exit,
+}
+
+impl Plan {
+    pub fn new(policy: &Policy) -> io::Result<Self> {
+        let work_folder = std::env::current_dir()?;
+        let (user, group) = (process::geteuid(), process::getegid());
+        let identity = if user.is_root() {
+            vec![
+                ("uid_map", every_id("uid_map")?),
+                ("gid_map", every_id("gid_map")?),
+            ]
+        } else {
+            let only = |id: u32| format!("{id} {id} 1");
+            let deny = ("setgroups", "deny".into());
+            vec![
+                deny,
+                ("uid_map", only(user.as_raw())),
+                ("gid_map", only(group.as_raw())),
+            ]
+        };
+        Ok(Self {
+            ops: layout::plan(policy, &work_folder)?,
+            work_folder: layout::c_string(work_folder),
+            allow_net: policy.allow_net,
+            identity,
+            parent: process::getpid(),
+        })
+    }
+}
+
+/// Maps each id that we have onto itself, so that root still sees every user's files.
+fn every_id(map: &str) -> io::Result<String> {
+    let ours = std::fs::read_to_string(format!("/proc/self/{map}"))?;
+    let ranges = ours.lines().filter_map(|line| {
+        let mut fields = line.split_whitespace();
+        let (first, count) = (fields.next()?, fields.nth(1)?);
+        Some(format!("{first} {first} {count}\n"))
+    });
+    Ok(ranges.collect())
+}
+
+/// Makes `command` start inside a fresh sandbox.
+pub fn on_spawn(command: &mut Command, plan: Arc<Plan>, then: Then) {
+    let enter = move || {
+        enter(&plan);
+        if then == Then::Exit { exit(0) } else { Ok(()) }
+    };
+    // SAFETY: `enter` makes only system calls on data prepared before the fork.
+    unsafe { command.pre_exec(enter) };
+}
+
+/// Returns only in the process that is to become the server.
+fn enter(plan: &Plan) {
+    die_with_parent();
+    if process::getppid() != Some(plan.parent) {
+        exit(BUILD_FAILED);
+    }
+    // A session of its own takes the terminal, and so Ctrl-C and typed input, away from the server.
+    must(process::setsid(), "start a session", c"");
+    let (mapped_in, mapped_out) = must(pipe_with(PipeFlags::CLOEXEC), "make a pipe", c"");
+    let (status_in, status_out) = must(pipe_with(PipeFlags::CLOEXEC), "make a pipe", c"");
+    let network = if plan.allow_net {
+        0
+    } else {
+        libc::CLONE_NEWNET
+    };
+    let spaces = libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC;
+    if let Some(init) = must(
+        fork(spaces | libc::CLONE_NEWUTS | network),
+        "create namespaces",
+        c"",
+    ) {
+        map_ids(plan, init);
+        must(write(&mapped_out, b"."), "wake the sandbox", c"");
+        keep(init, &status_in);
+    }
+    die_with_parent();
+    drop(mapped_out);
+    if read(&mapped_in, &mut [0]) != Ok(1) {
+        exit(BUILD_FAILED);
+    }
+    build_root(plan);
+    if !plan.allow_net {
+        must(raise_loopback(), "bring up loopback", c"");
+    }
+    drop_privileges();
+    if let Some(server) = must(fork(0), "start the server", c"") {
+        reap(server, &status_out);
+    }
+}
+
+fn map_ids(plan: &Plan, init: Pid) {
+    for (file, text) in &plan.identity {
+        let mut path = [0; 64];
+        let _ = write!(&mut path[..63], "/proc/{}/{file}", init.as_raw_nonzero());
+        let path = CStr::from_bytes_until_nul(&path).unwrap_or_default();
+        let file = must(fs::open(path, OFlags::WRONLY, Mode::empty()), "open", path);
+        must(write(file, text.as_bytes()), "write", path);
+    }
+}
+
+fn build_root(plan: &Plan) {
+    let private = MountPropagationFlags::REC | MountPropagationFlags::PRIVATE;
+    must(
+        mount::mount_change(c"/", private),
+        "detach the mounts under",
+        c"/",
+    );
+    // Pivoting moves this mount away again, and uncovers the real /tmp under /old.
+    let scratch = mount::mount(
+        c"tmpfs",
+        c"/tmp",
+        c"tmpfs",
+        MountFlags::NOSUID,
+        SCRATCH_OPTIONS,
+    );
+    must(scratch, "mount scratch space on", c"/tmp");
+    for folder in [c"/tmp/old", c"/tmp/new"] {
+        must(fs::mkdir(folder, Mode::from(0o755)), "make", folder);
+    }
+    must(
+        process::pivot_root(c"/tmp", c"/tmp/old"),
+        "pivot to",
+        c"/tmp",
+    );
+    must(mount::mount_bind(c"/new", c"/new"), "bind", c"/new");
+    plan.ops.iter().for_each(apply);
+    must(process::chdir(c"/new"), "enter", c"/new");
+    must(process::pivot_root(c".", c"."), "pivot to", c"/new");
+    must(
+        mount::unmount(c".", UnmountFlags::DETACH),
+        "let go of",
+        c"/old",
+    );
+    must(
+        process::chdir(&plan.work_folder),
+        "enter",
+        &plan.work_folder,
+    );
+}
+
+fn apply(op: &Op) {
+    match op {
+        Op::Folder { path, mode, owner } => {
+            must(fs::mkdir(path, Mode::RWXU), "make", path);
+            if let Some((user, group)) = *owner {
+                let _ = fs::chown(path, Some(Uid::from_raw(user)), Some(Gid::from_raw(group)));
+            }
+            must(fs::chmod(path, Mode::from(*mode)), "set the mode of", path);
+        }
+        Op::File(path) => drop(must(
+            fs::open(path, OFlags::CREATE, Mode::RUSR),
+            "make",
+            path,
+        )),
+        Op::Symlink { path, target } => must(fs::symlink(target, path), "make", path),
+        Op::Mount {
+            path,
+            kind,
+            flags,
+            options,
+            is_needed,
+        } => {
+            let mounted = mount::mount(*kind, path, *kind, *flags, options.as_c_str());
+            if *is_needed {
+                must(mounted, "mount", path);
+            }
+        }
+        Op::Bind {
+            source,
+            path,
+            is_read_only,
+            is_needed,
+        } => {
+            let bound = mount::mount_bind_recursive(source, path);
+            if *is_needed {
+                must(bound, "bind", path);
+            }
+            if bound.is_ok() && *is_read_only {
+                must(make_read_only(path), "protect", path);
+            }
+        }
+    }
+}
+
+fn drop_privileges() {
+    for bit in 0..u64::BITS {
+        let capability = CapabilitySet::from_bits_retain(1 << bit);
+        if !KEPT_CAPABILITIES.contains(capability) {
+            match thread::remove_capability_from_bounding_set(capability) {
+                Err(Errno::INVAL) => break,
+                dropped => must(dropped, "drop capabilities", c""),
+            }
+        }
+    }
+    must(thread::set_no_new_privs(true), "drop privileges", c"");
+    // Init's memory is a copy of ours, with the user's whole environment in it.
+    must(
+        process::set_dumpable_behavior(DumpableBehavior::NotDumpable),
+        "hide init",
+        c"",
+    );
+}
+
+/// Init's life: collects orphans until the server ends, then hands its status out.
+fn reap(server: Pid, status_out: &OwnedFd) -> ! {
+    close_all_but(status_out);
+    loop {
+        match process::wait(WaitOptions::empty()) {
+            Ok(Some((ended, status))) if ended == server => {
+                let _ = write(rustix::stdio::stdin(), &status.as_raw().to_ne_bytes());
+                exit(0);
+            }
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(_) => exit(BUILD_FAILED),
+        }
+    }
+}
+
+/// The keeper's life: ends the sandbox on SIGTERM, and ends itself as the server did.
+fn keep(init: Pid, status_in: &OwnedFd) -> ! {
+    let _ = process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
+    // SAFETY: the set lives on this stack, and the calls keep no pointer to it.
+    let signals = unsafe {
+        let mut signals = zeroed();
+        libc::sigemptyset(&mut signals);
+        libc::sigaddset(&mut signals, libc::SIGTERM);
+        libc::sigaddset(&mut signals, libc::SIGCHLD);
+        libc::sigprocmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
+        signals
+    };
+    close_all_but(status_in);
+    while let Ok(None) = process::waitpid(Some(init), WaitOptions::NOHANG) {
+        // SAFETY: the set is initialised, and a null pointer declines the details.
+        if unsafe { libc::sigwaitinfo(&signals, std::ptr::null_mut()) } == libc::SIGTERM {
+            let _ = process::kill_process(init, Signal::KILL);
+        }
+    }
+    let mut bytes = [0; size_of::<c_int>()];
+    if read(rustix::stdio::stdin(), &mut bytes) != Ok(bytes.len()) {
+        exit(BUILD_FAILED);
+    }
+    let status = c_int::from_ne_bytes(bytes);
+    if libc::WIFSIGNALED(status) {
+        // SAFETY: plain system calls on this process, which is about to end.
+        unsafe {
+            libc::signal(libc::WTERMSIG(status), libc::SIG_DFL);
+            libc::sigprocmask(libc::SIG_UNBLOCK, &signals, std::ptr::null_mut());
+            libc::kill(libc::getpid(), libc::WTERMSIG(status));
+        }
+    }
+    exit(libc::WEXITSTATUS(status))
+}
+
+fn die_with_parent() {
+    must(
+        process::set_parent_process_death_signal(Some(Signal::KILL)),
+        "tie to the parent",
+        c"",
+    );
+}
+
+/// Moves `kept` to descriptor 0 and closes the rest, so that pipes end when the server does.
+fn close_all_but(kept: &OwnedFd) {
+    must(rustix::stdio::dup2_stdin(kept), "move a descriptor", c"");
+    // SAFETY: the callers never return, so no owner of these descriptors uses or closes them again.
+    unsafe { libc::syscall(libc::SYS_close_range, 1, u32::MAX, 0) };
+}
+
+/// Forks into new namespaces. Gives the child's id in the parent, and nothing in the child.
+fn fork(namespaces: c_int) -> Result<Option<Pid>, Errno> {
+    let flags = libc::c_long::from(namespaces | libc::SIGCHLD);
+    // SAFETY: with no stack and no sharing flags, `clone` is `fork`; this process has one thread.
+    let id =
+        checked(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) })?;
+    Ok(Pid::from_raw(id as i32))
+}
+
+fn make_read_only(path: &CStr) -> Result<(), Errno> {
+    // The kernel's `mount_attr`: flags to set, flags to clear, propagation, user namespace.
+    let attributes: [u64; 4] = [libc::MOUNT_ATTR_RDONLY, 0, 0, 0];
+    let (call, size) = (libc::SYS_mount_setattr, size_of_val(&attributes));
+    // SAFETY: both pointers are to live data of the stated size, which the kernel only reads.
+    checked(unsafe {
+        libc::syscall(
+            call,
+            libc::AT_FDCWD,
+            path.as_ptr(),
+            libc::AT_RECURSIVE,
+            &attributes,
+            size,
+        )
+    })
+    .map(drop)
+}
+
+fn raise_loopback() -> Result<(), Errno> {
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    // SAFETY: all zeros is a valid `ifreq`, and the kernel only reads it during the call.
+    let outcome = unsafe {
+        let mut request: libc::ifreq = zeroed();
+        request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+        request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+        libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request)
+    };
+    checked(outcome.into()).map(drop)
+}
+
+fn checked(outcome: libc::c_long) -> Result<libc::c_long, Errno> {
+    match outcome {
+        -1 => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::INVAL)),
+        _ => Ok(outcome),
+    }
+}
+
+/// The value; or else says on stderr what could not be done, and exits.
+fn must<T>(outcome: Result<T, Errno>, action: &str, path: &CStr) -> T {
+    outcome.unwrap_or_else(|errno| {
+        let mut line = Cursor::new([0; 512]);
+        let path = path.to_str().unwrap_or_default();
+        let space = if path.is_empty() { "" } else { " " };
+        let (kind, number) = (errno.kind(), errno.raw_os_error());
+        let _ = writeln!(
+            line,
+            "the sandbox could not {action}{space}{path}: {kind} (os error {number})"
+        );
+        let _ = write(
+            rustix::stdio::stderr(),
+            &line.get_ref()[..line.position() as usize],
+        );
+        exit(BUILD_FAILED)
+    })
+}
+
+fn exit(status: c_int) -> ! {
+    // SAFETY: `_exit` runs none of the parent's exit handlers, as a forked child must not.
+    unsafe { libc::_exit(status) }
+}

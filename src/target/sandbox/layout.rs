@@ -1,0 +1,285 @@
+//! Plans the sandbox's file system: the host's folders, each under a layer that takes the writes.
+//!
+//! In a user namespace a folder with a mount inside it cannot be overlaid, so such folders (`/`
+//! first of all) are rebuilt entry by entry. A Unix socket seen through an overlay is another inode
+//! than the one that its owner listens on, so the host's sockets cannot be reached.
+
+use std::ffi::{CString, OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use rustix::fs::{Access, access};
+use rustix::mount::MountFlags;
+use rustix::process::{getegid, geteuid};
+
+use super::Policy;
+
+/// The sandbox gets its own of the first three. The others hold only other containers' mounts.
+const NOT_MIRRORED: &[&str] = &[
+    "/proc",
+    "/sys",
+    "/dev",
+    "/run/docker",
+    "/run/containerd",
+    "/run/netns",
+    "/var/lib/docker",
+    "/var/lib/containers",
+    "/var/lib/kubelet",
+];
+const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom"];
+/// Root could change the host through these, even from a user namespace.
+const PROC_READ_ONLY: &[&str] = &["sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi"];
+
+/// One step of building, in a scratch root that has the host at `/old` and the sandbox at `/new`.
+#[derive(Debug)]
+pub enum Op {
+    Folder {
+        path: CString,
+        mode: u32,
+        owner: Option<(u32, u32)>,
+    },
+    File(CString),
+    Symlink {
+        path: CString,
+        target: CString,
+    },
+    Mount {
+        path: CString,
+        kind: &'static std::ffi::CStr,
+        flags: MountFlags,
+        options: CString,
+        is_needed: bool,
+    },
+    Bind {
+        source: CString,
+        path: CString,
+        is_read_only: bool,
+        is_needed: bool,
+    },
+}
+
+struct Layout {
+    ops: Vec<Op>,
+    mounts: Vec<PathBuf>,
+    overlaid: Vec<PathBuf>,
+    work_folder: PathBuf,
+}
+
+/// The steps that build the sandbox under `/new`.
+pub fn plan(policy: &Policy, work_folder: &Path) -> io::Result<Vec<Op>> {
+    let mounts = mount_points(&fs::read("/proc/self/mountinfo")?);
+    let mut layout = Layout {
+        ops: Vec::new(),
+        mounts,
+        overlaid: Vec::new(),
+        work_folder: work_folder.into(),
+    };
+    layout.mirror_entries(Path::new("/"));
+    layout.add_system_folders();
+    let usual = [work_folder.into(), env::temp_dir(), "/var/tmp".into()];
+    for workplace in usual
+        .into_iter()
+        .chain(env::home_dir())
+        .chain(policy.workplaces.clone())
+    {
+        layout.make_writable(&workplace);
+    }
+    for folder in &policy.writable {
+        layout.bind(under("/old", folder), under("/new", folder), false, true);
+    }
+    Ok(layout.ops)
+}
+
+impl Layout {
+    fn holds_mount(&self, folder: &Path) -> bool {
+        self.mounts
+            .iter()
+            .any(|mount| mount != folder && mount.starts_with(folder))
+    }
+
+    fn mirror_entries(&mut self, folder: &Path) {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let path = entry.path();
+            if NOT_MIRRORED.iter().any(|hidden| path == Path::new(hidden)) {
+                continue;
+            }
+            let Ok(facts) = fs::symlink_metadata(&path) else {
+                continue;
+            };
+            if facts.is_dir() {
+                self.folder_like(under("/new", &path), &path, &facts);
+                if self.holds_mount(&path) {
+                    self.mirror_entries(&path);
+                } else {
+                    self.overlay(&path, &facts);
+                }
+            } else if facts.is_file() {
+                self.ops.push(Op::File(under("/new", &path)));
+                self.bind(under("/old", &path), under("/new", &path), true, false);
+            } else if let Ok(target) = fs::read_link(&path) {
+                self.ops.push(Op::Symlink {
+                    path: under("/new", &path),
+                    target: c_string(target),
+                });
+            }
+        }
+    }
+
+    /// A folder at `path` that the server may write in if, and only if, it could in `original`.
+    fn folder_like(&mut self, path: CString, original: &Path, facts: &fs::Metadata) {
+        let is_root = geteuid().is_root();
+        let ours = if access(original, Access::WRITE_OK).is_ok() {
+            0o700
+        } else {
+            0o500
+        };
+        let mode = if is_root {
+            facts.mode()
+        } else {
+            facts.mode() & !0o700 | ours
+        };
+        let owner = is_root.then(|| (facts.uid(), facts.gid()));
+        self.ops.push(Op::Folder {
+            path,
+            mode: mode & 0o7777,
+            owner,
+        });
+    }
+
+    /// A folder that cannot be overlaid stays empty, unless no server could do without it.
+    fn overlay(&mut self, folder: &Path, facts: &fs::Metadata) {
+        let (upper, work) = (
+            format!("/upper{}", self.overlaid.len()),
+            format!("/work{}", self.overlaid.len()),
+        );
+        self.folder_like(c_string(&upper), folder, facts);
+        self.folder(&work, 0o700);
+        let mut options =
+            format!("userxattr,upperdir={upper},workdir={work},lowerdir=/old").into_bytes();
+        for &byte in folder.as_os_str().as_bytes() {
+            options.extend(b"\\,:".contains(&byte).then_some(b'\\'));
+            options.push(byte);
+        }
+        self.ops.push(Op::Mount {
+            path: under("/new", folder),
+            kind: c"overlay",
+            flags: MountFlags::NOSUID | MountFlags::NODEV,
+            options: c_string(OsString::from_vec(options)),
+            is_needed: folder == Path::new("/usr") || self.work_folder.starts_with(folder),
+        });
+        self.overlaid.push(folder.into());
+    }
+
+    /// A write copies the folders above it into the layer, which fails for those of other users.
+    /// So the nearest such folder becomes the top of a layer of its own.
+    fn make_writable(&mut self, workplace: &Path) {
+        let Ok(workplace) = workplace.canonicalize() else {
+            return;
+        };
+        let us = (geteuid().as_raw(), getegid().as_raw());
+        let foreign = workplace.ancestors().find_map(|folder| {
+            let facts = fs::metadata(folder).ok()?;
+            (facts.is_dir() && (facts.uid(), facts.gid()) != us).then_some((folder, facts))
+        });
+        if let Some((folder, facts)) = foreign
+            && !geteuid().is_root()
+            && self.overlaid.iter().any(|top| folder.starts_with(top))
+            && !self.overlaid.iter().any(|top| top.starts_with(folder))
+        {
+            self.overlay(folder, &facts);
+        }
+    }
+
+    fn add_system_folders(&mut self) {
+        let plain = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+        for (path, kind, flags, options, is_needed) in [
+            // hidepid keeps the sandbox's init, a copy of us, out of sight.
+            ("/new/proc", c"proc", plain, "hidepid=2", true),
+            ("/new/sys", c"sysfs", plain | MountFlags::RDONLY, "", false),
+        ] {
+            self.folder(path, 0o555);
+            self.ops.push(Op::Mount {
+                path: c_string(path),
+                kind,
+                flags,
+                options: c_string(options),
+                is_needed,
+            });
+        }
+        for name in PROC_READ_ONLY
+            .iter()
+            .filter(|name| Path::new("/proc").join(name).exists())
+        {
+            let path = c_string(format!("/new/proc/{name}"));
+            self.bind(path.clone(), path, true, true);
+        }
+        self.folder("/new/dev", 0o755);
+        self.folder("/new/dev/shm", 0o1777);
+        for name in DEVICES {
+            let path = c_string(format!("/new/dev/{name}"));
+            self.ops.push(Op::File(path.clone()));
+            self.bind(c_string(format!("/old/dev/{name}")), path, true, false);
+        }
+        for (name, target) in [
+            ("fd", ""),
+            ("stdin", "/0"),
+            ("stdout", "/1"),
+            ("stderr", "/2"),
+        ] {
+            let target = c_string(format!("/proc/self/fd{target}"));
+            self.ops.push(Op::Symlink {
+                path: c_string(format!("/new/dev/{name}")),
+                target,
+            });
+        }
+    }
+
+    fn folder(&mut self, path: &str, mode: u32) {
+        self.ops.push(Op::Folder {
+            path: c_string(path),
+            mode,
+            owner: None,
+        });
+    }
+
+    fn bind(&mut self, source: CString, path: CString, is_read_only: bool, is_needed: bool) {
+        self.ops.push(Op::Bind {
+            source,
+            path,
+            is_read_only,
+            is_needed,
+        });
+    }
+}
+
+fn under(root: &str, path: &Path) -> CString {
+    let mut joined = OsString::from(root);
+    joined.push(path);
+    c_string(joined)
+}
+
+/// Paths from the system hold no NUL, so the default is never used.
+pub fn c_string(text: impl AsRef<OsStr>) -> CString {
+    CString::new(text.as_ref().as_bytes()).unwrap_or_default()
+}
+
+fn mount_points(mountinfo: &[u8]) -> Vec<PathBuf> {
+    let escapes = [
+        ("\\040", " "),
+        ("\\011", "\t"),
+        ("\\012", "\n"),
+        ("\\134", "\\"),
+    ];
+    let unescape = |field: &str| {
+        escapes
+            .iter()
+            .fold(field.to_owned(), |text, (from, to)| text.replace(from, to))
+    };
+    let table = String::from_utf8_lossy(mountinfo);
+    table
+        .lines()
+        .filter_map(|line| Some(unescape(line.split(' ').nth(4)?).into()))
+        .collect()
+}

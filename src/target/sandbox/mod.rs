@@ -1,0 +1,79 @@
+//! Confines a server with Linux namespaces: its own network, processes and throwaway copy of the disk.
+
+#[cfg(target_os = "linux")]
+mod enter;
+#[cfg(target_os = "linux")]
+mod layout;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+/// The holes that the user asked for.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub allow_net: bool,
+    /// Folders, in canonical form, where writes reach the real disk.
+    pub writable: Vec<PathBuf>,
+    /// Paths that the server is likely to write under, such as those on its command line.
+    pub workplaces: Vec<PathBuf>,
+}
+
+/// Why this machine cannot make a sandbox, and what would help.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(String);
+
+/// A sandbox that has been shown to work here. Each process gets a fresh copy.
+pub struct Sandbox {
+    #[cfg(target_os = "linux")]
+    plan: std::sync::Arc<enter::Plan>,
+}
+
+#[cfg(target_os = "linux")]
+impl Sandbox {
+    /// Plans a sandbox, and builds it once with nothing inside to see that it can be built.
+    pub fn prepare(policy: &Policy) -> Result<Self, Unavailable> {
+        let failed = |cause: &dyn std::fmt::Display| Unavailable(format!("{cause}. {}", remedy()));
+        let plan = std::sync::Arc::new(enter::Plan::new(policy).map_err(|cause| failed(&cause))?);
+        let mut trial = Command::new("/");
+        enter::on_spawn(&mut trial, plan.clone(), enter::Then::Exit);
+        let outcome = trial.output().map_err(|cause| failed(&cause))?;
+        if !outcome.status.success() {
+            return Err(failed(&String::from_utf8_lossy(&outcome.stderr).trim()));
+        }
+        Ok(Self { plan })
+    }
+
+    pub(super) fn confine(&self, command: &mut Command) {
+        enter::on_spawn(command, self.plan.clone(), enter::Then::Run);
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn remedy() -> &'static str {
+    let setting =
+        |name: &str| std::fs::read_to_string(format!("/proc/sys/{name}")).unwrap_or_default();
+    if setting("kernel/apparmor_restrict_unprivileged_userns").trim() == "1" {
+        "AppArmor restricts user namespaces here, as on Ubuntu 24.04; allow them with \
+         `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
+    } else if setting("kernel/unprivileged_userns_clone").trim() == "0" {
+        "Allow user namespaces with `sudo sysctl kernel.unprivileged_userns_clone=1`"
+    } else if setting("user/max_user_namespaces").trim() == "0" {
+        "Allow user namespaces with `sudo sysctl user.max_user_namespaces=10000`"
+    } else {
+        "The sandbox needs Linux 5.12 or later with user namespaces; in Docker, add \
+         `--security-opt seccomp=unconfined --security-opt systempaths=unconfined`"
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+impl Sandbox {
+    pub fn prepare(_: &Policy) -> Result<Self, Unavailable> {
+        Err(Unavailable(
+            "the sandbox needs Linux. Run Shakedown in a Linux virtual machine".into(),
+        ))
+    }
+
+    /// Never called: `prepare` gives no sandbox on this system.
+    pub(super) fn confine(&self, _: &mut Command) {}
+}
