@@ -269,21 +269,16 @@ fn check_known_method(review: &mut Review, method: &Method, exchange: &Exchange,
     }) {
         check_shape(review, method, &method.result, result, reply);
     }
-    let Shape::Object(members) = method.params else {
-        return;
-    };
-    let revision = review.revision;
-    let mut required = members.iter().filter(|member| member.required);
-    let bad = required.find(|member| {
-        !exchange
-            .params()
-            .get(member.name)
-            .is_some_and(|value| member.shape.fits(value, revision))
-    });
+    let fit = method.params.check(
+        &params_or_empty(exchange),
+        review.revision,
+        &rules::RPC_INVALID_PARAMS,
+    );
+    let bad = fit.misfits.into_iter().find(|misfit| misfit.is_required);
     let is_served = method
         .capability
         .is_none_or(|capability| review.catalog.declares(capability));
-    if let Some(member) =
+    if let Some(misfit) =
         bad.filter(|_| is_served && reply.error_code() != Some(code::METHOD_NOT_FOUND))
     {
         let holds = matches!(
@@ -294,7 +289,7 @@ fn check_known_method(review: &mut Review, method: &Method, exchange: &Exchange,
             let title = format!(
                 "{} with a missing or mistyped {} gets {}, not -32602",
                 method.name,
-                member.name,
+                misfit.path,
                 outcome(reply)
             );
             Breach::new(title)

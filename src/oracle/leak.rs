@@ -58,7 +58,14 @@ pub fn check(review: &mut Review) {
                 Breach::new(title)
                     .subject(subject::of(cause))
                     .sent(cause)
-                    .line("got", format!("{}{around}", text::CUT))
+                    .line(
+                        "got",
+                        if start > 0 {
+                            format!("{}{around}", text::CUT)
+                        } else {
+                            around
+                        },
+                    )
             });
         }
         review.pass(&rules::STACK_TRACE_LEAKED);

@@ -179,7 +179,7 @@ fn check_answered(review: &mut Review, exchange: &Exchange) {
         .line(
             "then",
             format!(
-                "no reply in {:.0?} (timeout {:?}); a later request was answered",
+                "no reply in {:.1?} (timeout {:?}); a later request was answered",
                 exchange.waited, transcript.timeout
             ),
         );

@@ -79,6 +79,8 @@ pub struct Misfit {
     /// Member names joined by dots, with `[]` for any item, so that equal misfits compare equal.
     pub path: String,
     pub problem: String,
+    /// Every member on the path is a required one.
+    pub is_required: bool,
 }
 
 /// What a check of one value came to.
@@ -95,6 +97,7 @@ impl Shape {
         let mut checker = Checker {
             revision,
             path: Vec::new(),
+            optional_depth: 0,
             fit: Fit::default(),
         };
         checker.fit.rules_met.push(rule);
@@ -120,6 +123,7 @@ impl Shape {
 struct Checker {
     revision: Revision,
     path: Vec<&'static str>,
+    optional_depth: usize,
     fit: Fit,
 }
 
@@ -129,6 +133,7 @@ impl Checker {
             rule,
             path: self.path.join(".").replace(".[]", "[]"),
             problem,
+            is_required: self.optional_depth == 0,
         };
         if self.fit.misfits.len() < 16 && !self.fit.misfits.contains(&misfit) {
             self.fit.misfits.push(misfit);
@@ -196,6 +201,7 @@ impl Checker {
             .iter()
             .filter(|member| member.span.contains(revision))
         {
+            self.optional_depth += usize::from(!member.required);
             self.inside(member.name, |this| match value.get(member.name) {
                 Some(inner) => this.visit(&member.shape, inner, rule),
                 None if member.required => {
@@ -203,6 +209,7 @@ impl Checker {
                 }
                 None => {}
             });
+            self.optional_depth -= usize::from(!member.required);
         }
     }
 }
