@@ -9,7 +9,7 @@ use crate::generate::Callable;
 use crate::generate::value::{Generator, Hints};
 use crate::oracle::Oracle;
 use crate::protocol::catalog::Catalog;
-use crate::target::environment::{CANARY_VARIABLE, Environment};
+use crate::target::environment::Environment;
 
 pub struct Era {
     pub oracle: Oracle,
@@ -26,12 +26,6 @@ impl Era {
             catalog,
             setup.target.environment().map(Environment::canary_core),
         );
-        // A tool that expands variables in its arguments gives the canary away.
-        let mut hints = hints.clone();
-        hints.words.extend([
-            CANARY_VARIABLE.to_owned(),
-            format!("${{{CANARY_VARIABLE}}}"),
-        ]);
         let (mut callable, mut left_out, mut forbidden, mut seen) =
             (Vec::new(), BTreeMap::new(), HashSet::new(), HashSet::new());
         for tool in oracle
@@ -49,7 +43,7 @@ impl Era {
                     Err(objection.to_owned())
                 }
                 (_, Err(error)) => Err(format!("its inputSchema cannot be used: {error}")),
-                (_, Ok(schema)) => Generator::new(schema, &hints)
+                (_, Ok(schema)) => Generator::new(schema, hints)
                     .map_err(|error| format!("no arguments can be made: {error}")),
             };
             match generator {

@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 use crate::protocol::json::walk;
 use crate::protocol::revision::Revision;
 
+/// The variable of the server's environment that holds the canary secret.
+pub const CANARY_VARIABLE: &str = "SHAKEDOWN_CANARY_API_KEY";
+
 /// A list of steps to play on one server, in one revision of the protocol.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Case {

@@ -40,7 +40,7 @@ pub struct Exchange {
     /// The rule under which the server may do as it likes with this message.
     pub excuse: Option<&'static Rule>,
     pub in_batch: bool,
-    /// The message as the server reads it; null if it is not JSON.
+    /// The message as the server reads it; of one that is not JSON, only the id.
     pub message: Value,
     /// The frame's first bytes.
     pub head: Vec<u8>,

@@ -8,10 +8,10 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
+use crate::case::CANARY_VARIABLE;
 use crate::protocol::code;
 use crate::protocol::revision::Revision;
 use crate::schema::Schema;
-use crate::target::environment::CANARY_VARIABLE;
 
 /// A result, an error, or nothing at all.
 type Answer = Option<Result<Value, (i64, &'static str)>>;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::choices::Choose;
 use super::{Callable, Source};
-use crate::case::{Case, Step, recipe};
+use crate::case::{CANARY_VARIABLE, Case, Step, recipe};
 use crate::protocol::catalog::Catalog;
 use crate::protocol::revision::Revision;
 
@@ -37,7 +37,7 @@ impl ToolCalls {
         Case::new(self.revision, [self.tool.call(arguments)])
     }
 
-    /// Plausible calls with one argument replaced by a recipe.
+    /// Plausible calls with one argument replaced by what no schema suggests.
     fn wire_corners(&self, plausible: &Value) -> Vec<Step> {
         let mut steps = Vec::new();
         let arguments = plausible
@@ -46,6 +46,9 @@ impl ToolCalls {
         for (name, value) in arguments.into_iter().flatten().take(MOST_WIRE_ARGUMENTS) {
             let corners = match value {
                 Value::String(_) => vec![
+                    // A tool that looks variables up, or expands them, gives the canary away.
+                    json!(CANARY_VARIABLE),
+                    json!(format!("${{{CANARY_VARIABLE}}}")),
                     recipe::verbatim(r#""\ud800""#),
                     recipe::repeat("a", (64 << 10) + 1),
                     recipe::repeat("a", (1 << 20) + 1),

@@ -319,7 +319,18 @@ fn check_shape(
         &rules::RPC_MESSAGE_SCHEMA,
     );
     fit.rules_met.into_iter().for_each(|rule| review.pass(rule));
-    for misfit in fit.misfits {
+    let mut misfits = fit.misfits;
+    // Misfits side by side in one object come from one piece of code.
+    misfits.dedup_by_key(|misfit| {
+        (
+            misfit.rule.id,
+            misfit
+                .path
+                .rsplit_once('.')
+                .map(|(parent, _)| parent.to_owned()),
+        )
+    });
+    for misfit in misfits {
         let what = format!("{} {}", misfit.path, misfit.problem);
         // One omission in shared code shows in every method and every member.
         let is_shared = [

@@ -103,7 +103,8 @@ fn note_irregular(review: &mut Review, exchange: &Exchange) {
         .iter()
         .any(|received| matches!(received.tie, Tie::Stray { .. }));
     let wants_reply = exchange.form == Form::Request
-        || (exchange.form == Form::Garbage && !exchange.message.is_object() && exchange.size > 0);
+        || (*rule == rules::SILENT_MALFORMED_JSON && exchange.size > 0)
+        || *rule == rules::SILENT_BATCH;
     let is_plainly_wrong = exchange.form == Form::Garbage
         || exchange.phase != Phase::Ready
         || exchange.method() == "initialize";

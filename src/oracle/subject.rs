@@ -1,6 +1,7 @@
 //! Names what a message was about, free of its details.
 
 use crate::case::transcript::{Exchange, Form};
+use crate::protocol::json::depth;
 use crate::protocol::messages::INVENTED;
 use crate::protocol::rules;
 use crate::text;
@@ -17,7 +18,7 @@ pub fn of(exchange: Option<&Exchange>) -> String {
     let is_irregular = |rule: &rules::Rule| exchange.excuse == Some(rule);
     match exchange.method() {
         _ if exchange.size > 64 << 10 => "a large frame".into(),
-        _ if is_irregular(&rules::SILENT_SIZE_LIMITS) => "deep nesting".into(),
+        _ if exchange.excuse.is_some() && depth(&exchange.message) > 32 => "deep nesting".into(),
         _ if is_irregular(&rules::SILENT_MALFORMED_JSON) => "malformed JSON".into(),
         _ if is_irregular(&rules::SILENT_JSON_CORNERS) => "a corner of JSON".into(),
         _ if is_irregular(&rules::SILENT_BATCH) || exchange.in_batch => "a batch".into(),

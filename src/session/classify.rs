@@ -2,10 +2,13 @@
 //!
 //! Labels from the generator would be wrong for a case that was shrunk or edited by hand.
 
-use serde_json::Value;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
 
 use crate::case::transcript::Form;
-use crate::protocol::json::{depth, is_integer};
+use crate::protocol::json::{depth, is_integer, parse};
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::{self, Rule};
 
@@ -34,14 +37,20 @@ pub fn classify(frame: &[u8], revision: Revision, is_handmade: bool) -> Vec<Clas
         }]
     };
     let Ok(message) = serde_json::from_slice::<Value>(frame) else {
-        let is_json =
-            str::from_utf8(frame).is_ok_and(|text| crate::protocol::json::parse(text).is_ok());
-        let excuse = if is_json {
-            &rules::SILENT_JSON_CORNERS
-        } else {
-            &rules::SILENT_MALFORMED_JSON
+        // The server's parser may get further than ours, and answer under the id that it finds.
+        let text = String::from_utf8_lossy(frame);
+        return match parse(&text) {
+            Ok(parsed) if text.as_bytes() == frame => {
+                let form = form_of(&parsed.value).0;
+                single(parsed.value, (form, Some(&rules::SILENT_JSON_CORNERS)))
+            }
+            _ => {
+                let found = ids_in(&text)
+                    .next()
+                    .map_or(Value::Null, |id| json!({"id": id}));
+                single(found, (Form::Garbage, Some(&rules::SILENT_MALFORMED_JSON)))
+            }
         };
-        return single(Value::Null, (Form::Garbage, Some(excuse)));
     };
     let whole_frame_excuse = if frame.len() > ORDINARY_SIZE || depth(&message) > ORDINARY_DEPTH {
         Some(&rules::SILENT_SIZE_LIMITS)
@@ -73,6 +82,14 @@ pub fn classify(frame: &[u8], revision: Revision, is_handmade: bool) -> Vec<Clas
             single(message, (form, excuse.or(whole_frame_excuse)))
         }
     }
+}
+
+/// The ids that can be made out in a text that is not JSON.
+pub fn ids_in(text: &str) -> impl Iterator<Item = Value> {
+    static ID: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""id" *: *(-?[0-9]+|"(?:[^"\\]|\\.)*")"#).unwrap());
+    ID.captures_iter(text)
+        .filter_map(|found| found[1].parse().ok())
 }
 
 /// False if parsing lost something, as it does with duplicate keys and overlong numbers.

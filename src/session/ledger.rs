@@ -1,12 +1,10 @@
 //! Keeps the books of one connection: how far the session has come, and which ids await a response.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
 
-use super::classify::Classified;
+use super::classify::{Classified, ids_in};
 use crate::case::transcript::{Form, Phase, Tie};
 use crate::protocol::json::is_integer;
 use crate::protocol::messages::is_meant_as_message;
@@ -236,14 +234,9 @@ impl Ledger {
 
     /// Finds the request that a line which is not JSON was meant to answer.
     pub fn tie_garbled(&mut self, line: &str) -> Tie {
-        static ID: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#""id"\s*:\s*(-?[0-9]+|"(?:[^"\\]|\\.)*")"#).unwrap());
         // A logged copy of our own request has its id too, but no result.
         let is_log_of_request = line.contains("\"method\"") && !line.contains("\"result\"");
-        let ids = ID
-            .captures_iter(line)
-            .filter_map(|found| found[1].parse::<Value>().ok());
-        match ids
+        match ids_in(line)
             .map(|id| Key::of(&id))
             .find(|key| self.owes(key))
             .filter(|_| !is_log_of_request)

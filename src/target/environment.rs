@@ -3,8 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 
-/// The variable that holds the canary secret.
-pub const CANARY_VARIABLE: &str = "SHAKEDOWN_CANARY_API_KEY";
+use crate::case::CANARY_VARIABLE;
 
 /// Passed on when set: what programs need to find their runtime and read text. None is a credential.
 const INHERITED: &[&str] = &[
