@@ -15,8 +15,13 @@ pub const SHAKEDOWN: &str = env!("CARGO_BIN_EXE_shakedown");
 
 /// The interpreter itself: a version manager's shim would slow every restart.
 pub static PYTHON: LazyLock<String> = LazyLock::new(|| {
-    let asked = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
-    String::from_utf8(asked.expect("the tests need python3").stdout).unwrap().trim().to_owned()
+    let asked = Command::new("python3")
+        .args(["-c", "import sys; print(sys.executable)"])
+        .output();
+    String::from_utf8(asked.expect("the tests need python3").stdout)
+        .unwrap()
+        .trim()
+        .to_owned()
 });
 
 pub fn in_repository(path: &str) -> String {
@@ -25,7 +30,11 @@ pub fn in_repository(path: &str) -> String {
 
 /// The command of the specimen server, with these flags. It is lawful until `--break` says otherwise.
 pub fn specimen(flags: &str) -> Vec<String> {
-    let mut command = vec![PYTHON.clone(), "-S".into(), in_repository("tests/servers/specimen")];
+    let mut command = vec![
+        PYTHON.clone(),
+        "-S".into(),
+        in_repository("tests/servers/specimen"),
+    ];
     command.extend(flags.split_whitespace().map(String::from));
     command
 }
@@ -65,7 +74,9 @@ impl Scratch {
     /// `shakedown ARGUMENTS -- SERVER`, not yet started. The arguments are split at spaces.
     pub fn command(&self, arguments: &str, server: &[String]) -> Command {
         let mut command = Command::new(SHAKEDOWN);
-        command.current_dir(self.0.path()).args(arguments.split_whitespace());
+        command
+            .current_dir(self.0.path())
+            .args(arguments.split_whitespace());
         command.env_remove("GITHUB_STEP_SUMMARY");
         if !server.is_empty() {
             command.arg("--").args(server);
@@ -79,7 +90,10 @@ impl Scratch {
 
     /// A short seeded run that calls every tool, with or without a sandbox.
     pub fn fuzz(&self, arguments: &str, server: &[String]) -> Run {
-        self.run(&format!("fuzz --seed 1 --tools * --max-frame 128KiB {arguments}"), server)
+        self.run(
+            &format!("fuzz --seed 1 --tools * --max-frame 128KiB {arguments}"),
+            server,
+        )
     }
 
     pub fn finish(&self, output: Output) -> Run {
@@ -108,7 +122,9 @@ impl Run {
     }
 
     pub fn findings(&self) -> &[Value] {
-        self.report["findings"].as_array().unwrap_or_else(|| panic!("no report:\n{}", self.stderr))
+        self.report["findings"]
+            .as_array()
+            .unwrap_or_else(|| panic!("no report:\n{}", self.stderr))
     }
 
     #[track_caller]
@@ -127,7 +143,11 @@ pub fn reproducer(finding: &Value) -> Value {
 pub fn has_sandbox() -> bool {
     static ANSWER: LazyLock<bool> = LazyLock::new(|| {
         let run = Scratch::new().run("fuzz --require-sandbox", &["true".into()]);
-        assert!(run.status != 2 || std::env::var_os("CI").is_none(), "{}", run.stderr);
+        assert!(
+            run.status != 2 || std::env::var_os("CI").is_none(),
+            "{}",
+            run.stderr
+        );
         run.status != 2
     });
     if !*ANSWER {

@@ -1,0 +1,131 @@
+//! The sandbox, seen from inside by a script that tries what a server might and then reports.
+
+#![cfg(target_os = "linux")]
+
+mod common;
+
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+
+use common::{PYTHON, Run, Scratch, has_sandbox, specimen};
+
+/// Runs Python `code` in place of a server. Shakedown shows what it prints, as a failure to start.
+fn inside(scratch: &Scratch, flags: &str, code: &str) -> Run {
+    let prelude = "import os, socket, sys\n\
+        def attempt(name, action):\n try: action(); print(name, 'works', file=sys.stderr)\n except OSError: print(name, 'fails', file=sys.stderr)\n";
+    let mut command = scratch.command(
+        &format!("fuzz {flags}"),
+        &[PYTHON.clone(), "-c".into(), format!("{prelude}{code}")],
+    );
+    scratch.finish(command.env("OUR_SECRET", "kept").output().unwrap())
+}
+
+#[test]
+fn writes_are_thrown_away_unless_allowed() {
+    if !has_sandbox() {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.write("old", "as it was");
+    scratch.write("open/keep", "");
+    let code = "attempt('first run', lambda: os.mkdir('new'))\n\
+        attempt('change', lambda: open('old', 'w').write('changed'))\n\
+        attempt('allowed', lambda: open('open/new', 'w').write('real'))";
+    let run = inside(&scratch, "--allow-write open", code);
+    // What is shown is the second start, for which the folder was new again.
+    run.expect_words("first run works")
+        .expect_words("change works")
+        .expect_words("allowed works");
+    assert!(!scratch.path("new").exists());
+    assert_eq!(
+        (
+            scratch.read("old").as_str(),
+            scratch.read("open/new").as_str()
+        ),
+        ("as it was", "real")
+    );
+}
+
+#[test]
+fn our_sockets_and_processes_are_out_of_reach() {
+    if !has_sandbox() {
+        return;
+    }
+    let scratch = Scratch::new();
+    let (tcp, _unix) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        UnixListener::bind(scratch.path("ours.sock")).unwrap(),
+    );
+    let code = format!(
+        "attempt('tcp', lambda: socket.create_connection(('127.0.0.1', {})))\n\
+         attempt('unix', lambda: socket.socket(socket.AF_UNIX).connect('ours.sock'))\n\
+         attempt('process', lambda: os.kill({}, 0))\n\
+         attempt('own loopback', lambda: socket.create_connection((s := socket.create_server(('127.0.0.1', 0))).getsockname()))",
+        tcp.local_addr().unwrap().port(),
+        std::process::id(),
+    );
+    let confined = inside(&scratch, "", &code);
+    confined
+        .expect_words("tcp fails")
+        .expect_words("unix fails")
+        .expect_words("process fails")
+        .expect_words("own loopback works");
+    inside(&scratch, "--allow-net", &code)
+        .expect_words("tcp works")
+        .expect_words("unix fails");
+    inside(&scratch, "--no-sandbox", &code)
+        .expect_words("tcp works")
+        .expect_words("unix works")
+        .expect_words("process works");
+}
+
+#[test]
+fn the_environment_is_minimal_unless_env_adds_to_it() {
+    let scratch = Scratch::new();
+    let code =
+        "print('secret' if 'OUR_SECRET' in os.environ else 'nothing', 'is set', file=sys.stderr)";
+    inside(&scratch, "", code).expect_words("nothing is set");
+    inside(&scratch, "--env OUR_SECRET", code).expect_words("secret is set");
+}
+
+#[test]
+fn the_manner_of_death_shows_through_the_sandbox() {
+    let scratch = Scratch::new();
+    inside(&scratch, "", "os.kill(os.getpid(), 15)").expect_words("signal 15");
+    inside(&scratch, "", "sys.exit(3)").expect_words("exit status 3");
+}
+
+#[test]
+fn a_server_that_wants_the_network_is_told_the_flag() {
+    if has_sandbox() {
+        inside(
+            &Scratch::new(),
+            "",
+            "sys.exit('getaddrinfo EAI_AGAIN packages.invalid')",
+        )
+        .expect_words("Add --allow-net");
+    }
+}
+
+#[test]
+fn with_no_sandbox_only_read_only_tools_are_called() {
+    let scratch = Scratch::new();
+    let run = scratch.run(
+        "fuzz --cases 300 --max-frame 128KiB --no-sandbox",
+        &specimen(""),
+    );
+    run.expect_status(0)
+        .expect_words("Tool store was not called: not marked read-only");
+    let calls = |tool: &str| {
+        run.report["stats"]["tools"][tool]["calls"]
+            .as_u64()
+            .unwrap()
+    };
+    assert!(calls("store") == 0 && calls("divide") > 0);
+    scratch
+        .run(
+            "fuzz --cases 10 --no-sandbox --tools nothing",
+            &specimen(""),
+        )
+        .expect_status(2);
+}

@@ -1,0 +1,26 @@
+"""A lawful MCP server for the tests. `--break NAME` plants the fault of that name.
+
+Most faults are named after the rule that they break.
+"""
+
+import argparse
+import sys
+
+sys.dont_write_bytecode = True
+
+import faults  # noqa: E402
+import stdio  # noqa: E402
+from core import HANDSHAKE, STATELESS, Server  # noqa: E402
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--break", dest="faults", action="append", default=[])
+    parser.add_argument("--speaks", nargs="+", default=[*HANDSHAKE, STATELESS])
+    parser.add_argument("--log", help="append every byte that is read to this file")
+    options = parser.parse_args()
+    faults.PLANTED.update(options.faults)
+    stdio.serve(Server(options.speaks), options.log)
+
+
+main()
