@@ -32,7 +32,7 @@ pub fn in_repository(path: &str) -> String {
 pub fn specimen(flags: &str) -> Vec<String> {
     let mut command = vec![
         PYTHON.clone(),
-        "-S".into(),
+        "-SB".into(),
         in_repository("tests/servers/specimen"),
     ];
     command.extend(flags.split_whitespace().map(String::from));

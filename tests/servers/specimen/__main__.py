@@ -4,13 +4,10 @@ Most faults are named after the rule that they break.
 """
 
 import argparse
-import sys
 
-sys.dont_write_bytecode = True
-
-import faults  # noqa: E402
-import stdio  # noqa: E402
-from core import HANDSHAKE, STATELESS, Server  # noqa: E402
+import faults
+import stdio
+from core import HANDSHAKE, STATELESS, Server
 
 
 def main() -> None:
