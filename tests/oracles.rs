@@ -37,9 +37,9 @@ groups! {
         ping-empty-result cap-served-declared list-changed-sent";
     invented_version: HANDSHAKE, "", "init-version-fallback cap-declared-served page-walk-ends";
     stateless_requests: STATELESS, "", "meta-required-keys version-unsupported stateless-no-carry-over \
-        initialize-names-versions stateless-list-stable error-code-reserved no-server-requests";
+        initialize-names-versions error-code-reserved no-server-requests";
     stateless_results: STATELESS, "--shrink-time 1s", "discover-implemented result-type-valid result-server-info \
-        extension-id-format cache-hints-present meta-client-info-optional error-code-legacy-range stdio-exit-on-eof";
+        stateless-list-stable extension-id-format cache-hints-present meta-client-info-optional error-code-legacy-range stdio-exit-on-eof";
     lists_and_prompts: HANDSHAKE, "", "page-invalid-cursor page-cursor-stable annotations-range icon-shape \
         resource-contents-shape prompt-unknown-name prompt-missing-argument prompt-message-shape";
     tools: HANDSHAKE, "", "tool-input-schema-object tool-output-schema-root tool-result-content tool-output-conforms \
@@ -48,7 +48,7 @@ groups! {
     silence: HANDSHAKE, "--time 12s", "silent-malformed-json silent-invalid-envelope silent-bad-request-id silent-batch \
         silent-before-initialize silent-repeat-initialize silent-size-limits silent-json-corners silent-stderr \
         silent-catalogue silent-unsolicited-response";
-    slowness: HANDSHAKE, "--time 5s", "silent-timing";
+    slowness: HANDSHAKE, "--time 5s", "silent-timing rpc-unreadable-id";
 }
 
 /// The rules behind the run's findings. A reproducer's symptom starts with its rule.

@@ -7,6 +7,7 @@ use libtest_mimic::{Arguments, Trial};
 use rmcp::handler::server::wrapper::{Json, Parameters};
 use rmcp::{ServiceExt, schemars, tool, tool_router};
 use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 #[derive(Clone)]
 struct Thermometer;
@@ -48,8 +49,23 @@ impl Thermometer {
     }
 }
 
+/// The SDK exits on a response that comes before the first request. This server asks nothing of its
+/// client, so it drops every response before the SDK sees it.
 async fn serve_stdio() {
-    if let Ok(session) = Thermometer.serve(rmcp::transport::stdio()).await {
+    let (mut filtered, input) = tokio::io::duplex(1 << 16);
+    tokio::spawn(async move {
+        let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
+        while let Ok(Some(line)) = lines.next_segment().await {
+            let message: serde_json::Value = serde_json::from_slice(&line).unwrap_or_default();
+            if message.get("result").is_none() && message.get("error").is_none() {
+                filtered
+                    .write_all(&[&line[..], b"\n"].concat())
+                    .await
+                    .unwrap();
+            }
+        }
+    });
+    if let Ok(session) = Thermometer.serve((input, tokio::io::stdout())).await {
         session.waiting().await.unwrap();
     }
 }

@@ -11,7 +11,7 @@ use crate::generate::Source;
 use crate::generate::choices::{Choose, Entropy};
 
 /// A source that still has boundaries to try is charged this much less, so they come first.
-const BOUNDARY_DISCOUNT: f64 = 200.0;
+const BOUNDARY_DISCOUNT: f64 = 40.0;
 const KEPT_SUCCESSES: usize = 32;
 const MUTATION_PERCENT: u8 = 25;
 

@@ -1,10 +1,12 @@
 //! What happened when a case was played: everything that the oracles may judge by.
 
 use std::fmt;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::protocol::messages::{CLIENT_REQUESTS, Method, REQUEST_META};
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::{self, Rule};
 use crate::text;
@@ -171,6 +173,21 @@ impl Exchange {
 
     pub fn params(&self) -> &Value {
         &self.message["params"]
+    }
+
+    /// The params, with `{}` for none.
+    pub fn params_or_empty(&self) -> &Value {
+        static EMPTY: LazyLock<Value> = LazyLock::new(|| Value::Object(Default::default()));
+        self.message.get("params").unwrap_or(&EMPTY)
+    }
+
+    /// Whether `revision` has this method, and the params have its shape.
+    pub fn fits_its_method(&self, revision: Revision) -> bool {
+        let method = Method::find(CLIENT_REQUESTS, self.method(), revision);
+        let meta_fits =
+            || !revision.is_stateless() || REQUEST_META.fits(&self.params()["_meta"], revision);
+        method.is_some_and(|method| method.params.fits(self.params_or_empty(), revision))
+            && meta_fits()
     }
 
     /// The name of the tool, if this calls one.

@@ -104,11 +104,20 @@ impl Lifecycle {
 
     fn stateless_cases(&self) -> Vec<Case> {
         let first = || self.work[0].clone();
+        let lists: Vec<_> = self
+            .work
+            .iter()
+            .filter(|step| step.tool_call().is_none())
+            .cloned()
+            .collect();
         let handshake = || {
             initialize(Revision::NEWEST_HANDSHAKE.date()).delivered(|how| how.without_meta = true)
         };
         vec![
-            Case::unopened(self.revision, [first(), Action::Reconnect.into(), first()]),
+            Case::unopened(
+                self.revision,
+                [lists.clone(), vec![Action::Reconnect.into()], lists].concat(),
+            ),
             Case::new(self.revision, [handshake(), initialized(), first()]),
             Case::unopened(
                 self.revision,

@@ -68,7 +68,9 @@ impl ToolCalls {
                 Value::Object(_) => vec![recipe::nest(true, 2000)],
                 _ => Vec::new(),
             };
-            for corner in corners {
+            // Models often send a value as its JSON text.
+            let quoted = (!value.is_string()).then(|| json!(value.to_string()));
+            for corner in quoted.into_iter().chain(corners) {
                 let mut arguments = plausible.clone();
                 arguments[name] = corner;
                 steps.push(Step::call(&self.tool.name, arguments));
@@ -115,10 +117,14 @@ impl Source for ToolCalls {
         );
         if self.announces_changes && !self.tool.is_read_only {
             let list = Step::request("tools/list", None);
-            cases.push(Case::new(
-                self.revision,
-                [list.clone(), self.tool.plausible_call(), list],
-            ));
+            // First, while the call still changes something.
+            cases.insert(
+                0,
+                Case::new(
+                    self.revision,
+                    [list.clone(), self.tool.plausible_call(), list],
+                ),
+            );
         }
         cases
     }

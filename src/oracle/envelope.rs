@@ -163,24 +163,10 @@ pub fn wrong_id(exchange: &Exchange, reply: &Received) -> Breach {
         _ if sent.is_string() != got.is_string() => "an id of another type",
         _ => "another id",
     };
-    let params = Method::find_anywhere(CLIENT_REQUESTS, exchange.method())
-        .map(|method| (method.params, method.span.1));
-    // A server that parses the whole request in one go cannot read the id of one with bad params.
-    let was_unreadable = got.is_null()
-        && !params
-            .is_some_and(|(shape, revision)| shape.fits(&params_or_empty(exchange), revision));
     Breach::new(format!("A request is answered with {how}"))
         .cause(how)
-        .note_if(was_unreadable)
         .sent(exchange)
         .got(reply)
-}
-
-fn params_or_empty(exchange: &Exchange) -> std::borrow::Cow<'_, Value> {
-    exchange.message.get("params").map_or_else(
-        || std::borrow::Cow::Owned(serde_json::json!({})),
-        std::borrow::Cow::Borrowed,
-    )
 }
 
 fn check_tie(review: &mut Review, received: &Received) {
@@ -270,7 +256,7 @@ fn check_known_method(review: &mut Review, method: &Method, exchange: &Exchange,
         check_shape(review, method, &method.result, result, reply);
     }
     let fit = method.params.check(
-        &params_or_empty(exchange),
+        exchange.params_or_empty(),
         review.revision,
         &rules::RPC_INVALID_PARAMS,
     );

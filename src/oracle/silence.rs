@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::review::{Breach, Review, outcome};
 use super::subject;
 use crate::case::transcript::{Exchange, Form, Phase, Tie, Transcript};
+use crate::protocol::json::is_integer;
 use crate::protocol::messages::INVENTED;
 use crate::protocol::rules::{self, Level};
 use crate::text;
@@ -105,13 +106,30 @@ fn note_irregular(review: &mut Review, exchange: &Exchange) {
     let wants_reply = exchange.form == Form::Request
         || (*rule == rules::SILENT_MALFORMED_JSON && exchange.size > 0)
         || *rule == rules::SILENT_BATCH;
-    let is_plainly_wrong = exchange.form == Form::Garbage
-        || exchange.phase != Phase::Ready
-        || exchange.method() == "initialize";
+    // An integer id is lawful at any size, and so is an early ping.
+    let is_plainly_wrong = match exchange.form {
+        Form::Garbage => {
+            *rule != rules::SILENT_BAD_REQUEST_ID || !is_integer(&exchange.message["id"])
+        }
+        _ => {
+            exchange.method() == "initialize"
+                || (matches!(exchange.phase, Phase::Unopened | Phase::Agreed)
+                    && exchange.method() != "ping")
+        }
+    };
     let fate = match reply {
+        None if *rule == rules::RPC_UNREADABLE_ID => "refused, without its id,",
+        None if exchange.form == Form::Response
+            && has_stray
+            && transcript.exchanges[0].form == Form::Response =>
+        {
+            "answered"
+        }
         None if wants_reply && !has_stray => "ignored",
         Some(reply)
-            if reply.result().is_some() && is_plainly_wrong && exchange.method() != "ping" =>
+            if reply.result().is_some()
+                && is_plainly_wrong
+                && *rule != rules::SILENT_JSON_CORNERS =>
         {
             "served"
         }

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::revision::Revision::{self, Jul2026, Jun2025, Mar2025, Nov2024, Nov2025};
 use super::revision::Span;
-use super::rules;
 use super::shape::Shape::{self, *};
 use super::shape::{Member, may, need};
+use super::{meta, rules};
 
 /// A request or a notification.
 #[derive(Debug)]
@@ -104,6 +104,13 @@ pub const IMPLEMENTATION: Shape = Object(&[
     DESCRIPTION.since(Nov2025),
     may("websiteUrl", Text).since(Nov2025),
     ICONS,
+]);
+
+/// The `_meta` of a request in the stateless era.
+pub const REQUEST_META: Shape = Object(&[
+    need(meta::VERSION, Text),
+    need(meta::CAPABILITIES, OBJECT),
+    may(meta::CLIENT_INFO, IMPLEMENTATION),
 ]);
 
 const LIST_CHANGED: Member = may("listChanged", Flag);

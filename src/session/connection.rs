@@ -11,7 +11,7 @@ use crate::case::transcript::{
     Content, Exchange, Purpose, QUOTED_BYTES, Received, Tie, Transcript,
 };
 use crate::protocol::revision::Revision;
-use crate::protocol::{code, json};
+use crate::protocol::{code, json, rules};
 use crate::target::lines::Line;
 use crate::target::{Event, StreamLink};
 
@@ -194,6 +194,9 @@ impl Connection {
                 _ => self.ledger.tie(&received.message),
             };
             self.answer(&received.message);
+            if let Tie::Stray { excused } = &mut received.tie {
+                *excused |= received.message["id"].is_null() && self.excuse_unreadable(record);
+            }
             let is_reply = matches!(received.tie, Tie::Answers(_) | Tie::WrongId(_));
             self.is_up |= is_reply;
             if is_reply || received.message["method"] == "notifications/progress" {
@@ -202,6 +205,22 @@ impl Connection {
             record.add(received);
         }
         heard
+    }
+
+    /// A server that parses a request in one go loses its id along with bad params or an unknown method.
+    fn excuse_unreadable(&mut self, record: &mut Record) -> bool {
+        let revision = self.ledger.revision;
+        let last = record
+            .transcript
+            .exchanges
+            .last_mut()
+            .filter(|last| last.is_owed() && last.reply.is_none());
+        let Some(exchange) = last.filter(|last| !last.fits_its_method(revision)) else {
+            return false;
+        };
+        exchange.excuse = Some(&rules::RPC_UNREADABLE_ID);
+        self.ledger.excuse(&exchange.message["id"]);
+        true
     }
 
     /// Answers a ping, and declines whatever else the server asks.

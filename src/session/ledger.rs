@@ -61,8 +61,7 @@ pub struct Ledger {
     server_ids: HashSet<Key>,
     /// A valid request that a response with another id was taken to answer.
     misanswered: Option<(Key, Awaited)>,
-    /// Irregular messages that have had no response, and so may explain one without a usable id.
-    unexplained: u64,
+    /// An irregular message may explain any later response without a usable id.
     has_sent_irregular: bool,
 }
 
@@ -81,7 +80,7 @@ impl Ledger {
             awaited: BTreeMap::new(),
             server_ids: HashSet::new(),
             misanswered: None,
-            unexplained: 0,
+
             has_sent_irregular: false,
         }
     }
@@ -118,10 +117,7 @@ impl Ledger {
             .or(lifecycle_excuse)
             .filter(|_| only_large)
             .or(sent.excuse);
-        if sent.excuse.is_some() {
-            self.unexplained += 1;
-            self.has_sent_irregular = true;
-        }
+        self.has_sent_irregular |= sent.excuse.is_some();
         let members = message
             .as_array()
             .map_or(std::slice::from_ref(message), Vec::as_slice);
@@ -206,7 +202,6 @@ impl Ledger {
                 .map(|(_, awaited)| awaited)
         };
         if let Some(awaited) = take(&mut self.awaited, &key).or_else(corrected) {
-            self.unexplained -= u64::from(!awaited.is_owed && self.unexplained > 0);
             if awaited.is_initialize {
                 self.agree(&message["result"]);
             }
@@ -222,14 +217,19 @@ impl Ledger {
         if is_ours || (self.chosen_ids.contains(&key) && !self.has_sent_irregular) {
             return Tie::Again;
         }
-        let mut owed = self.awaited.keys().filter(|key| self.owes(key));
-        if let (Some(only), None, 0) = (owed.next().cloned(), owed.next(), self.unexplained) {
-            return self.misanswer(only);
-        }
-        self.unexplained = self.unexplained.saturating_sub(1);
         Tie::Stray {
             excused: self.has_sent_irregular,
         }
+    }
+
+    /// Stops counting on a reply to a request that the server may have been unable to read.
+    pub fn excuse(&mut self, id: &Value) {
+        self.has_sent_irregular = true;
+        self.awaited
+            .get_mut(&Key::of(id))
+            .into_iter()
+            .flatten()
+            .for_each(|awaited| awaited.is_owed = false);
     }
 
     /// Finds the request that a line which is not JSON was meant to answer.

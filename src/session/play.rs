@@ -424,7 +424,10 @@ impl<'a> Player<'a> {
         let mut deadline = Instant::now() + allowance;
         for index in awaited {
             let latest = Instant::now() + allowance * MAX_STRETCH;
-            while self.exchanges()[index].reply.is_none() {
+            let excuse = self.exchanges()[index].excuse;
+            while self.exchanges()[index].reply.is_none()
+                && self.exchanges()[index].excuse == excuse
+            {
                 match self.connection.hear(deadline, self.record).await {
                     Heard::Progress => deadline = latest.min(Instant::now() + allowance),
                     Heard::Other => {}

@@ -38,7 +38,9 @@ pub fn least(start: u128, mut accepts: impl FnMut(u128) -> bool) {
     try_number(refused + 1, &mut refused, &mut accepted);
     try_number(accepted.saturating_sub(1), &mut refused, &mut accepted);
     for _ in 0..MAX_HALVINGS {
-        let middle = refused + (accepted + 1 - refused) / 2;
+        // The number between the two with the most trailing zero bits.
+        let shift = (refused ^ accepted.saturating_sub(1)).max(1).ilog2();
+        let middle = accepted.saturating_sub(1) >> shift << shift;
         try_number(middle, &mut refused, &mut accepted);
     }
     try_number(refused + 1, &mut refused, &mut accepted);

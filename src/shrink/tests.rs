@@ -92,7 +92,7 @@ fn only_the_items_and_characters_that_matter_are_left() {
     };
     assert_eq!(
         shrunk(properties, arguments, fails).0,
-        json!({"list": ["\0", false], "code": "AA0"})
+        json!({"list": ["", "\0"], "code": "AA0"})
     );
 }
 

@@ -35,6 +35,10 @@ rules! {
         "The server's requests have a string or integer id that is new in the session.",
         "The client's answers cannot be told apart.",
         "Number the server's requests from one counter for each session.";
+    RPC_UNREADABLE_ID = "rpc-unreadable-id", May, Protocol, Span::ALL,
+        "A request that cannot be parsed may be refused without its id.",
+        "The client cannot match the error to its request, and waits until its timeout.",
+        "Read the id before the method and the params, and put it in the error.";
     RPC_UNKNOWN_METHOD = "rpc-unknown-method", Must, Protocol, Span::ALL,
         "An unknown method gets error -32601.",
         "Clients cannot tell a missing feature from a mistake of their own.",

@@ -48,7 +48,7 @@ class Server:
             if broken("silent-unsolicited-response"):
                 send(error(None, -32600, "a response to nothing"))
             return None
-        is_usable = type(id) in (str, int) or broken("silent-bad-request-id")
+        is_usable = type(id) in (str, int) or (id == 1.5 and broken("silent-bad-request-id"))
         is_current = message.get("jsonrpc") == "2.0" or broken("silent-invalid-envelope")
         if not is_current or not isinstance(method, str):
             return send(error(id if is_usable else None, -32600, "not a request"))
@@ -78,6 +78,8 @@ class Server:
             return
         if broken("rpc-id-echo") and call.id == "1":
             reply["id"] = 1
+        if broken("rpc-unreadable-id") and method == "shakedown-invented":
+            reply["id"] = None
         if broken("rpc-envelope-valid") and method == "prompts/list":
             reply["jsonrpc"] = "1.0"
         if broken("rpc-error-shape") and method == "resources/read" and "error" in reply:
