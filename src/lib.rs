@@ -1,4 +1,22 @@
 //! A fuzzing and property-testing lab for Model Context Protocol servers.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Run cases against a server in a `#[test]` | [`Harness`] |
+//! | Draw values of a JSON Schema in proptest | [`valid_values`], [`near_misses`] |
+//! | Draw and play whole cases in proptest | [`Server::cases`], [`Server::play`] |
+//! | Fuzz a Rust server with cargo-fuzz | [`Server::fuzz`], [`Script`] |
+//!
+//! ```no_run
+//! shakedown::Harness::command(["node", "server.js"])
+//!     .property(|call| assert!(call.is_valid() || !call.succeeded()))
+//!     .check();
+//! ```
+//!
+//! The default feature `cli` builds the command line; the library needs none of it.
+
+// Much of what a run records is read only by the command line's reports.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod campaign;
 mod case;
@@ -8,6 +26,7 @@ pub mod cli;
 mod corpus;
 mod generate;
 mod oracle;
+mod panics;
 mod protocol;
 #[cfg(feature = "cli")]
 mod report;
@@ -15,5 +34,19 @@ mod schema;
 mod session;
 mod shrink;
 mod target;
+mod testing;
 mod text;
 mod text_file;
+
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub use testing::internals;
+pub use testing::{Call, Case, Error, Harness, Script, Server, near_misses, valid_values};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/fuzz-targets.md")]
+struct FuzzGuide;

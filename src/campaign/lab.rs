@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::era::Era;
 use super::redact::Redactor;
-use super::settings::Setup;
+use super::settings::{Amendment, Setup};
 use crate::case::Case;
 use crate::case::transcript::Transcript;
 use crate::oracle::{Judgement, Sign};
@@ -20,6 +20,7 @@ pub struct Lab {
     /// Messages sent and processes started, by the search and by triage alike.
     pub sent: u64,
     pub starts: u64,
+    amendment: Option<Amendment>,
 }
 
 /// A case, played and judged.
@@ -50,6 +51,7 @@ impl Lab {
             interrupt,
             sent: 0,
             starts: 0,
+            amendment: setup.amendment.clone(),
         })
     }
 
@@ -69,6 +71,9 @@ impl Lab {
             self.driver.reset();
         }
         let mut judgement = era.oracle.judge(&transcript);
+        if let Some(amend) = &self.amendment {
+            amend(&era.oracle, &transcript, &mut judgement);
+        }
         for sign in &mut judgement.signs {
             for text in [&mut sign.title, &mut sign.evidence, &mut sign.symptom] {
                 *text = self.redactor.text(text);

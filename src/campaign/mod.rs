@@ -1,8 +1,8 @@
 //! A fuzzing run: survey the server, replay the corpus, search, and triage what turns up.
 
-mod era;
+pub mod era;
 mod findings;
-mod lab;
+pub mod lab;
 pub mod outcome;
 mod redact;
 pub mod replay;
@@ -16,7 +16,8 @@ use std::io;
 
 pub use outcome::Outcome;
 pub use redact::Redactor;
-pub use settings::{Budget, Settings, Setup, ToolFilter};
+pub use settings::{Amendment, Budget, Settings, Setup, ToolFilter};
+pub use triage::joined;
 
 use crate::corpus::{self, CorpusError};
 use crate::session::{Halt, Interrupt, survey};

@@ -45,6 +45,8 @@ pub struct Schedule {
     queue: BinaryHeap<Reverse<(u64, usize)>>,
     entropy: Entropy,
     with_boundaries: usize,
+    /// How often a turn is random although boundaries are left.
+    early_random_percent: u8,
 }
 
 impl Schedule {
@@ -62,7 +64,14 @@ impl Schedule {
             arms,
             queue,
             entropy: Entropy::new(seed),
+            early_random_percent: 0,
         }
+    }
+
+    /// Gives half of the turns to random cases from the start, if `is_brief`.
+    pub fn brief_if(mut self, is_brief: bool) -> Self {
+        self.early_random_percent = if is_brief { 50 } else { 0 };
+        self
     }
 
     pub fn has_boundaries(&self) -> bool {
@@ -73,10 +82,12 @@ impl Schedule {
         let Reverse((spent, index)) = self.queue.pop()?;
         let arm = &mut self.arms[index];
         let had_boundaries = arm.has_boundaries();
-        let boundary = arm
+        let boundaries = arm
             .boundaries
-            .get_or_insert_with(|| arm.source.boundaries().into_iter())
-            .next();
+            .get_or_insert_with(|| arm.source.boundaries().into_iter());
+        let percent = self.early_random_percent;
+        let is_random = percent > 0 && self.entropy.draw(|u| u.percent(percent));
+        let boundary = if is_random { None } else { boundaries.next() };
         self.with_boundaries -= usize::from(had_boundaries && !arm.has_boundaries());
         let is_boundary = boundary.is_some();
         let case = boundary.unwrap_or_else(|| {
@@ -101,7 +112,7 @@ impl Schedule {
     /// Ends a turn that cost so many microseconds. A case that succeeded is kept for mutation.
     pub fn settle(&mut self, turn: Turn, cost: f64, has_succeeded: bool) {
         let arm = &mut self.arms[turn.arm];
-        let discount = if turn.is_boundary {
+        let discount = if turn.is_boundary && self.early_random_percent == 0 {
             BOUNDARY_DISCOUNT
         } else {
             1.0

@@ -166,6 +166,7 @@ impl<'a> Search<'a> {
                 sources,
                 self.settings.seed.wrapping_mul(2).wrapping_add(offset),
             )
+            .brief_if(self.settings.is_brief)
         };
         let mut schedules: Vec<_> = self.eras.iter().zip(0..).map(schedule).collect();
         let (mut era, mut round, mut spent) = (0, FIRST_ROUND, 0.0);
@@ -177,7 +178,11 @@ impl<'a> Search<'a> {
             let (cost, has_succeeded) = self.try_case(&turn.case, era)?;
             schedules[era].settle(turn, cost, has_succeeded);
             spent += cost;
-            if spent > round {
+            if self.settings.is_brief {
+                let cases = self.settings.budget.cases.unwrap_or(1).max(1);
+                let each = cases.div_ceil(schedules.len() as u64);
+                era = (self.outcome.stats.cases / each) as usize % schedules.len();
+            } else if spent > round {
                 (era, spent) = ((era + 1) % schedules.len(), 0.0);
                 round = if era == 0 {
                     LONGEST_ROUND.min(round * 2.0)

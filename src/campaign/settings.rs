@@ -1,16 +1,22 @@
 //! What a run is told to do.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use globset::GlobSet;
+use globset::{Glob, GlobSet};
 
+use crate::case::transcript::Transcript;
 use crate::generate::FrameSizes;
 use crate::generate::value::Hints;
+use crate::oracle::{Judgement, Oracle};
 use crate::protocol::catalog::Tool;
 use crate::protocol::revision::Revision;
 use crate::session::Timing;
 use crate::target::Target;
+
+/// Has the last word on each judgement: it may add signs of its own, and strike others.
+pub type Amendment = Arc<dyn Fn(&Oracle, &Transcript, &mut Judgement) + Send + Sync>;
 
 /// How to reach a server, and what may be done to it.
 #[derive(Clone)]
@@ -20,6 +26,7 @@ pub struct Setup {
     pub tools: ToolFilter,
     /// How long one finding may be shrunk.
     pub shrink_time: Duration,
+    pub amendment: Option<Amendment>,
 }
 
 impl Setup {
@@ -31,6 +38,7 @@ impl Setup {
             timing,
             tools: ToolFilter::ReadOnly,
             shrink_time: Self::DEFAULT_SHRINK_TIME,
+            amendment: None,
         }
     }
 }
@@ -45,6 +53,18 @@ pub enum ToolFilter {
 }
 
 impl ToolFilter {
+    /// The tools that `patterns` name; with none, as many as it is safe to call.
+    pub fn new(patterns: &[String], is_sandboxed: bool) -> Result<Self, globset::Error> {
+        Ok(match patterns {
+            [] if is_sandboxed => Self::All,
+            [] => Self::ReadOnly,
+            _ => {
+                let globs = patterns.iter().map(|pattern| Glob::new(pattern));
+                Self::Named(GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)?)
+            }
+        })
+    }
+
     /// Why `tool` must not be called, if it must not.
     pub fn objection(&self, tool: &Tool) -> Option<&'static str> {
         match self {
@@ -72,6 +92,8 @@ pub struct Settings {
     pub seed: u64,
     pub budget: Budget,
     pub fail_fast: bool,
+    /// For a run too short to finish the boundaries: random cases and all eras get turns from the start.
+    pub is_brief: bool,
     pub corpus: PathBuf,
     pub frame_sizes: FrameSizes,
     pub hints: Hints,

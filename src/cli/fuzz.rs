@@ -94,6 +94,7 @@ pub fn fuzz(args: &Args) -> anyhow::Result<Report> {
             cases: args.cases.map(NonZeroU64::get),
         },
         fail_fast: args.fail_fast,
+        is_brief: false,
         corpus: args.corpus.clone(),
         frame_sizes: FrameSizes {
             largest: args.max_frame.unwrap_or(FrameSizes::default().largest),

@@ -1,5 +1,6 @@
 //! The command line: a file for each verb.
 
+mod convert;
 mod demo;
 mod demo_server;
 mod fuzz;
@@ -37,6 +38,7 @@ enum Verb {
     Fuzz(fuzz::Args),
     Replay(replay::Args),
     Minimize(minimize::Args),
+    Convert(convert::Args),
     Gen(values::Args),
     Rules(rules::Args),
     Demo(demo::Args),
@@ -50,6 +52,7 @@ pub fn main() -> ExitCode {
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Replay(args) => replay::run(args),
         Verb::Minimize(args) => minimize::run(args),
+        Verb::Convert(args) => convert::run(args),
         Verb::Gen(args) => values::run(args),
         Verb::Rules(args) => rules::run(args),
         Verb::Demo(args) => demo::run(args),

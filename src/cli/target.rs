@@ -8,7 +8,6 @@ use std::{env, fs};
 
 use anyhow::{Context, bail};
 use bytesize::ByteSize;
-use globset::{Glob, GlobSetBuilder};
 
 use crate::campaign::{Setup, ToolFilter};
 use crate::report::shell_word;
@@ -92,19 +91,8 @@ impl TargetArgs {
                 .collect::<Result<_, _>>()?,
         );
         let sandbox = self.sandbox()?;
-        let tools = match (&sandbox, &self.tools[..]) {
-            (Ok(_), []) => ToolFilter::All,
-            (Err(_), []) => ToolFilter::ReadOnly,
-            (_, patterns) => {
-                let mut globs = GlobSetBuilder::new();
-                for pattern in patterns {
-                    globs.add(
-                        Glob::new(pattern).context("--tools takes a pattern such as 'get_*'")?,
-                    );
-                }
-                ToolFilter::Named(globs.build()?)
-            }
-        };
+        let tools = ToolFilter::new(&self.tools, sandbox.is_ok())
+            .context("--tools takes a pattern such as 'get_*'")?;
         let gap = sandbox.as_ref().err().map(|why| {
             let which = if self.tools.is_empty() {
                 "tools marked read-only"

@@ -71,6 +71,16 @@ struct Header {
     frame_limit: Option<usize>,
 }
 
+impl From<Case> for Reproducer {
+    fn from(case: Case) -> Self {
+        Self {
+            finding: None,
+            frame_limit: None,
+            case,
+        }
+    }
+}
+
 impl Reproducer {
     pub fn from_json(mut document: Value) -> Result<Self, String> {
         match document["shakedown"].as_u64() {

@@ -40,7 +40,13 @@ impl Launcher {
 
     fn cold_start(&self) -> Result<StreamLink, LaunchError> {
         match &self.target {
-            Target::InMemory(connect) => Ok(StreamLink::new(connect(), None)),
+            Target::InMemory(server) => match server.start() {
+                Ok((streams, guest)) => Ok(StreamLink::new(streams, None).hosting(guest)),
+                Err(cause) => Err(LaunchError {
+                    program: "the server's thread".into(),
+                    cause,
+                }),
+            },
             Target::Command(launch) => match Process::spawn(launch) {
                 Ok((process, streams)) => Ok(StreamLink::new(streams, Some(process))),
                 Err(cause) => Err(LaunchError {

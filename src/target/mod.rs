@@ -1,6 +1,7 @@
 //! The server under test: starting it, confining it, and carrying bytes to and from it.
 
 pub mod environment;
+mod in_memory;
 mod launcher;
 pub mod lines;
 mod process;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
+pub use in_memory::InMemory;
 pub use launcher::Launcher;
 pub use stream_link::{Event, StreamLink};
 
@@ -30,8 +32,8 @@ pub type Streams = (Box<dyn AsyncRead + Unpin>, Box<dyn AsyncWrite + Unpin>);
 #[derive(Clone)]
 pub enum Target {
     Command(Arc<Launch>),
-    /// A server with no process of its own. Called inside the session's runtime, once for each start.
-    InMemory(Arc<dyn Fn() -> Streams + Send + Sync>),
+    /// A server with no process of its own.
+    InMemory(InMemory),
 }
 
 /// A command, and the conditions that it runs under.

@@ -10,9 +10,10 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, sleep_until};
 
 use super::Streams;
+use super::in_memory::Guest;
 use super::lines::{Line, LineReader, MAX_LINE};
 use super::process::Process;
-use crate::case::transcript::Ending;
+use crate::case::transcript::{Ending, Exit};
 
 /// How long output may trail the exit, and the exit trail the end of output.
 const OUTPUT_GRACE: Duration = Duration::from_millis(100);
@@ -31,6 +32,7 @@ pub struct StreamLink {
     reader: Option<Box<dyn AsyncRead + Unpin>>,
     writer: Option<Box<dyn AsyncWrite + Unpin>>,
     process: Option<Process>,
+    guest: Option<Guest>,
     lines: LineReader,
     chunk: Box<[u8]>,
     outbox: Vec<u8>,
@@ -47,6 +49,7 @@ impl StreamLink {
             reader: Some(reader),
             writer: Some(writer),
             process,
+            guest: None,
             lines: LineReader::new(MAX_LINE),
             chunk: vec![0; 64 << 10].into(),
             outbox: Vec::new(),
@@ -58,7 +61,14 @@ impl StreamLink {
         }
     }
 
+    pub(super) fn hosting(self, guest: Option<Guest>) -> Self {
+        Self { guest, ..self }
+    }
+
     pub fn send(&mut self, bytes: &[u8]) {
+        if let Some(guest) = self.guest.as_mut().filter(|_| !bytes.is_empty()) {
+            guest.note_progress();
+        }
         self.outbox.extend_from_slice(bytes);
     }
 
@@ -74,10 +84,16 @@ impl StreamLink {
 
     /// How many bytes of stderr there have been.
     pub fn stderr_mark(&self) -> u64 {
+        if let Some(guest) = &self.guest {
+            return guest.panics.count();
+        }
         self.process.as_ref().map_or(0, Process::stderr_mark)
     }
 
     pub fn stderr_since(&self, mark: u64) -> String {
+        if let Some(guest) = &self.guest {
+            return guest.panics.since(mark);
+        }
         self.process
             .as_ref()
             .map(|process| process.stderr_since(mark))
@@ -91,7 +107,12 @@ impl StreamLink {
                 return Event::Line(line);
             }
             if self.reader.is_none() && (self.ending.is_some() || self.process.is_none()) {
-                return Event::Ended(self.ending.clone().unwrap_or(Ending::WentMute));
+                // With no process, the end of output is all that there is of an exit.
+                let without_status = match self.closing {
+                    true => Ending::Exited(Exit::Status(0)),
+                    false => Ending::WentMute,
+                };
+                return Event::Ended(self.ending.clone().unwrap_or(without_status));
             }
             let has_output = self.unwritten() > 0 || self.needs_flush || self.closing;
             let unwritten = &self.outbox[self.written..];
@@ -112,6 +133,7 @@ impl StreamLink {
                     0 => self.end_output(),
                     _ => self.lines.push(&self.chunk[..count]),
                 },
+                () = crashed(&self.guest), if !self.closing => self.end_output(),
             }
         }
     }
@@ -181,6 +203,13 @@ async fn read(reader: &mut Option<Box<dyn AsyncRead + Unpin>>, chunk: &mut [u8])
 async fn ended(process: &mut Option<Process>) -> Ending {
     match process {
         Some(process) => process.ended().await,
+        None => pending().await,
+    }
+}
+
+async fn crashed(guest: &Option<Guest>) {
+    match guest {
+        Some(guest) => guest.crashed().await,
         None => pending().await,
     }
 }

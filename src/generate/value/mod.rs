@@ -31,6 +31,7 @@ pub use hosts::names_real_host;
 use mood::Mood;
 use mutate::Mutator;
 use plan::WHOLE;
+pub use safety::is_harmless_as;
 use safety::{Role, Trust};
 pub use strings::text_for;
 use survey::Survey;

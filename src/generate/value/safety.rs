@@ -164,6 +164,15 @@ pub fn is_system_path(word: &str) -> bool {
         || top.is_some_and(|top| SYSTEM_FOLDERS.contains(&top))
 }
 
+/// Whether a `word` from elsewhere may be sent as the value of the member `name`.
+pub fn is_harmless_as(word: &str, name: &str) -> bool {
+    let role = Role::of(&words_of(name), None);
+    role != Role::Command
+        && !names_host_as(word, role)
+        && !is_command(word)
+        && !word.split_whitespace().any(is_system_path)
+}
+
 fn is_command(text: &str) -> bool {
     let first = text
         .trim_start()

@@ -1,0 +1,216 @@
+//! What must hold of our own code for any bytes. Each function is a fuzz target, and panics on a breach.
+
+use std::sync::LazyLock;
+
+use arbitrary::Unstructured;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use tokio::io::{AsyncWriteExt, DuplexStream};
+
+use super::schemas;
+use crate::case::{Action, Case, Step, recipe};
+use crate::corpus::Reproducer;
+use crate::generate::choices::Choose;
+use crate::generate::value::{Generator, Hints, InvalidValues};
+use crate::oracle::Oracle;
+use crate::protocol::catalog::{Catalog, Listing};
+use crate::protocol::json;
+use crate::protocol::revision::Revision;
+use crate::schema::Schema;
+use crate::session::{Driver, Interrupt, Timing};
+use crate::shrink::shrink;
+use crate::target::lines::LineReader;
+use crate::target::{InMemory, Target};
+
+const LINE_LIMIT: usize = 200;
+/// Bounds on the work for one input, so that a slow one is a fault.
+const HEAVIEST_CASE: usize = 1 << 14;
+const MOST_SHRINK_TRIES: usize = 300;
+
+/// The frame reader: lines are the same however the bytes arrive, all JSON and nothing else is
+/// read as JSON, and the session and the oracles take any bytes in either direction.
+pub fn frames(data: &[u8]) {
+    let Some((&knob, stream)) = data.split_first() else {
+        return;
+    };
+    let mut reader = LineReader::new(LINE_LIMIT);
+    let chunks = stream.chunks(usize::from(knob) + 1);
+    chunks.for_each(|chunk| reader.push(chunk));
+    reader.finish();
+    for sent in stream.split_inclusive(|byte| *byte == b'\n') {
+        let sent = sent.strip_suffix(b"\n").unwrap_or(sent);
+        let line = reader.pop().expect("every line comes out");
+        assert_eq!(line.bytes, sent[..sent.len().min(LINE_LIMIT)]);
+        assert_eq!(line.is_whole, sent.len() <= LINE_LIMIT);
+        let text = String::from_utf8_lossy(sent);
+        let is_json = serde_json::from_str::<IgnoredAny>(&text).is_ok();
+        assert_eq!(json::parse(&text).is_ok(), is_json, "{text}");
+    }
+    assert_eq!(reader.pop(), None);
+    converse(usize::from(knob) % Revision::ALL.len(), stream);
+}
+
+/// Plays a case that ends with `stream` on a server that says `stream` and hangs up.
+fn converse(revision: usize, stream: &[u8]) {
+    static ORACLES: LazyLock<[Oracle; Revision::ALL.len()]> = LazyLock::new(|| {
+        let schema = json!({"type": "object", "required": ["a"]});
+        let tool = json!({"name": "tool", "inputSchema": schema, "outputSchema": schema});
+        Revision::ALL.map(|revision| {
+            let mut catalog = Catalog::new(revision);
+            catalog.add_page(Listing::TOOLS, &json!({"tools": [tool]}));
+            Oracle::new(catalog, Some("0123456789abcdefghijklmn"))
+        })
+    });
+    let said = stream.to_vec();
+    let serve = move |mut pipe: DuplexStream| {
+        let said = said.clone();
+        async move { drop(pipe.write_all(&said).await) }
+    };
+    let target = Target::InMemory(InMemory::new(serve).sharing_thread());
+    let mut driver = Driver::new(target, Interrupt::default()).expect("a runtime can be made");
+    let steps = [
+        Step::list("tools/list"),
+        Step::call("tool", json!({"a": 1})),
+        Step::raw(recipe::bytes(stream)),
+    ];
+    let case = Case::new(Revision::ALL[revision], steps);
+    let transcript = driver.play(&case, Timing::default()).expect("it starts");
+    assert!(
+        transcript.ending.is_some() || transcript.exchanges.iter().any(|sent| sent.reply.is_some())
+    );
+    ORACLES[revision].judge(&transcript);
+}
+
+/// The reproducer parser: what it accepts prints as a text that parses to the same.
+pub fn reproducer(data: &[u8]) {
+    let Some(first) = parse_reproducer(data) else {
+        return;
+    };
+    let text = first.to_text();
+    let second = parse_reproducer(text.as_bytes());
+    assert_eq!(second.as_ref(), Some(&first), "{text}");
+    assert_eq!(second.map(|second| second.to_text()), Some(text));
+    if first.case.size().1 <= HEAVIEST_CASE {
+        let payloads = first.case.flat_steps().filter_map(Step::payload);
+        payloads.for_each(|payload| drop(recipe::expand(payload)));
+    }
+}
+
+fn parse_reproducer(text: &[u8]) -> Option<Reproducer> {
+    Reproducer::from_json(serde_json::from_slice(text).ok()?).ok()
+}
+
+/// The generator: the validator agrees with the label of every value.
+pub fn generator(data: &[u8]) {
+    let Some((schema, mut u)) = schema_and_choices(data) else {
+        return;
+    };
+    let (document, wants_lists) = (schema.document(), u.percent(10));
+    if let Ok(generator) = Generator::new(&schema, &Hints::default()) {
+        let random = generator.valid(&mut u);
+        let mut values = vec![
+            generator.simplest(),
+            generator.mutate(&random, &mut u),
+            random,
+        ];
+        if wants_lists {
+            values.extend(generator.boundaries());
+        }
+        for value in values {
+            assert!(schema.is_valid(&value), "{value} breaks {document}");
+        }
+    }
+    let invalid = InvalidValues::new(&schema, &Hints::default());
+    let mut misses = Vec::from_iter(invalid.near_miss(&mut u));
+    if wants_lists {
+        misses.extend(invalid.near_misses());
+    }
+    for miss in misses {
+        let broken = schema.violations(&miss.value);
+        assert_eq!(broken, [miss.broken], "{} in {document}", miss.value);
+    }
+    if let Some(value) = invalid.any(&mut u) {
+        assert!(!schema.is_valid(&value), "{value} satisfies {document}");
+    }
+}
+
+/// Bytes that start with a brace are a schema's text up to the first NUL; any others build one.
+fn schema_and_choices(data: &[u8]) -> Option<(Schema, Unstructured<'_>)> {
+    let mut u = Unstructured::new(data);
+    let document = if data.starts_with(b"{") {
+        let text = u.bytes(memchr::memchr(0, data).unwrap_or(data.len()));
+        serde_json::from_slice(text.ok()?).ok()?
+    } else {
+        schemas::document(&mut u)
+    };
+    Some((Schema::compile(&document).ok()?, u))
+}
+
+/// The shrinker: no case that it tries or returns is larger, or has invalid arguments for valid ones.
+pub fn shrinker(data: &[u8]) {
+    if let Some(written) = parse_reproducer(data) {
+        return shrink_at_random(written.case, None, data.len() as u64);
+    }
+    let Some((schema, mut u)) = schema_and_choices(data) else {
+        return;
+    };
+    let Ok(generator) = Generator::new(&schema, &Hints::default()) else {
+        return;
+    };
+    let (seed, is_group) = (u.arbitrary::<u16>().unwrap_or(0), u.percent(20));
+    let mut steps: Vec<_> = (0..=u.below(3))
+        .map(|_| Step::call("tool", recipe::literal(generator.valid(&mut u))))
+        .collect();
+    if is_group {
+        steps = vec![Action::Together(steps).into()];
+    }
+    let case = Case::new(Revision::STATELESS, steps);
+    shrink_at_random(case, Some(&generator), seed.into());
+}
+
+/// Whether a case "still fails" is a toss of a coin, which takes the shrinker down every path.
+fn shrink_at_random(case: Case, generator: Option<&Generator>, seed: u64) {
+    if case.size().1 > HEAVIEST_CASE {
+        return;
+    }
+    let check = |smaller: &Case, larger: &Case| {
+        assert!(smaller.size() <= larger.size(), "{larger:?} to {smaller:?}");
+        let calls = smaller.flat_steps().filter_map(Step::tool_call);
+        for ((_, arguments), generator) in calls.zip(generator.into_iter().cycle()) {
+            let (schema, sent) = (generator.schema(), recipe::expand(arguments));
+            let is_valid = sent.is_some_and(|sent: Value| schema.is_valid(&sent));
+            assert!(is_valid, "{arguments} breaks {schema:?}");
+        }
+    };
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let (mut best, mut tries) = (case.clone(), 0);
+    let smallest = shrink(case, &|_| generator, &mut |candidate| {
+        check(candidate, &best);
+        let fails = !candidate.steps.is_empty() && rng.u8(..4) == 0;
+        if fails {
+            best = candidate.clone();
+        }
+        tries += 1;
+        (tries < MOST_SHRINK_TRIES).then_some(fails)
+    });
+    if tries < MOST_SHRINK_TRIES {
+        check(&smallest, &best);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::generate::choices::Entropy;
+
+    #[test]
+    fn the_generator_and_the_shrinker_keep_their_word_on_random_schemas() {
+        let mut entropy = Entropy::new(1);
+        for _ in 0..100 {
+            entropy.draw(|u| {
+                let data = u.bytes(256).unwrap();
+                super::generator(data);
+                super::shrinker(data);
+            });
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! What `fuzz/` and `benches/` need of the inside. Unstable: any of it may change in any release.
+
+pub mod invariants;
+mod schemas;
+mod workbench;
+
+pub use workbench::{Session, Workbench, read_frames};
