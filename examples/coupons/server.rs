@@ -1,4 +1,4 @@
-//! A small shop on `rmcp`, with one bug planted behind a string that no schema mentions.
+// A small shop on `rmcp`, with one bug planted behind a string that no schema mentions.
 
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{schemars, tool, tool_router};
