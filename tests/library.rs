@@ -149,6 +149,15 @@ fn a_panic_that_the_server_answers_is_no_crash() {
 }
 
 #[test]
+fn hanging_up_on_a_response_before_the_session_is_no_crash() {
+    let corpus = tempfile::tempdir().unwrap();
+    let steps = json!([{"message": {"jsonrpc": "2.0", "id": 7, "result": {}}}]);
+    let file = json!({"shakedown": 1, "protocol": "2026-07-28", "steps": steps});
+    fs::write(corpus.path().join("early.json"), file.to_string()).unwrap();
+    shop().cases(20).corpus(corpus.path()).check();
+}
+
+#[test]
 fn a_handler_that_blocks_its_thread_is_a_hang() {
     let error = run(faulty("blocks").timeout(Duration::from_millis(200))).unwrap_err();
     assert_says(&error, &["hang: ", "tool blocks"]);

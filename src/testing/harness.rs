@@ -254,13 +254,18 @@ impl Harness {
                 "there is no rule {id:?} to tolerate; `shakedown rules` lists them"
             )));
         }
+        let is_in_memory = matches!(self.origin, Origin::InMemory(_));
         let (target, unconfined) = match self.origin {
             Origin::InMemory(server) => (Target::InMemory(server), Some("it is in memory".into())),
             Origin::Command(words) => launch(&words, self.variables, self.wants_sandbox)?,
         };
         let setup = Setup {
             tools: ToolFilter::new(&self.tools, target.is_sandboxed()).map_err(Error::new)?,
-            amendment: Some(verdict::amendment(self.properties, self.tolerated)),
+            amendment: Some(verdict::amendment(
+                self.properties,
+                self.tolerated,
+                is_in_memory,
+            )),
             ..Setup::new(
                 target,
                 Timing::new(self.timeout, Timing::DEFAULT_START.max(self.timeout)),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Call;
 use crate::campaign::Amendment;
-use crate::case::transcript::Transcript;
+use crate::case::transcript::{Exchange, Phase, Transcript};
 use crate::oracle::{Oracle, Sign};
 use crate::panics;
 use crate::protocol::revision::Span;
@@ -24,15 +24,32 @@ static PROPERTY_HOLDS: Rule = Rule {
 };
 
 /// Leaves in a judgement only what fails a test, so that nothing else is shrunk or saved.
-pub fn amendment(properties: Vec<Property>, tolerated: Vec<String>) -> Amendment {
+pub fn amendment(
+    properties: Vec<Property>,
+    tolerated: Vec<String>,
+    is_in_memory: bool,
+) -> Amendment {
     Arc::new(move |oracle, transcript, judgement| {
+        let is_excused = is_in_memory && declined_to_open(transcript);
         judgement.signs.retain(|sign| {
-            sign.severity > Some(Severity::Low) && tolerated.iter().all(|id| id != sign.rule.id)
+            sign.severity > Some(Severity::Low)
+                && tolerated.iter().all(|id| id != sign.rule.id)
+                && !(is_excused && sign.kind == Kind::Crash)
         });
         let breaches = (properties.iter().zip(1..))
             .filter_map(|(property, number)| breach(property, number, oracle, transcript));
         judgement.signs.extend(breaches);
     })
+}
+
+/// Whether the server calmly hung up on a response that came while no session was established, as
+/// `rmcp` does. Only its `main`, which does not run in memory, decides whether that ends the process.
+fn declined_to_open(transcript: &Transcript) -> bool {
+    let is_early_response = |sent: &Exchange| {
+        (sent.phase != Phase::Ready || transcript.revision.is_stateless())
+            && (sent.message.get("result").or(sent.message.get("error"))).is_some()
+    };
+    transcript.stderr.is_empty() && transcript.exchanges.iter().any(is_early_response)
 }
 
 fn breach(

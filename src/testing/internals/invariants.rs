@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, DuplexStream};
 
 use super::schemas;
+use crate::case::transcript::Tie;
 use crate::case::{Action, Case, Step, recipe};
 use crate::corpus::Reproducer;
 use crate::generate::choices::Choose;
@@ -75,9 +76,11 @@ fn converse(revision: usize, stream: &[u8]) {
     ];
     let case = Case::new(Revision::ALL[revision], steps);
     let transcript = driver.play(&case, Timing::default()).expect("it starts");
-    assert!(
-        transcript.ending.is_some() || transcript.exchanges.iter().any(|sent| sent.reply.is_some())
-    );
+    for (index, sent) in transcript.exchanges.iter().enumerate() {
+        let tie = transcript.reply_to(sent).map(|reply| reply.tie);
+        let own = [Tie::Answers(index), Tie::WrongId(index)];
+        assert!(tie.is_none_or(|tie| own.contains(&tie)), "{transcript:?}");
+    }
     ORACLES[revision].judge(&transcript);
 }
 
