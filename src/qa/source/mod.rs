@@ -1,0 +1,241 @@
+//! Reads registrations from a server's source, with a parser for each language.
+//!
+//! `code` wraps the syntax trees, `names` and `values` work out constants in any language, and a
+//! file for each language knows the styles of its SDKs.
+
+mod code;
+mod go;
+mod names;
+mod python;
+mod rust;
+mod script;
+mod values;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::files;
+use super::inventory::{Class, Item};
+use crate::protocol::catalog::Listing;
+use crate::report::checks::Place;
+use crate::text_file::read_text;
+use code::{Code, File, Language};
+use values::Values;
+
+/// Larger files are bundles or generated tables.
+const LARGEST_FILE: usize = 1 << 20;
+
+static TEST_FILE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^test_|^conftest\.|[._](test|spec|d|min)\.[a-z]+$").unwrap());
+/// Ways to take an item away again after it was registered.
+static WITHDRAWAL: LazyLock<Regex> = LazyLock::new(|| {
+    let calls = r"\.(disable|enable)\w*\(|(?i:remove_?(tool|prompt|resource|route))|\benabled\s*[=:]|_tags\s*=";
+    let filters = r"(?i:(tool|prompt|resource)\w*\s*\.(filter|retain)\(|for \w+ in \w*(tool|prompt|resource)\w* if)";
+    Regex::new(&format!("{calls}|{filters}")).unwrap()
+});
+
+/// What the source registers.
+#[derive(Default)]
+pub struct Source {
+    pub registrations: Vec<Registration>,
+    /// Registrations whose identifier could not be worked out.
+    pub unresolved: Vec<(Class, Place)>,
+    pub unread: Vec<String>,
+    texts: Vec<String>,
+}
+
+pub struct Registration {
+    pub item: Item,
+    /// The same for registrations that are certain to run if one of them does.
+    pub group: Option<String>,
+}
+
+/// A registration as a language's reader sees it.
+struct Found<'a> {
+    class: Class,
+    id: Option<String>,
+    at: Code<'a>,
+    server: &'a str,
+    description: Option<String>,
+    arguments: Option<Vec<String>>,
+    is_optional: bool,
+}
+
+impl Source {
+    /// Reads files, and the source files in folders.
+    pub fn read(paths: &[PathBuf]) -> Self {
+        let mut source = Self::default();
+        let mut parsed = Vec::new();
+        let is_wanted = |path: &Path| grammar(path).is_some() && !TEST_FILE.is_match(&files::name_of(path));
+        for path in files::expand(paths, is_wanted, &mut source.unread) {
+            match parse(&path) {
+                Ok(file) => parsed.push(file),
+                Err(problem) => source.unread.push(problem),
+            }
+        }
+        let values = Values::of(&parsed);
+        let can_withdraw = parsed.iter().any(|file| WITHDRAWAL.is_match(&file.text));
+        for code in parsed.iter().flat_map(|file| file.root().descendants()) {
+            let in_language = match code.file.language {
+                Language::Python => python::find(code, &values),
+                Language::Script => script::find(code, &values),
+                Language::Rust => rust::find(code, &values),
+                Language::Go => go::find(code, &values),
+            };
+            for found in in_language.into_iter().chain(written_out(code, &values)) {
+                source.add(found, can_withdraw);
+            }
+        }
+        source.texts = parsed.into_iter().map(|file| file.text).collect();
+        source
+    }
+
+    fn add(&mut self, found: Found, can_withdraw: bool) {
+        let group = found.group().filter(|_| !can_withdraw);
+        let Some(id) = found.id else {
+            return self.unresolved.push((found.class, found.at.place()));
+        };
+        let item = Item {
+            place: Some(found.at.place()),
+            description: found.description,
+            arguments: found.arguments,
+            ..Item::new(found.class, id)
+        };
+        self.registrations.push(Registration { item, group });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.texts.is_empty()
+    }
+
+    /// Whether the source might register `item` in a way that was not understood.
+    pub fn might_register(&self, item: &Item) -> bool {
+        let spellings = match item.class {
+            Class::Resource => vec![item.id.split(['{', '<', '*']).next().unwrap_or_default().to_owned()],
+            _ => ['"', '\'', '`'].map(|quote| format!("{quote}{}{quote}", item.id)).into(),
+        };
+        let is_there = |text: &String| spellings.iter().any(|spelling| text.contains(spelling));
+        self.texts.iter().any(is_there)
+    }
+}
+
+pub fn is_source_file(path: &Path) -> bool {
+    grammar(path).is_some() && path.is_file()
+}
+
+fn grammar(path: &Path) -> Option<(Language, tree_sitter::Language)> {
+    let (language, grammar) = match path.extension()?.to_str()? {
+        "py" => (Language::Python, tree_sitter_python::LANGUAGE),
+        "ts" | "mts" | "cts" => (Language::Script, tree_sitter_typescript::LANGUAGE_TYPESCRIPT),
+        "js" | "mjs" | "cjs" | "jsx" | "tsx" => (Language::Script, tree_sitter_typescript::LANGUAGE_TSX),
+        "rs" => (Language::Rust, tree_sitter_rust::LANGUAGE),
+        "go" => (Language::Go, tree_sitter_go::LANGUAGE),
+        _ => return None,
+    };
+    Some((language, grammar.into()))
+}
+
+fn parse(path: &Path) -> Result<File, String> {
+    let name = files::shown(path);
+    let (language, grammar) =
+        grammar(path).ok_or_else(|| format!("{name} is not Python, TypeScript, JavaScript, Rust or Go"))?;
+    let text = read_text(path).map_err(|error| error.to_string())?;
+    if text.len() > LARGEST_FILE {
+        return Err(format!("{name} is over {} MiB", LARGEST_FILE >> 20));
+    }
+    let mut parser = tree_sitter::Parser::new();
+    parser.set_language(&grammar).map_err(|error| error.to_string())?;
+    let tree = parser.parse(&text, None).ok_or_else(|| format!("{name} could not be parsed"))?;
+    Ok(File { name, language, text, tree })
+}
+
+/// An item whose members are named as in the protocol, be it an object, a struct or a constructor's call.
+fn definition<'a>(class: Class, code: Code<'a>, values: &Values<'a>) -> Option<Found<'a>> {
+    let record = values.record(code)?;
+    let id = record.get(match class {
+        Class::Resource => &["uri", "uriTemplate", "uri_template", "URI", "URITemplate"],
+        _ => &["name", "Name"],
+    })?;
+    let string = |code: Code<'a>| match values.resolve(code)?.call() {
+        Some(call) if call.name.ends_with("Url") => values.string(*call.arguments.first()?),
+        _ => values.string(code),
+    };
+    let arguments = match class {
+        Class::Tool => record.get(SCHEMA_KEYS).and_then(|schema| values.properties(schema)),
+        _ => record.get(&["arguments", "Arguments"]).and_then(|list| values.argument_names(list)),
+    };
+    Some(Found {
+        description: record.get(&["description", "Description"]).and_then(string),
+        arguments,
+        ..Found::new(class, string(id), values.resolve(code)?)
+    })
+}
+
+const SCHEMA_KEYS: &[&str] = &["inputSchema", "input_schema", "InputSchema", "parameters"];
+
+/// What a handler of the low-level kind lists: plain objects, known by their shape or by their list.
+fn written_out<'a>(code: Code<'a>, values: &Values<'a>) -> Vec<Found<'a>> {
+    let is_object = matches!(code.kind(), "object" | "dictionary");
+    let Some(record) = is_object.then(|| values.record(code)).flatten() else {
+        return Vec::new();
+    };
+    let mut found = Vec::new();
+    if record.get(&SCHEMA_KEYS[..2]).is_some() {
+        found.extend(definition(Class::Tool, code, values));
+    }
+    for listing in Listing::ALL {
+        let entries = record.get(&[listing.items]).and_then(|list| values.list(list));
+        found.extend(entries.into_iter().flatten().filter_map(|entry| definition(Class::of(listing), entry, values)));
+    }
+    found
+}
+
+impl<'a> Found<'a> {
+    fn new(class: Class, id: Option<String>, at: Code<'a>) -> Self {
+        Self {
+            class,
+            id,
+            at,
+            server: "",
+            description: None,
+            arguments: None,
+            is_optional: false,
+        }
+    }
+
+    fn on(self, server: Option<Code<'a>>) -> Self {
+        Self {
+            server: server.map_or("", Code::text),
+            ..self
+        }
+    }
+
+    /// Names the block or the list that holds this registration, unless something may skip it there.
+    fn group(&self) -> Option<String> {
+        const HOLDERS: &[&str] = &[
+            "module", "program", "source_file", "block", "statement_block", "statement_list", "declaration_list",
+            "list", "array", "literal_value",
+        ];
+        // A constant proves nothing: its neighbours may be used while it is not.
+        const DOUBTS: &[&str] = &[
+            "if_statement", "conditional_expression", "ternary_expression", "boolean_operator", "binary_expression",
+            "assignment", "variable_declarator", "short_var_declaration", "var_spec", "let_declaration", "const_item",
+            "arrow_function", "lambda",
+        ];
+        let mut statement = self.at;
+        for outer in self.at.ancestors().take_while(|outer| !DOUBTS.contains(&outer.kind())) {
+            if HOLDERS.contains(&outer.kind()) {
+                let may_leave = |earlier: Code| {
+                    earlier.bare().kind().starts_with("if_") && earlier.text().contains("return")
+                };
+                let is_certain = !self.is_optional && !statement.predecessors().any(may_leave);
+                let Self { class, server, .. } = self;
+                return is_certain.then(|| format!("{} {} {server} {class}", outer.file.name, outer.node.id()));
+            }
+            statement = outer;
+        }
+        None
+    }
+}
