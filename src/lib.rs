@@ -10,6 +10,8 @@ mod generate;
 mod oracle;
 mod protocol;
 #[cfg(feature = "cli")]
+mod qa;
+#[cfg(feature = "cli")]
 mod report;
 mod schema;
 mod session;

@@ -34,8 +34,11 @@ impl Era {
             .iter()
             .filter(|tool| seen.insert(&tool.name))
         {
+            let mut hints = hints.clone();
+            hints.examples.splice(..0, setup.examples.get(&tool.name).into_iter().flatten().cloned());
+            let skipping = setup.skipped.is_match(&tool.name).then_some("among the tools to skip");
             let generator = match (
-                setup.tools.objection(tool),
+                skipping.or(setup.tools.objection(tool)),
                 oracle.schemas[&tool.name].input(),
             ) {
                 (Some(objection), _) => {
@@ -43,7 +46,7 @@ impl Era {
                     Err(objection.to_owned())
                 }
                 (_, Err(error)) => Err(format!("its inputSchema cannot be used: {error}")),
-                (_, Ok(schema)) => Generator::new(schema, hints)
+                (_, Ok(schema)) => Generator::new(schema, &hints)
                     .map_err(|error| format!("no arguments can be made: {error}")),
             };
             match generator {

@@ -18,6 +18,8 @@ pub use outcome::Outcome;
 pub use redact::Redactor;
 pub use settings::{Budget, Settings, Setup, ToolFilter};
 
+use crate::case::Step;
+use crate::case::transcript::Transcript;
 use crate::corpus::{self, CorpusError};
 use crate::session::{Halt, Interrupt, survey};
 use lab::Lab;
@@ -30,6 +32,8 @@ pub enum Event<'a> {
     /// The figures so far, a few times a second.
     Progress(&'a Outcome),
     Found(&'a Finding),
+    /// A case of the search or the checklist, with nothing in it redacted.
+    Played(&'a Transcript),
 }
 
 /// Why a run could not do its job.
@@ -45,12 +49,26 @@ pub enum Error {
     NoSession(survey::Refusal),
 }
 
+/// Where a run gets its cases.
+#[derive(Clone, Copy)]
+pub enum Plan<'a> {
+    /// From every source, until the budget is spent.
+    Search,
+    /// From the release check's fixed list, whatever the budget.
+    Checklist { failing_call: Option<&'a Step> },
+}
+
 /// Fuzzes the server until the budget is spent. An interrupt ends it early, with all it has found.
 pub fn run(
     settings: &Settings,
     interrupt: Interrupt,
     listener: &mut dyn FnMut(Event),
 ) -> Result<Outcome, Error> {
+    follow(Plan::Search, settings, interrupt, listener)
+}
+
+/// As [`run`], with the cases of `plan`.
+pub fn follow(plan: Plan, settings: &Settings, interrupt: Interrupt, listener: &mut dyn FnMut(Event)) -> Result<Outcome, Error> {
     let saved = if settings.corpus.exists() {
         corpus::read_all(&settings.corpus)?
     } else {
@@ -72,5 +90,5 @@ pub fn run(
         }
     };
     lab.driver.keep_spare(true);
-    search::Search::new(settings, lab, catalogs, listener).run(saved)
+    search::Search::new(settings, lab, catalogs, listener).run(saved, plan)
 }

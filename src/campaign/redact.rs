@@ -27,7 +27,7 @@ impl Redactor {
         )
     }
 
-    fn new(given: &[(String, String)]) -> Self {
+    pub fn new(given: &[(String, String)]) -> Self {
         let mut secrets: Vec<_> = given
             .iter()
             .filter(|(_, value)| value.len() >= SHORTEST_SECRET)

@@ -1,9 +1,11 @@
 //! What a run is told to do.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use globset::GlobSet;
+use serde_json::Value;
 
 use crate::generate::FrameSizes;
 use crate::generate::value::Hints;
@@ -11,6 +13,7 @@ use crate::protocol::catalog::Tool;
 use crate::protocol::revision::Revision;
 use crate::session::Timing;
 use crate::target::Target;
+use crate::target::shell::ShellCommand;
 
 /// How to reach a server, and what may be done to it.
 #[derive(Clone)]
@@ -20,6 +23,12 @@ pub struct Setup {
     pub tools: ToolFilter,
     /// How long one finding may be shrunk.
     pub shrink_time: Duration,
+    /// Tools that are never called, whatever the filter says.
+    pub skipped: GlobSet,
+    /// Arguments that are known to work, by tool.
+    pub examples: BTreeMap<String, Vec<Value>>,
+    /// Runs before each start of the server, to undo what the sandbox does not.
+    pub reset: Option<ShellCommand>,
 }
 
 impl Setup {
@@ -31,6 +40,9 @@ impl Setup {
             timing,
             tools: ToolFilter::ReadOnly,
             shrink_time: Self::DEFAULT_SHRINK_TIME,
+            skipped: GlobSet::empty(),
+            examples: BTreeMap::new(),
+            reset: None,
         }
     }
 }

@@ -1,14 +1,23 @@
 //! The command line: a file for each verb.
 
+mod client_config;
+mod completions;
+mod config;
+mod configured;
 mod demo;
 mod demo_server;
 mod fuzz;
+mod gate;
 mod hints;
+mod init;
 mod minimize;
+mod qa;
 mod replay;
 mod rules;
+mod run;
 mod start_advice;
 mod target;
+mod toml_file;
 mod values;
 
 use std::process::ExitCode;
@@ -35,10 +44,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum Verb {
     Fuzz(fuzz::Args),
+    Qa(qa::Args),
     Replay(replay::Args),
     Minimize(minimize::Args),
     Gen(values::Args),
     Rules(rules::Args),
+    Init(init::Args),
+    Completions(completions::Args),
     Demo(demo::Args),
     /// Be the deliberately faulty server that `demo` fuzzes, on stdio.
     DemoServer,
@@ -48,10 +60,13 @@ enum Verb {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().verb {
         Verb::Fuzz(args) => fuzz::run(args),
+        Verb::Qa(args) => qa::run(args),
         Verb::Replay(args) => replay::run(args),
         Verb::Minimize(args) => minimize::run(args),
         Verb::Gen(args) => values::run(args),
         Verb::Rules(args) => rules::run(args),
+        Verb::Init(args) => init::run(args),
+        Verb::Completions(args) => completions::run(args),
         Verb::Demo(args) => demo::run(args),
         Verb::DemoServer => demo_server::run(),
     };

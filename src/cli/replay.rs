@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::ensure;
 
 use super::start_advice::explained;
-use super::target::TargetArgs;
+use super::configured::ServerArgs;
 use crate::campaign::replay::{Replayed, Replayer};
 use crate::corpus::{self, Reproducer};
 use crate::report::terminal::{say, say_indented};
@@ -19,19 +19,20 @@ pub struct Args {
     #[arg(value_name = "FILE_OR_DIR", required = true)]
     paths: Vec<PathBuf>,
     #[command(flatten)]
-    target: TargetArgs,
+    server: ServerArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let reproducers = read(&args.paths)?;
-    let setup = args.target.resolve()?.setup;
+    let configured = args.server.configure()?;
+    let setup = configured.resolve()?.setup;
     let is_sandboxed = setup.target.is_sandboxed();
     let mut replayer = Replayer::new(setup, super::interrupt_on_signal()?)?;
     let (mut failed, mut skipped) = (0, 0);
     for (path, reproducer) in &reproducers {
         let replayed = replayer
             .replay(reproducer)
-            .map_err(|error| explained(error, &args.target, is_sandboxed))?;
+            .map_err(|error| explained(error, &configured.target, is_sandboxed))?;
         failed += usize::from(matches!(replayed, Replayed::Fails { .. }));
         skipped += usize::from(matches!(replayed, Replayed::Skipped(_)));
         print(path, &replayed);

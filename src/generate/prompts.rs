@@ -33,6 +33,19 @@ impl Prompts {
         Case::new(self.revision, [Step::request("prompts/get", params)])
     }
 
+    /// Each prompt with the arguments that it needs, with all and with none; and one that is not there.
+    pub fn essentials(&self) -> Vec<Case> {
+        let each = |prompt: &Prompt| {
+            let mut cases = self.boundaries_of(prompt);
+            cases.truncate(2);
+            cases.push(self.get(&prompt.name, Map::new()));
+            cases.dedup();
+            cases
+        };
+        let listed = self.listed.iter().take(MOST_PROMPT_BOUNDARIES).flat_map(each);
+        listed.chain([self.get(INVENTED, Map::new())]).collect()
+    }
+
     fn boundaries_of(&self, prompt: &Prompt) -> Vec<Case> {
         let filled = |names: &[String]| -> Map<_, _> {
             names

@@ -13,7 +13,7 @@ pub const STANDING: [&str; 2] = [
 ];
 
 pub fn of(outcome: &Outcome, context: &Context) -> Vec<String> {
-    let mut gaps = context.gaps.clone();
+    let mut gaps = context.checks.gaps.clone();
     if outcome.refusal.is_some() {
         gaps.push("Everything: no session could be opened".into());
     }
@@ -29,7 +29,7 @@ pub fn of(outcome: &Outcome, context: &Context) -> Vec<String> {
         gaps.push(match (&tally.left_out, &tally.first_refusal) {
             (Some(reason), _) => format!("Tool {name} was not called: {reason}"),
             (_, Some(refusal)) => format!(
-                "Tool {name} had no successful call in {}; --examples can give it working arguments. Its first answer: {refusal}",
+                "Tool {name} had no successful call in {}; examples (--examples, or shakedown.toml) can give it working arguments. Its first answer: {refusal}",
                 tally.calls
             ),
             _ => format!("Tool {name} was not called before the run ended"),
@@ -42,6 +42,8 @@ pub fn of(outcome: &Outcome, context: &Context) -> Vec<String> {
         ));
     }
     gaps.extend(outcome.gaps.iter().cloned());
-    gaps.extend(STANDING.map(String::from));
+    if context.checks.release.is_none() {
+        gaps.extend(STANDING.map(String::from));
+    }
     gaps
 }

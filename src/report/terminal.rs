@@ -61,7 +61,7 @@ impl Progress {
     pub fn show(&mut self, event: Event) {
         match (event, &self.spinner) {
             (Event::Stage(stage), Some(spinner)) => spinner.set_message(one_line(stage)),
-            (Event::Stage(_), None) => {}
+            (Event::Stage(_) | Event::Played(_), _) => {}
             (Event::Progress(outcome), spinner) => {
                 let stats = &outcome.stats;
                 let (requests, findings) = (
@@ -115,7 +115,12 @@ pub fn print(report: &Report, out: &std::path::Path) {
         .start_advice
         .iter()
         .for_each(|advice| say(one_line(advice)));
-    let own_gaps = &report.missing_evidence[..report.missing_evidence.len() - gaps::STANDING.len()];
+    for run in report.commands.iter().filter(|run| run.failed) {
+        say(one_line(&format!("{}: {}", run.command, run.result)));
+        say_indented(&run.output);
+    }
+    let is_own = |gap: &&String| !gaps::STANDING.contains(&gap.as_str());
+    let own_gaps: Vec<_> = report.missing_evidence.iter().filter(is_own).collect();
     if !own_gaps.is_empty() && !report.revisions.is_empty() {
         say(format_args!("\n{}", style("Missing evidence").bold()));
         own_gaps
@@ -139,6 +144,7 @@ pub fn print(report: &Report, out: &std::path::Path) {
         verdict.bold(),
         one_line(&report.reason)
     ));
+    report.gate.remarks(&report.findings).iter().for_each(|remark| say(one_line(remark)));
     if !report.revisions.is_empty() {
         let (findings, notes) = (
             counted(report.findings.len(), "finding"),
@@ -173,13 +179,17 @@ fn print_finding(finding: &Finding) {
         style(one_line(&finding.title)).bold(),
         one_line(&finding.id)
     ));
-    say(format_args!(
-        "  smallest input, {}:",
-        finding.reproduction()
-    ));
-    say_indented(&finding.step_lines.join("\n"));
+    if let Some(reason) = &finding.accepted {
+        return say(format_args!("  accepted: {}", one_line(reason)));
+    }
+    if let Some(reproduction) = finding.reproduction() {
+        say(format_args!("  smallest input, {reproduction}:"));
+        say_indented(&finding.step_lines.join("\n"));
+    }
     say("  evidence:");
     say_indented(&finding.evidence);
     say(format_args!("  fix: {}", finding.fix));
-    say(format_args!("  replay: {}", one_line(&finding.replay)));
+    let place = finding.location.as_ref().map(|place| format!("  at: {place}"));
+    let replay = finding.replay.as_ref().map(|replay| format!("  replay: {replay}"));
+    place.into_iter().chain(replay).for_each(|line| say(one_line(&line)));
 }

@@ -33,6 +33,7 @@ mod envelope;
 mod features;
 mod harm;
 mod lifecycle;
+mod release;
 mod silent;
 mod transport;
 
@@ -40,6 +41,8 @@ pub use envelope::*;
 pub use features::*;
 pub use harm::*;
 pub use lifecycle::*;
+#[cfg(feature = "cli")]
+pub use release::*;
 pub use silent::*;
 pub use transport::*;
 
@@ -51,6 +54,7 @@ pub static TOPICS: &[(&str, &[&Rule])] = &[
     ("Transports", transport::RULES),
     ("Lists, tools, resources and prompts", features::RULES),
     ("Where the specification is silent", silent::RULES),
+    ("The release check", release::RULES),
 ];
 
 /// Every entry of the registry.
@@ -127,6 +131,8 @@ pub enum Kind {
     Contract,
     /// The server used too much of the machine.
     Resource,
+    /// Source, running server, metadata, docs and package disagree.
+    Parity,
 }
 
 /// How much a finding matters. Anything above `Low` fails a run.

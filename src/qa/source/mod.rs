@@ -41,7 +41,7 @@ static WITHDRAWAL: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Source {
     pub registrations: Vec<Registration>,
     /// Registrations whose identifier could not be worked out.
-    pub unresolved: Vec<(Class, Place)>,
+    pub unresolved: Vec<Place>,
     pub unread: Vec<String>,
     texts: Vec<String>,
 }
@@ -95,7 +95,7 @@ impl Source {
     fn add(&mut self, found: Found, can_withdraw: bool) {
         let group = found.group().filter(|_| !can_withdraw);
         let Some(id) = found.id else {
-            return self.unresolved.push((found.class, found.at.place()));
+            return self.unresolved.push(found.at.place());
         };
         let item = Item {
             place: Some(found.at.place()),

@@ -1,0 +1,202 @@
+//! Lays the flags over `shakedown.toml` and over a client's MCP config. Flags win.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use globset::{Glob, GlobSetBuilder};
+
+use super::config::{self, Config, Sandbox};
+use super::target::{Resolved, TargetArgs};
+use super::{client_config, toml_file};
+use crate::campaign::Redactor;
+use crate::report::shell_word;
+use crate::report::terminal::mention;
+use crate::target::shell::{ShellCommand, in_folder};
+
+/// All the ways to name a server.
+#[derive(clap::Args, Default)]
+pub struct ServerArgs {
+    /// Read settings from this file [default: shakedown.toml, if there is one]
+    #[arg(long, value_name = "FILE", help_heading = "Settings")]
+    pub config: Option<PathBuf>,
+    /// Read neither shakedown.toml nor shakedown-baseline.toml
+    #[arg(long, conflicts_with = "config", help_heading = "Settings")]
+    pub no_config: bool,
+    /// Take the server from the MCP config of Claude Code, Claude Desktop, Cursor or VS Code
+    #[arg(long, value_name = "NAME", conflicts_with = "command", help_heading = "Target")]
+    pub server: Option<String>,
+    /// The MCP config to look in [default: .mcp.json, .vscode/mcp.json, .cursor/mcp.json, then the user's]
+    #[arg(long, value_name = "FILE", help_heading = "Target")]
+    pub mcp_config: Option<PathBuf>,
+    /// Never call the tools that match; may be repeated
+    #[arg(long, value_name = "GLOB", help_heading = "Target")]
+    pub skip_tools: Vec<String>,
+    #[command(flatten)]
+    pub target: TargetArgs,
+}
+
+/// The flags and the files, as one.
+pub struct Configured {
+    pub config: Config,
+    /// Where the settings are: their paths start there, and their commands run there.
+    pub folder: PathBuf,
+    pub target: TargetArgs,
+    /// The server's own command, whatever folder it runs in.
+    pub command: Vec<String>,
+    /// The flags that name this server again, for a command that the user can paste.
+    pub words: String,
+    /// The name of the server, if it is from an MCP config.
+    pub server: Option<String>,
+    skipped: Vec<String>,
+}
+
+impl ServerArgs {
+    pub fn configure(&self) -> anyhow::Result<Configured> {
+        let usual = Some(PathBuf::from(config::FILE_NAME)).filter(|file| file.exists() && !self.no_config);
+        let file = self.config.clone().or(usual);
+        let config: Config = file.as_deref().map(toml_file::read).transpose()?.unwrap_or_default();
+        let mut configured = Configured {
+            folder: file.as_deref().and_then(Path::parent).unwrap_or("".as_ref()).into(),
+            target: self.target.clone(),
+            command: self.target.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+            words: self.to_words(),
+            server: None,
+            skipped: or_else(&self.skip_tools, || config.tools.skip.clone()),
+            config,
+        };
+        configured.fill_in_conditions();
+        configured.fill_in_server(self)?;
+        Ok(configured)
+    }
+
+    fn to_words(&self) -> String {
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.to_string_lossy().into_owned());
+        let flags = [("--config", path(&self.config)), ("--server", self.server.clone()), ("--mcp-config", path(&self.mcp_config))];
+        let flags = flags.into_iter().chain(self.skip_tools.iter().map(|glob| ("--skip-tools", Some(glob.clone()))));
+        let mut words: Vec<_> = flags.filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(&value?)))).collect();
+        words.extend(self.no_config.then(|| "--no-config".into()));
+        words.push(self.target.to_words());
+        let words = words.join(" ");
+        if self.target.command.is_empty() { words.trim_end_matches("--").trim_end().into() } else { words }
+    }
+}
+
+/// A list from a flag replaces that of the settings.
+pub fn or_else<T: Clone>(given: &[T], configured: impl FnOnce() -> Vec<T>) -> Vec<T> {
+    if given.is_empty() { configured() } else { given.to_vec() }
+}
+
+impl Configured {
+    pub fn path(&self, configured: &Path) -> PathBuf {
+        self.folder.join(configured)
+    }
+
+    pub fn paths(&self, configured: &[PathBuf]) -> Vec<PathBuf> {
+        configured.iter().map(|path| self.path(path)).collect()
+    }
+
+    pub fn whole_folder(&self) -> PathBuf {
+        path::absolute(self.folder.join(".")).unwrap_or_else(|_| self.folder.clone())
+    }
+
+    pub fn shell(&self, line: &str) -> ShellCommand {
+        ShellCommand::new(line, &self.whole_folder())
+    }
+
+    pub fn names_server(&self) -> bool {
+        !self.target.command.is_empty()
+    }
+
+    /// Makes `command`, run in `folder`, the server.
+    pub fn set_command(&mut self, command: Vec<String>, folder: &Path) {
+        let words: Vec<_> = command.iter().map(OsString::from).collect();
+        let is_here = folder.canonicalize().ok() == env::current_dir().ok();
+        self.target.command = if is_here || words.is_empty() { words } else { in_folder(folder, words) };
+        self.command = command;
+    }
+
+    fn fill_in_conditions(&mut self) {
+        let allow_write = self.paths(&self.config.target.allow_write);
+        let (target, file) = (&mut self.target, &self.config.target);
+        target.timeout = target.timeout.or(file.timeout);
+        target.start_timeout = target.start_timeout.or(file.start_timeout);
+        target.memory = target.memory.or(file.memory);
+        target.tools = or_else(&target.tools, || self.config.tools.include.clone());
+        target.allow_write = or_else(&target.allow_write, || allow_write);
+        target.allow_net |= file.allow_net;
+        if !target.no_sandbox && !target.require_sandbox {
+            target.no_sandbox = file.sandbox == Some(Sandbox::Off);
+            target.require_sandbox = file.sandbox == Some(Sandbox::Required);
+        }
+        add_unless_named(&mut target.env, &file.env, '=');
+    }
+
+    fn fill_in_server(&mut self, flags: &ServerArgs) -> anyhow::Result<()> {
+        let (file, folder) = (&self.config.target, self.whole_folder());
+        ensure!(file.server.is_none() || file.command.is_none(), "[target] has both a command and a server; keep one");
+        if self.names_server() {
+            return Ok(());
+        }
+        let Some(name) = flags.server.clone().or(file.server.clone()) else {
+            self.set_command(file.command.clone().map(|words| words.0).unwrap_or_default(), &folder);
+            return Ok(());
+        };
+        let mcp_config = flags.mcp_config.clone().or(file.mcp_config.as_deref().map(|path| self.path(path)));
+        let overridden: Vec<_> = self.target.env.iter().map(|entry| name_in(entry, '=')).collect();
+        let server = client_config::find(&name, mcp_config.as_deref(), &folder, &overridden)?;
+        self.target.env.extend(server.env);
+        self.set_command(server.command, &server.folder);
+        self.server = Some(name);
+        Ok(())
+    }
+
+    /// Runs the set-up command, and readies the target.
+    pub fn resolve(&self) -> anyhow::Result<Resolved> {
+        if let Some(line) = self.config.target.setup.as_ref().filter(|_| self.names_server()) {
+            mention("running the set-up command");
+            let finished = self.shell(line).run().context("cannot run the set-up command with sh")?;
+            let output = self.redactor().text(&finished.output);
+            ensure!(finished.has_succeeded(), "the set-up command ended with {}; correct `setup` under [target]\n{output}", finished.exit);
+        }
+        self.resolve_as(&self.target)
+    }
+
+    /// Readies a variant of the target, with no set-up.
+    pub fn resolve_as(&self, target: &TargetArgs) -> anyhow::Result<Resolved> {
+        let mut resolved = target.resolve()?;
+        let mut skipped = GlobSetBuilder::new();
+        for pattern in &self.skipped {
+            skipped.add(Glob::new(pattern).context("tools to skip are patterns such as 'delete_*'")?);
+        }
+        let setup = &mut resolved.setup;
+        setup.skipped = skipped.build()?;
+        setup.reset = self.config.target.reset.as_deref().map(|line| self.shell(line));
+        setup.shrink_time = self.config.fuzz.shrink_time.unwrap_or(setup.shrink_time);
+        for (tool, examples) in &self.config.examples {
+            setup.examples.insert(tool.clone(), examples.iter().cloned().map(Into::into).collect());
+        }
+        Ok(resolved)
+    }
+
+    /// For what is said before there is a target.
+    fn redactor(&self) -> Redactor {
+        let value = |entry: &String| match entry.split_once('=') {
+            Some((name, value)) => Some((name.to_owned(), value.to_owned())),
+            None => Some((entry.clone(), env::var(entry).ok()?)),
+        };
+        Redactor::new(&self.target.env.iter().filter_map(value).collect::<Vec<_>>())
+    }
+}
+
+fn name_in(entry: &str, separator: char) -> &str {
+    entry.split(separator).next().unwrap_or_default().trim()
+}
+
+/// Variables and headers add up, and of two with one name the flag's is kept.
+fn add_unless_named(given: &mut Vec<String>, configured: &[String], separator: char) {
+    let is_new = |entry: &&String| given.iter().all(|other| !name_in(other, separator).eq_ignore_ascii_case(name_in(entry, separator)));
+    let new: Vec<_> = configured.iter().filter(is_new).cloned().collect();
+    given.extend(new);
+}

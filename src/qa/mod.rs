@@ -1,0 +1,208 @@
+//! The release check, as far as it goes beyond a campaign: candidate, parity, derived files and install.
+
+mod claims;
+mod commands;
+mod docs;
+mod files;
+mod install;
+mod inventory;
+mod listings;
+mod metadata;
+mod parity;
+mod project;
+mod recorder;
+mod source;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub use project::Project;
+pub use recorder::Recorder;
+
+use crate::campaign::{Outcome, Setup};
+use crate::protocol::revision::Revision;
+use crate::protocol::rules;
+use crate::report::checks::{Checks, CommandRun, Mismatch, Place};
+use crate::session::{Driver, Halt, Interrupt, survey};
+use crate::target::shell::ShellCommand;
+use docs::Docs;
+use inventory::{Class, Runtime};
+use metadata::Metadata;
+use source::Source;
+
+/// Sets up another command as the candidate was, with these folders hidden.
+pub type Launcher<'a> = &'a dyn Fn(Vec<OsString>, Vec<PathBuf>) -> anyhow::Result<Setup>;
+
+/// What the user has said. Where a list is empty, the project's usual files are read.
+#[derive(Default)]
+pub struct Settings {
+    pub sources: Vec<PathBuf>,
+    pub metadata: Vec<PathBuf>,
+    pub docs: Vec<PathBuf>,
+    pub build: Option<ShellCommand>,
+    pub tests: Vec<ShellCommand>,
+    pub regenerate: Option<ShellCommand>,
+    pub install: Option<String>,
+    pub installed: Option<Vec<String>>,
+    pub revisions: Vec<Revision>,
+}
+
+/// The campaign that ran between the two halves of the check.
+pub struct Session<'a> {
+    pub outcome: &'a Outcome,
+    pub recorder: &'a Recorder,
+    pub setup: &'a Setup,
+    /// The server's command, and how the report should name it.
+    pub command: &'a [String],
+    pub shown_command: String,
+    pub interrupt: &'a Interrupt,
+    pub launch: Launcher<'a>,
+}
+
+pub struct ReleaseCheck<'a> {
+    settings: Settings,
+    project: &'a Project,
+    pub checks: Checks,
+}
+
+impl<'a> ReleaseCheck<'a> {
+    pub fn new(settings: Settings, project: &'a Project) -> Self {
+        let checks = Checks {
+            release: Some(Default::default()),
+            ..Checks::default()
+        };
+        Self { settings, project, checks }
+    }
+
+    /// Says whether there is a server to start.
+    pub fn build(&mut self) -> anyhow::Result<bool> {
+        let Some(command) = &self.settings.build else {
+            let usual = self.project.build().map(crate::report::shell_word);
+            self.checks.gaps.extend(usual.map(|usual| format!("The build: the server was started as it was; --build {usual} would build it first")));
+            return Ok(true);
+        };
+        let is_built = commands::run("build", command, &mut self.checks)?;
+        self.checks.gaps.extend((!is_built).then(|| "Everything after the build, which failed".into()));
+        Ok(is_built)
+    }
+
+    /// Everything that comes after the campaign.
+    pub fn finish(&mut self, session: &Session) -> anyhow::Result<()> {
+        self.record_start(session);
+        let or_usual = |given: &[PathBuf], usual| if given.is_empty() { usual } else { given.to_vec() };
+        let sources = or_usual(&self.settings.sources, self.project.usual_sources(session.command));
+        let mut docs = Docs::load(&or_usual(&self.settings.docs, self.project.usual_docs()));
+        let metadata = self.read_metadata()?;
+        self.describe_candidate(&metadata, &docs);
+        let Some(catalog) = session.outcome.catalogs.first().filter(|_| !session.interrupt.is_raised()) else {
+            return Ok(());
+        };
+        let (source, runtime) = (Source::read(&sources), Runtime::new(&session.outcome.catalogs, &session.recorder.pages));
+        docs.find_entries(&runtime);
+        parity::Inventories { source: &source, runtime: &runtime, metadata: &metadata, docs: &docs }.compare(&mut self.checks);
+        self.checks.tool_places = places_of(&source);
+        self.checks.mismatches.extend(listings::notes(&runtime, session.recorder));
+        match self.try_revisions(session) {
+            Err(Halt::Interrupted) => return Ok(()),
+            tried => tried?,
+        }
+        self.run_own_commands()?;
+        match &self.settings.install {
+            _ if session.interrupt.is_raised() => {}
+            None => self.checks.gaps.push(install::unverified(&docs, self.project)),
+            Some(command) => install::Install {
+                command,
+                installed: self.settings.installed.as_deref(),
+                project: self.project,
+                sources: &self.settings.sources,
+                candidate: session.command,
+                catalog,
+                successes: &session.recorder.successes,
+                launch: session.launch,
+                interrupt: session.interrupt,
+            }
+            .check(&mut self.checks)?,
+        }
+        Ok(())
+    }
+
+    /// A file that was only come upon may be unreadable; one that the user named may not.
+    fn read_metadata(&mut self) -> anyhow::Result<Vec<Metadata>> {
+        let mut unread = self.project.unread.clone();
+        let is_json = |path: &std::path::Path| path.extension().is_some_and(|ending| ending == "json");
+        let named = files::expand(&self.settings.metadata, is_json, &mut unread);
+        let mut metadata = named.iter().map(|path| Metadata::read(path)).collect::<Result<Vec<_>, _>>()?;
+        for path in self.project.usual_metadata().iter().filter(|_| self.settings.metadata.is_empty()) {
+            metadata.extend(Metadata::read(path).map_err(|error| unread.push(error.to_string())));
+        }
+        self.checks.gaps.extend(unread.iter().map(|problem| format!("A file of the candidate was not read: {problem}")));
+        Ok(metadata)
+    }
+
+    fn describe_candidate(&mut self, metadata: &[Metadata], docs: &Docs) {
+        let mut release = claims::release(self.project, metadata, docs);
+        release.build = self.settings.build.as_ref().map(|build| build.line.clone()).or(release.build);
+        if !self.settings.revisions.is_empty() {
+            release.claimed_revisions = self.settings.revisions.iter().map(Revision::to_string).collect();
+        }
+        self.checks.release = Some(release);
+        self.checks.mismatches.extend(claims::stale_versions(self.project, metadata));
+    }
+
+    fn record_start(&mut self, session: &Session) {
+        let environment = session.setup.target.environment();
+        let names: Vec<_> = environment.iter().flat_map(|environment| environment.variables()).map(|(name, _)| name).collect();
+        let opening = if session.outcome.catalogs.is_empty() { "opened no session" } else { "opened a session" };
+        let ending = session.recorder.closed.map(|exit| recorder::described(&crate::case::transcript::Ending::Closed(exit)));
+        let variables = (!names.is_empty()).then(|| format!("its variables were {}", names.join(", ")));
+        self.checks.commands.push(CommandRun {
+            purpose: "server",
+            command: session.shown_command.clone(),
+            result: [Some(opening.to_owned()), ending, variables].into_iter().flatten().collect::<Vec<_>>().join("; "),
+            output: session.recorder.first_stderr.clone(),
+            failed: false,
+        });
+    }
+
+    /// Opens each claimed revision that the campaign did not speak.
+    fn try_revisions(&mut self, session: &Session) -> Result<(), Halt> {
+        let is_spoken = |revision: &Revision| session.outcome.catalogs.iter().any(|catalog| catalog.revision == *revision);
+        for &revision in self.settings.revisions.iter().filter(|revision| !is_spoken(revision)) {
+            let Ok(mut driver) = Driver::new(session.setup.target.clone(), session.interrupt.clone()) else {
+                self.checks.gaps.push(format!("Revision {revision} could not be tried"));
+                continue;
+            };
+            if let Err(refusal) = survey::survey(&mut driver, session.setup.timing, Some(revision))? {
+                let title = format!("The server does not speak {revision}, which is claimed for it");
+                self.checks.mismatches.push(Mismatch::new(&rules::PARITY_VERSIONS, revision.date(), title).shown_by(refusal.reason, None));
+            }
+        }
+        Ok(())
+    }
+
+    fn run_own_commands(&mut self) -> anyhow::Result<()> {
+        for test in &self.settings.tests {
+            commands::run("test", test, &mut self.checks)?;
+        }
+        if self.settings.tests.is_empty() {
+            self.checks.gaps.push("The repository's own tests: no command was given with --test".into());
+        }
+        match &self.settings.regenerate {
+            Some(command) => commands::regenerate(command, &mut self.checks)?,
+            None => self.checks.gaps.push("Whether derived files are fresh: no command was given with --regenerate".into()),
+        }
+        Ok(())
+    }
+}
+
+/// Where these files and folders register each tool.
+pub fn tool_places(sources: &[PathBuf]) -> BTreeMap<String, Place> {
+    places_of(&Source::read(sources))
+}
+
+fn places_of(source: &Source) -> BTreeMap<String, Place> {
+    let items = source.registrations.iter().rev().map(|registration| &registration.item);
+    let tools = items.filter(|item| item.class == Class::Tool);
+    tools.filter_map(|tool| Some((tool.id.clone(), tool.place.clone()?))).collect()
+}

@@ -1,0 +1,64 @@
+//! Runs a command line that the user wrote: outside the sandbox, with the user's own environment.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::process::exit_of;
+use crate::case::transcript::Exit;
+use crate::text;
+
+const KEPT_LINES: usize = 30;
+
+#[derive(Clone, Debug)]
+pub struct ShellCommand {
+    pub line: String,
+    pub folder: PathBuf,
+}
+
+pub struct Finished {
+    pub exit: Exit,
+    /// The end of stdout and stderr together.
+    pub output: String,
+}
+
+impl ShellCommand {
+    pub fn new(line: &str, folder: &Path) -> Self {
+        Self {
+            line: line.into(),
+            folder: folder.into(),
+        }
+    }
+
+    pub fn run(&self) -> io::Result<Finished> {
+        self.run_with(|_| {})
+    }
+
+    pub fn run_with(&self, adjust: impl FnOnce(&mut Command)) -> io::Result<Finished> {
+        // A file, since a pipe would stay open as long as anything that the command left running.
+        let mut log = tempfile::tempfile()?;
+        let mut command = Command::new("sh");
+        command.arg("-c").arg(&self.line).current_dir(&self.folder);
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+        adjust(&mut command);
+        let exit = exit_of(command.status()?);
+        let mut end = Vec::new();
+        log.seek(io::SeekFrom::Start(log.metadata()?.len().saturating_sub(64 << 10)))?;
+        log.read_to_end(&mut end)?;
+        let output = text::last_lines(&String::from_utf8_lossy(&end), KEPT_LINES);
+        Ok(Finished { exit, output })
+    }
+}
+
+impl Finished {
+    pub fn has_succeeded(&self) -> bool {
+        self.exit == Exit::Status(0)
+    }
+}
+
+/// A command that becomes `command`, in another working folder.
+pub fn in_folder(folder: &Path, command: Vec<OsString>) -> Vec<OsString> {
+    let lead = ["sh".into(), "-c".into(), r#"cd -- "$0" && exec "$@""#.into(), folder.into()];
+    lead.into_iter().chain(command).collect()
+}
