@@ -35,8 +35,19 @@ impl Era {
             .filter(|tool| seen.insert(&tool.name))
         {
             let mut hints = hints.clone();
-            hints.examples.splice(..0, setup.examples.get(&tool.name).into_iter().flatten().cloned());
-            let skipping = setup.skipped.is_match(&tool.name).then_some("among the tools to skip");
+            hints.examples.splice(
+                ..0,
+                setup
+                    .examples
+                    .get(&tool.name)
+                    .into_iter()
+                    .flatten()
+                    .cloned(),
+            );
+            let skipping = setup
+                .skipped
+                .is_match(&tool.name)
+                .then_some("among the tools to skip");
             let generator = match (
                 skipping.or(setup.tools.objection(tool)),
                 oracle.schemas[&tool.name].input(),

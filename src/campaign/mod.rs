@@ -68,7 +68,12 @@ pub fn run(
 }
 
 /// As [`run`], with the cases of `plan`.
-pub fn follow(plan: Plan, settings: &Settings, interrupt: Interrupt, listener: &mut dyn FnMut(Event)) -> Result<Outcome, Error> {
+pub fn follow(
+    plan: Plan,
+    settings: &Settings,
+    interrupt: Interrupt,
+    listener: &mut dyn FnMut(Event),
+) -> Result<Outcome, Error> {
     let saved = if settings.corpus.exists() {
         corpus::read_all(&settings.corpus)?
     } else {

@@ -29,15 +29,34 @@ pub struct Server {
 }
 
 /// `overridden` are the names of variables and headers that flags give, which need not be filled in.
-pub fn find(name: &str, file: Option<&Path>, project: &Path, overridden: &[&str]) -> anyhow::Result<Server> {
-    let settings = dirs::config_dir().into_iter().flat_map(|folder| IN_USER_SETTINGS.iter().map(move |file| folder.join(file)));
-    let usual = IN_PROJECT.iter().map(|file| project.join(file)).chain(settings).filter(|file| file.exists());
+pub fn find(
+    name: &str,
+    file: Option<&Path>,
+    project: &Path,
+    overridden: &[&str],
+) -> anyhow::Result<Server> {
+    let settings = dirs::config_dir()
+        .into_iter()
+        .flat_map(|folder| IN_USER_SETTINGS.iter().map(move |file| folder.join(file)));
+    let usual = IN_PROJECT
+        .iter()
+        .map(|file| project.join(file))
+        .chain(settings)
+        .filter(|file| file.exists());
     let files = file.map_or_else(|| usual.collect(), |file| vec![file.to_owned()]);
-    ensure!(!files.is_empty(), "no MCP config was found for --server {name} (such as {}); name one with --mcp-config", IN_PROJECT.join(" or "));
+    ensure!(
+        !files.is_empty(),
+        "no MCP config was found for --server {name} (such as {}); name one with --mcp-config",
+        IN_PROJECT.join(" or ")
+    );
     let mut names = Vec::new();
     for file in &files {
         let document = read_json(file)?;
-        let tables = [&document["mcpServers"], &document["servers"], &document["mcp"]["servers"]];
+        let tables = [
+            &document["mcpServers"],
+            &document["servers"],
+            &document["mcp"]["servers"],
+        ];
         for (key, entry) in tables.into_iter().filter_map(Value::as_object).flatten() {
             if key == name {
                 return read_entry(entry, &workspace_of(file, project), overridden)
@@ -46,17 +65,33 @@ pub fn find(name: &str, file: Option<&Path>, project: &Path, overridden: &[&str]
             names.push(key.clone());
         }
     }
-    let files = files.iter().map(|file| file.display().to_string()).collect::<Vec<_>>().join(", ");
-    ensure!(!names.is_empty(), "there is no server under `mcpServers` or `servers` in {files}; name another file with --mcp-config");
+    let files = files
+        .iter()
+        .map(|file| file.display().to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
+    ensure!(
+        !names.is_empty(),
+        "there is no server under `mcpServers` or `servers` in {files}; name another file with --mcp-config"
+    );
     let guess = nearest(name, names.iter().map(String::as_str));
-    bail!("there is no server {name} in {files}; did you mean {guess}? There are: {}", names.join(", "))
+    bail!(
+        "there is no server {name} in {files}; did you mean {guess}? There are: {}",
+        names.join(", ")
+    )
 }
 
 /// The folder that a client has open when it reads `file`.
 fn workspace_of(file: &Path, project: &Path) -> PathBuf {
     let file = std::path::absolute(file).unwrap_or_else(|_| file.into());
-    let depth = IN_PROJECT.iter().find(|usual| file.ends_with(usual)).map(|usual| usual.split('/').count());
-    depth.and_then(|depth| file.ancestors().nth(depth)).unwrap_or(project).into()
+    let depth = IN_PROJECT
+        .iter()
+        .find(|usual| file.ends_with(usual))
+        .map(|usual| usual.split('/').count());
+    depth
+        .and_then(|depth| file.ancestors().nth(depth))
+        .unwrap_or(project)
+        .into()
 }
 
 fn read_entry(entry: &Value, workspace: &Path, overridden: &[&str]) -> anyhow::Result<Server> {
@@ -65,19 +100,53 @@ fn read_entry(entry: &Value, workspace: &Path, overridden: &[&str]) -> anyhow::R
         Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
         _ => bail!("{what} must be a string"),
     };
-    let optional = |key: &str| entry.get(key).filter(|value| !value.is_null()).map(|value| text(value, key)).transpose();
+    let optional = |key: &str| {
+        entry
+            .get(key)
+            .filter(|value| !value.is_null())
+            .map(|value| text(value, key))
+            .transpose()
+    };
     let pairs = |key: &str, separator: &str| {
         let given = entry[key].as_object().into_iter().flatten();
-        let needed = given.filter(|(name, value)| !value.is_null() && !overridden.iter().any(|other| other.eq_ignore_ascii_case(name)));
-        needed.map(|(name, value)| Ok(format!("{name}{separator}{}", text(value, &format!("{key} {name}"))?))).collect::<anyhow::Result<Vec<_>>>()
+        let needed = given.filter(|(name, value)| {
+            !value.is_null()
+                && !overridden
+                    .iter()
+                    .any(|other| other.eq_ignore_ascii_case(name))
+        });
+        needed
+            .map(|(name, value)| {
+                Ok(format!(
+                    "{name}{separator}{}",
+                    text(value, &format!("{key} {name}"))?
+                ))
+            })
+            .collect::<anyhow::Result<Vec<_>>>()
     };
-    ensure!(entry["args"].is_array() || entry["args"].is_null(), "args must be a list of strings");
-    let arguments = entry["args"].as_array().into_iter().flatten().map(|argument| text(argument, "args"));
-    let command = optional("command")?.map(Ok).into_iter().chain(arguments).collect::<anyhow::Result<Vec<_>>>()?;
+    ensure!(
+        entry["args"].is_array() || entry["args"].is_null(),
+        "args must be a list of strings"
+    );
+    let arguments = entry["args"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|argument| text(argument, "args"));
+    let command = optional("command")?
+        .map(Ok)
+        .into_iter()
+        .chain(arguments)
+        .collect::<anyhow::Result<Vec<_>>>()?;
     let url = optional("url")?;
-    ensure!(entry["command"].is_string() || url.is_some(), "it has neither a command nor a url");
+    ensure!(
+        entry["command"].is_string() || url.is_some(),
+        "it has neither a command nor a url"
+    );
     if entry.get("envFile").is_some() {
-        crate::report::terminal::mention("warning: envFile is not read; pass its variables with --env");
+        crate::report::terminal::mention(
+            "warning: envFile is not read; pass its variables with --env",
+        );
     }
     Ok(Server {
         command,
@@ -92,14 +161,25 @@ fn read_entry(entry: &Value, workspace: &Path, overridden: &[&str]) -> anyhow::R
 fn expand(text: &str, workspace: &Path) -> anyhow::Result<String> {
     let value_of = |variable: &str| match variable {
         "workspaceFolder" | "workspaceRoot" => Ok(workspace.to_string_lossy().into_owned()),
-        "userHome" => Ok(env::home_dir().unwrap_or_default().to_string_lossy().into_owned()),
+        "userHome" => Ok(env::home_dir()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()),
         "pathSeparator" | "/" => Ok(std::path::MAIN_SEPARATOR.into()),
-        _ if variable.starts_with("input:") => bail!("${{{variable}}} is something that VS Code asks for; give the value with --env or --header"),
+        _ if variable.starts_with("input:") => bail!(
+            "${{{variable}}} is something that VS Code asks for; give the value with --env or --header"
+        ),
         _ => {
             let variable = variable.trim_start_matches("env:");
-            let (name, default) = variable.split_once(":-").map_or((variable, None), |(name, default)| (name, Some(default)));
-            let value = env::var(name).ok().filter(|value| !value.is_empty() || default.is_none());
-            value.or(default.map(String::from)).ok_or_else(|| anyhow!("the variable {name} is not set; export it"))
+            let (name, default) = variable
+                .split_once(":-")
+                .map_or((variable, None), |(name, default)| (name, Some(default)));
+            let value = env::var(name)
+                .ok()
+                .filter(|value| !value.is_empty() || default.is_none());
+            value
+                .or(default.map(String::from))
+                .ok_or_else(|| anyhow!("the variable {name} is not set; export it"))
         }
     };
     let (mut filled, mut end) = (String::new(), 0);

@@ -17,7 +17,12 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Into memory first, as the library panics on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut super::Cli::command(), "shakedown", &mut script);
+    clap_complete::generate(
+        args.shell,
+        &mut super::Cli::command(),
+        "shakedown",
+        &mut script,
+    );
     say(String::from_utf8(script)?.trim_end());
     Ok(ExitCode::SUCCESS)
 }

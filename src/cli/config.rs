@@ -150,11 +150,18 @@ impl<'de> Deserialize<'de> for RuleId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let id = String::deserialize(deserializer)?;
         match rules::all().find(|rule| rule.id == id) {
-            Some(Rule { level: rules::Level::May, .. }) => Err(Error::custom(format!("rule {id} only ever gives notes, so there is nothing to override"))),
+            Some(Rule {
+                level: rules::Level::May,
+                ..
+            }) => Err(Error::custom(format!(
+                "rule {id} only ever gives notes, so there is nothing to override"
+            ))),
             Some(rule) => Ok(Self(rule.id)),
             None => {
                 let guess = nearest(&id, rules::all().map(|rule| rule.id));
-                Err(Error::custom(format!("unknown rule `{id}`; did you mean `{guess}`? `shakedown rules` lists them")))
+                Err(Error::custom(format!(
+                    "unknown rule `{id}`; did you mean `{guess}`? `shakedown rules` lists them"
+                )))
             }
         }
     }
@@ -174,12 +181,17 @@ impl TryFrom<Value> for Words {
             list => serde_json::from_value(list).ok(),
         };
         let words = words.filter(|words: &Vec<String>| !words.is_empty());
-        words.map(Self).ok_or(r#"write a command as "node server.js" or ["node", "server.js"]"#)
+        words
+            .map(Self)
+            .ok_or(r#"write a command as "node server.js" or ["node", "server.js"]"#)
     }
 }
 
 /// A value that is written as on the command line.
-fn spelled<'de, D: Deserializer<'de>, T>(deserializer: D, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, D::Error> {
+fn spelled<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, D::Error> {
     let text = match Value::deserialize(deserializer)? {
         Value::String(text) => text,
         other => other.to_string(),

@@ -25,7 +25,12 @@ pub struct ServerArgs {
     #[arg(long, conflicts_with = "config", help_heading = "Settings")]
     pub no_config: bool,
     /// Take the server from the MCP config of Claude Code, Claude Desktop, Cursor or VS Code
-    #[arg(long, value_name = "NAME", conflicts_with = "command", help_heading = "Target")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        conflicts_with = "command",
+        help_heading = "Target"
+    )]
     pub server: Option<String>,
     /// The MCP config to look in [default: .mcp.json, .vscode/mcp.json, .cursor/mcp.json, then the user's]
     #[arg(long, value_name = "FILE", help_heading = "Target")]
@@ -54,13 +59,27 @@ pub struct Configured {
 
 impl ServerArgs {
     pub fn configure(&self) -> anyhow::Result<Configured> {
-        let usual = Some(PathBuf::from(config::FILE_NAME)).filter(|file| file.exists() && !self.no_config);
+        let usual =
+            Some(PathBuf::from(config::FILE_NAME)).filter(|file| file.exists() && !self.no_config);
         let file = self.config.clone().or(usual);
-        let config: Config = file.as_deref().map(toml_file::read).transpose()?.unwrap_or_default();
+        let config: Config = file
+            .as_deref()
+            .map(toml_file::read)
+            .transpose()?
+            .unwrap_or_default();
         let mut configured = Configured {
-            folder: file.as_deref().and_then(Path::parent).unwrap_or("".as_ref()).into(),
+            folder: file
+                .as_deref()
+                .and_then(Path::parent)
+                .unwrap_or("".as_ref())
+                .into(),
             target: self.target.clone(),
-            command: self.target.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+            command: self
+                .target
+                .command
+                .iter()
+                .map(|word| word.to_string_lossy().into())
+                .collect(),
             words: self.to_words(),
             server: None,
             skipped: or_else(&self.skip_tools, || config.tools.skip.clone()),
@@ -72,20 +91,41 @@ impl ServerArgs {
     }
 
     fn to_words(&self) -> String {
-        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.to_string_lossy().into_owned());
-        let flags = [("--config", path(&self.config)), ("--server", self.server.clone()), ("--mcp-config", path(&self.mcp_config))];
-        let flags = flags.into_iter().chain(self.skip_tools.iter().map(|glob| ("--skip-tools", Some(glob.clone()))));
-        let mut words: Vec<_> = flags.filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(&value?)))).collect();
+        let path = |path: &Option<PathBuf>| {
+            path.as_ref()
+                .map(|path| path.to_string_lossy().into_owned())
+        };
+        let flags = [
+            ("--config", path(&self.config)),
+            ("--server", self.server.clone()),
+            ("--mcp-config", path(&self.mcp_config)),
+        ];
+        let flags = flags.into_iter().chain(
+            self.skip_tools
+                .iter()
+                .map(|glob| ("--skip-tools", Some(glob.clone()))),
+        );
+        let mut words: Vec<_> = flags
+            .filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(&value?))))
+            .collect();
         words.extend(self.no_config.then(|| "--no-config".into()));
         words.push(self.target.to_words());
         let words = words.join(" ");
-        if self.target.command.is_empty() { words.trim_end_matches("--").trim_end().into() } else { words }
+        if self.target.command.is_empty() {
+            words.trim_end_matches("--").trim_end().into()
+        } else {
+            words
+        }
     }
 }
 
 /// A list from a flag replaces that of the settings.
 pub fn or_else<T: Clone>(given: &[T], configured: impl FnOnce() -> Vec<T>) -> Vec<T> {
-    if given.is_empty() { configured() } else { given.to_vec() }
+    if given.is_empty() {
+        configured()
+    } else {
+        given.to_vec()
+    }
 }
 
 impl Configured {
@@ -113,7 +153,11 @@ impl Configured {
     pub fn set_command(&mut self, command: Vec<String>, folder: &Path) {
         let words: Vec<_> = command.iter().map(OsString::from).collect();
         let is_here = folder.canonicalize().ok() == env::current_dir().ok();
-        self.target.command = if is_here || words.is_empty() { words } else { in_folder(folder, words) };
+        self.target.command = if is_here || words.is_empty() {
+            words
+        } else {
+            in_folder(folder, words)
+        };
         self.command = command;
     }
 
@@ -135,16 +179,33 @@ impl Configured {
 
     fn fill_in_server(&mut self, flags: &ServerArgs) -> anyhow::Result<()> {
         let (file, folder) = (&self.config.target, self.whole_folder());
-        ensure!(file.server.is_none() || file.command.is_none(), "[target] has both a command and a server; keep one");
+        ensure!(
+            file.server.is_none() || file.command.is_none(),
+            "[target] has both a command and a server; keep one"
+        );
         if self.names_server() {
             return Ok(());
         }
         let Some(name) = flags.server.clone().or(file.server.clone()) else {
-            self.set_command(file.command.clone().map(|words| words.0).unwrap_or_default(), &folder);
+            self.set_command(
+                file.command
+                    .clone()
+                    .map(|words| words.0)
+                    .unwrap_or_default(),
+                &folder,
+            );
             return Ok(());
         };
-        let mcp_config = flags.mcp_config.clone().or(file.mcp_config.as_deref().map(|path| self.path(path)));
-        let overridden: Vec<_> = self.target.env.iter().map(|entry| name_in(entry, '=')).collect();
+        let mcp_config = flags
+            .mcp_config
+            .clone()
+            .or(file.mcp_config.as_deref().map(|path| self.path(path)));
+        let overridden: Vec<_> = self
+            .target
+            .env
+            .iter()
+            .map(|entry| name_in(entry, '='))
+            .collect();
         let server = client_config::find(&name, mcp_config.as_deref(), &folder, &overridden)?;
         self.target.env.extend(server.env);
         self.set_command(server.command, &server.folder);
@@ -154,11 +215,24 @@ impl Configured {
 
     /// Runs the set-up command, and readies the target.
     pub fn resolve(&self) -> anyhow::Result<Resolved> {
-        if let Some(line) = self.config.target.setup.as_ref().filter(|_| self.names_server()) {
+        if let Some(line) = self
+            .config
+            .target
+            .setup
+            .as_ref()
+            .filter(|_| self.names_server())
+        {
             mention("running the set-up command");
-            let finished = self.shell(line).run().context("cannot run the set-up command with sh")?;
+            let finished = self
+                .shell(line)
+                .run()
+                .context("cannot run the set-up command with sh")?;
             let output = self.redactor().text(&finished.output);
-            ensure!(finished.has_succeeded(), "the set-up command ended with {}; correct `setup` under [target]\n{output}", finished.exit);
+            ensure!(
+                finished.has_succeeded(),
+                "the set-up command ended with {}; correct `setup` under [target]\n{output}",
+                finished.exit
+            );
         }
         self.resolve_as(&self.target)
     }
@@ -168,14 +242,23 @@ impl Configured {
         let mut resolved = target.resolve()?;
         let mut skipped = GlobSetBuilder::new();
         for pattern in &self.skipped {
-            skipped.add(Glob::new(pattern).context("tools to skip are patterns such as 'delete_*'")?);
+            skipped
+                .add(Glob::new(pattern).context("tools to skip are patterns such as 'delete_*'")?);
         }
         let setup = &mut resolved.setup;
         setup.skipped = skipped.build()?;
-        setup.reset = self.config.target.reset.as_deref().map(|line| self.shell(line));
+        setup.reset = self
+            .config
+            .target
+            .reset
+            .as_deref()
+            .map(|line| self.shell(line));
         setup.shrink_time = self.config.fuzz.shrink_time.unwrap_or(setup.shrink_time);
         for (tool, examples) in &self.config.examples {
-            setup.examples.insert(tool.clone(), examples.iter().cloned().map(Into::into).collect());
+            setup.examples.insert(
+                tool.clone(),
+                examples.iter().cloned().map(Into::into).collect(),
+            );
         }
         Ok(resolved)
     }
@@ -196,7 +279,11 @@ fn name_in(entry: &str, separator: char) -> &str {
 
 /// Variables and headers add up, and of two with one name the flag's is kept.
 fn add_unless_named(given: &mut Vec<String>, configured: &[String], separator: char) {
-    let is_new = |entry: &&String| given.iter().all(|other| !name_in(other, separator).eq_ignore_ascii_case(name_in(entry, separator)));
+    let is_new = |entry: &&String| {
+        given
+            .iter()
+            .all(|other| !name_in(other, separator).eq_ignore_ascii_case(name_in(entry, separator)))
+    };
     let new: Vec<_> = configured.iter().filter(is_new).cloned().collect();
     given.extend(new);
 }

@@ -29,16 +29,22 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let report = fuzz::fuzz(&fuzz::Args {
         seed: Some(1),
         cases: NonZeroU64::new(3000),
-run: RunArgs { corpus: Some(args.corpus.unwrap_or_else(|| args.out.join("corpus"))),
- out: Some(args.out), server: ServerArgs { no_config: true,
-        target: TargetArgs {
-            timeout: Some(Duration::from_millis(500)),
-            // Its tools touch nothing, so they may be called where there is no sandbox.
-            tools: vec!["*".into()],
-            command: vec![program.into(), "demo-server".into()],
-            ..TargetArgs::default()
+        run: RunArgs {
+            corpus: Some(args.corpus.unwrap_or_else(|| args.out.join("corpus"))),
+            out: Some(args.out),
+            server: ServerArgs {
+                no_config: true,
+                target: TargetArgs {
+                    timeout: Some(Duration::from_millis(500)),
+                    // Its tools touch nothing, so they may be called where there is no sandbox.
+                    tools: vec!["*".into()],
+                    command: vec![program.into(), "demo-server".into()],
+                    ..TargetArgs::default()
+                },
+                ..ServerArgs::default()
+            },
+            ..RunArgs::default()
         },
-..ServerArgs::default() }, ..RunArgs::default() },
         ..fuzz::Args::default()
     })?;
     if !report.has_findings() {

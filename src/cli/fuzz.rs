@@ -51,14 +51,23 @@ pub fn fuzz(args: &Args) -> anyhow::Result<Report> {
     let (configured, mut checks) = (&run.configured, Checks::default());
     let file = &configured.config.fuzz;
     let mut settings = run.settings(configured.resolve()?, &mut checks);
-    settings.seed = args.seed.or(file.seed).unwrap_or_else(|| fastrand::u32(..).into());
+    settings.seed = args
+        .seed
+        .or(file.seed)
+        .unwrap_or_else(|| fastrand::u32(..).into());
     // Either flag replaces the file's whole budget, or `--time 8h` would end after the file's few cases.
     let (time, cases) = match (args.time, args.cases) {
         (None, None) => (file.time, file.cases),
         given => given,
     };
-    settings.budget = Budget { time, cases: cases.map(NonZeroU64::get) };
-    settings.frame_sizes.largest = args.max_frame.or(file.max_frame).unwrap_or(settings.frame_sizes.largest);
+    settings.budget = Budget {
+        time,
+        cases: cases.map(NonZeroU64::get),
+    };
+    settings.frame_sizes.largest = args
+        .max_frame
+        .or(file.max_frame)
+        .unwrap_or(settings.frame_sizes.largest);
     let fail_fast = args.fail_fast || file.fail_fast;
     settings.fail_fast = fail_fast && run.gate.is_plain();
     if args.jobs.is_some_and(|jobs| jobs.get() > 1) {
@@ -72,7 +81,9 @@ pub fn fuzz(args: &Args) -> anyhow::Result<Report> {
         if let Event::Found(finding) = event
             && fail_fast
             && !settings.fail_fast
-            && run.gate.fails(&finding.id, finding.sign.rule.id, finding.severity)
+            && run
+                .gate
+                .fails(&finding.id, finding.sign.rule.id, finding.severity)
         {
             has_stopped = true;
             interrupt.raise();
@@ -82,8 +93,14 @@ pub fn fuzz(args: &Args) -> anyhow::Result<Report> {
 
     let sources = configured.paths(&configured.config.qa.source);
     let project = Project::find(&configured.whole_folder(), &sources);
-    if outcome.findings.iter().any(|finding| !finding.case.tools_called().is_empty()) {
-        checks.tool_places = qa::tool_places(&or_else(&sources, || project.usual_sources(&configured.command)));
+    if outcome
+        .findings
+        .iter()
+        .any(|finding| !finding.case.tools_called().is_empty())
+    {
+        checks.tool_places = qa::tool_places(&or_else(&sources, || {
+            project.usual_sources(&configured.command)
+        }));
     }
     checks.is_cut_short = fail_fast && !outcome.findings.is_empty();
     run.report(&outcome, &settings, &project, checks)

@@ -32,22 +32,39 @@ struct Baseline {
 }
 
 fn severity() -> impl TypedValueParser<Value = Severity> {
-    PossibleValuesParser::new(["low", "medium", "high", "critical"]).try_map(|name| serde_json::from_value(name.into()))
+    PossibleValuesParser::new(["low", "medium", "high", "critical"])
+        .try_map(|name| serde_json::from_value(name.into()))
 }
 
 impl GateArgs {
     pub fn read(&self, configured: &Configured, reads_usual_files: bool) -> anyhow::Result<Gate> {
         let config = &configured.config;
-        let usual = Some(configured.path(USUAL_BASELINE.as_ref())).filter(|file| reads_usual_files && file.exists());
-        let file = self.baseline.clone().or(config.gate.baseline.as_deref().map(|file| configured.path(file))).or(usual);
-        let baseline: Baseline = file.as_deref().map(toml_file::read).transpose()?.unwrap_or_default();
+        let usual = Some(configured.path(USUAL_BASELINE.as_ref()))
+            .filter(|file| reads_usual_files && file.exists());
+        let file = self
+            .baseline
+            .clone()
+            .or(config
+                .gate
+                .baseline
+                .as_deref()
+                .map(|file| configured.path(file)))
+            .or(usual);
+        let baseline: Baseline = file
+            .as_deref()
+            .map(toml_file::read)
+            .transpose()?
+            .unwrap_or_default();
         let overrides = config.rules.iter().map(|(id, changed)| Override {
             check: id.0,
             severity: changed.severity.into(),
             reason: changed.reason.clone(),
         });
         Ok(Gate {
-            fail_on: self.fail_on.or(config.gate.fail_on).unwrap_or(Gate::DEFAULT_FAIL_ON),
+            fail_on: self
+                .fail_on
+                .or(config.gate.fail_on)
+                .unwrap_or(Gate::DEFAULT_FAIL_ON),
             baseline: file.map(|file| file.to_string_lossy().into()),
             accepted: baseline.accepted,
             gone: Vec::new(),

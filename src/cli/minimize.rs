@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use super::start_advice::explained;
 use super::configured::ServerArgs;
+use super::start_advice::explained;
 use super::target;
 use crate::campaign::replay::{Replayed, Replayer};
 use crate::corpus;

@@ -52,24 +52,44 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut run = Run::new(&args.run)?;
     let wishes = args.settings(&run.configured)?;
     let project = Project::find(&run.configured.whole_folder(), &wishes.sources);
-    if let Some(command) = project.start_command().filter(|_| !run.configured.names_server()) {
-        mention(crate::text::one_line(&format!("no server was named, so starting the package's program: {}", spelled(&command))));
-        run.configured.words = format!("{} -- {}", run.configured.words, spelled(&command)).trim_start().into();
+    if let Some(command) = project
+        .start_command()
+        .filter(|_| !run.configured.names_server())
+    {
+        mention(crate::text::one_line(&format!(
+            "no server was named, so starting the package's program: {}",
+            spelled(&command)
+        )));
+        run.configured.words = format!("{} -- {}", run.configured.words, spelled(&command))
+            .trim_start()
+            .into();
         run.configured.set_command(command, &project.root);
     }
     let configured = &run.configured;
     let mut check = ReleaseCheck::new(wishes, &project);
     if configured.names_server() && !check.build()? {
-        let settings = run.settings(configured.resolve_as(&configured.target)?, &mut check.checks);
+        let settings = run.settings(
+            configured.resolve_as(&configured.target)?,
+            &mut check.checks,
+        );
         corpus::write_atomically(&run.out.join(TRANSCRIPT), "")?;
-        return Ok(run.report(&Outcome::default(), &settings, &project, check.checks)?.exit_status.into());
+        return Ok(run
+            .report(&Outcome::default(), &settings, &project, check.checks)?
+            .exit_status
+            .into());
     }
 
     let settings = run.settings(configured.resolve()?, &mut check.checks);
     let call = configured.config.qa.failing_call.as_ref();
-    let failing_call = call.map(|call| Step::call(&call.tool, recipe::literal(call.arguments.clone().into())));
-    let (interrupt, mut recorder) = (super::interrupt_on_signal()?, Recorder::new(Redactor::of(&settings.setup.target)));
-    let plan = Plan::Checklist { failing_call: failing_call.as_ref() };
+    let failing_call =
+        call.map(|call| Step::call(&call.tool, recipe::literal(call.arguments.clone().into())));
+    let (interrupt, mut recorder) = (
+        super::interrupt_on_signal()?,
+        Recorder::new(Redactor::of(&settings.setup.target)),
+    );
+    let plan = Plan::Checklist {
+        failing_call: failing_call.as_ref(),
+    };
     let mut outcome = run.campaign(plan, &settings, &interrupt, &mut |event| {
         if let Event::Played(transcript) = event {
             recorder.record(transcript);
@@ -82,23 +102,52 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         recorder: &recorder,
         setup: &settings.setup,
         command: &configured.command,
-        shown_command: configured.server.as_ref().map_or_else(|| spelled(&configured.command), |name| format!("--server {}", shell_word(name))),
+        shown_command: configured.server.as_ref().map_or_else(
+            || spelled(&configured.command),
+            |name| format!("--server {}", shell_word(name)),
+        ),
         interrupt: &interrupt,
-        launch: &|command, hidden| Ok(configured.resolve_as(&TargetArgs { command, hidden, ..configured.target.clone() })?.setup),
+        launch: &|command, hidden| {
+            Ok(configured
+                .resolve_as(&TargetArgs {
+                    command,
+                    hidden,
+                    ..configured.target.clone()
+                })?
+                .setup)
+        },
     })?;
     outcome.was_interrupted = interrupt.is_raised();
     let untried = [
-        (settings.frame_sizes.limit.is_none(), "Frames at and over the size limit: none was given with --frame-limit"),
-        (failing_call.is_none(), "A call that causes an internal error: none is set as failing-call under [qa]"),
+        (
+            settings.frame_sizes.limit.is_none(),
+            "Frames at and over the size limit: none was given with --frame-limit",
+        ),
+        (
+            failing_call.is_none(),
+            "A call that causes an internal error: none is set as failing-call under [qa]",
+        ),
     ];
-    check.checks.gaps.extend(untried.into_iter().filter(|(is_untried, _)| *is_untried).map(|(_, gap)| gap.into()));
-    Ok(run.report(&outcome, &settings, &project, check.checks)?.exit_status.into())
+    check.checks.gaps.extend(
+        untried
+            .into_iter()
+            .filter(|(is_untried, _)| *is_untried)
+            .map(|(_, gap)| gap.into()),
+    );
+    Ok(run
+        .report(&outcome, &settings, &project, check.checks)?
+        .exit_status
+        .into())
 }
 
 const TRANSCRIPT: &str = "transcript.jsonl";
 
 fn spelled(command: &[String]) -> String {
-    command.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+    command
+        .iter()
+        .map(|word| shell_word(word))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 impl Args {
@@ -109,21 +158,39 @@ impl Args {
             let paths = or_else(given, || configured.paths(in_file));
             for path in &paths {
                 // The build may make it; if not, the report says that it was not read.
-                ensure!(path.exists() || has_build, "{flag} {}: there is no such file or folder; check the path", path.display());
+                ensure!(
+                    path.exists() || has_build,
+                    "{flag} {}: there is no such file or folder; check the path",
+                    path.display()
+                );
             }
             Ok(paths)
         };
         let here = |line: &String| ShellCommand::new(line, ".".as_ref());
-        let command = |given: &Option<String>, in_file: &Option<String>| given.as_ref().map(here).or(in_file.as_deref().map(|line| configured.shell(line)));
+        let command = |given: &Option<String>, in_file: &Option<String>| {
+            given
+                .as_ref()
+                .map(here)
+                .or(in_file.as_deref().map(|line| configured.shell(line)))
+        };
         Ok(qa::Settings {
             sources: paths("--source", &self.source, &file.source)?,
             metadata: paths("--metadata", &self.metadata, &file.metadata)?,
             docs: paths("--docs", &self.docs, &file.docs)?,
             build: command(&self.build, &file.build),
-            tests: or_else(&self.test.iter().map(here).collect::<Vec<_>>(), || file.test.iter().map(|line| configured.shell(line)).collect()),
+            tests: or_else(&self.test.iter().map(here).collect::<Vec<_>>(), || {
+                file.test
+                    .iter()
+                    .map(|line| configured.shell(line))
+                    .collect()
+            }),
             regenerate: command(&self.regenerate, &file.regenerate),
             install: self.install.clone().or(file.install.clone()),
-            installed: self.installed.clone().or(file.installed.clone()).map(|words| words.0),
+            installed: self
+                .installed
+                .clone()
+                .or(file.installed.clone())
+                .map(|words| words.0),
             revisions: file.revisions.clone(),
         })
     }

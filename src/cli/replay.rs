@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 
-use super::start_advice::explained;
 use super::configured::ServerArgs;
+use super::start_advice::explained;
 use crate::campaign::replay::{Replayed, Replayer};
 use crate::corpus::{self, Reproducer};
 use crate::report::terminal::{say, say_indented};

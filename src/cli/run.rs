@@ -55,7 +55,10 @@ pub fn frame_size(text: &str) -> Result<usize, String> {
     let size = target::size(text)?;
     let allowed = SMALLEST_FRAME..MAX_FRAME;
     allowed.contains(&size).then_some(size).ok_or_else(|| {
-        format!("it must be at least {SMALLEST_FRAME} bytes and under {} MiB", MAX_FRAME >> 20)
+        format!(
+            "it must be at least {SMALLEST_FRAME} bytes and under {} MiB",
+            MAX_FRAME >> 20
+        )
     })
 }
 
@@ -73,7 +76,9 @@ impl<'a> Run<'a> {
     pub fn new(args: &'a RunArgs) -> anyhow::Result<Self> {
         let configured = args.server.configure()?;
         let folder = |given: &Option<PathBuf>, in_file: &Option<PathBuf>, usual: &str| {
-            given.clone().unwrap_or_else(|| configured.path(in_file.as_deref().unwrap_or(usual.as_ref())))
+            given
+                .clone()
+                .unwrap_or_else(|| configured.path(in_file.as_deref().unwrap_or(usual.as_ref())))
         };
         let out = folder(&args.out, &configured.config.out, "shakedown-out");
         let corpus = folder(&args.corpus, &configured.config.corpus, "corpus");
@@ -81,7 +86,14 @@ impl<'a> Run<'a> {
         ensure_writable("--out", &out)?;
         ensure_writable("--corpus", &corpus)?;
         let gate = args.gate.read(&configured, !args.server.no_config)?;
-        Ok(Self { args, gate, out, corpus, hints: args.hints.read()?, configured })
+        Ok(Self {
+            args,
+            gate,
+            out,
+            corpus,
+            hints: args.hints.read()?,
+            configured,
+        })
     }
 
     /// Settings with no seed and no budget yet.
@@ -104,7 +116,13 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub fn campaign(&self, plan: Plan, settings: &Settings, interrupt: &Interrupt, listener: &mut dyn FnMut(&Event)) -> anyhow::Result<Outcome> {
+    pub fn campaign(
+        &self,
+        plan: Plan,
+        settings: &Settings,
+        interrupt: &Interrupt,
+        listener: &mut dyn FnMut(&Event),
+    ) -> anyhow::Result<Outcome> {
         let mut progress = Progress::start();
         let outcome = campaign::follow(plan, settings, interrupt.clone(), &mut |event| {
             listener(&event);
@@ -112,20 +130,34 @@ impl<'a> Run<'a> {
         });
         outcome.map_err(|error| {
             let target = &settings.setup.target;
-            let error = start_advice::explained(error, &self.configured.target, target.is_sandboxed());
+            let error =
+                start_advice::explained(error, &self.configured.target, target.is_sandboxed());
             anyhow!(Redactor::of(target).text(&format!("{error:#}")))
         })
     }
 
     /// Writes and prints the report.
-    pub fn report(&self, outcome: &Outcome, settings: &Settings, project: &Project, mut checks: Checks) -> anyhow::Result<Report> {
+    pub fn report(
+        &self,
+        outcome: &Outcome,
+        settings: &Settings,
+        project: &Project,
+        mut checks: Checks,
+    ) -> anyhow::Result<Report> {
         let is_sandboxed = settings.setup.target.is_sandboxed();
-        let unlisted = settings.setup.examples.keys().filter(|tool| !outcome.tools.is_empty() && !outcome.tools.contains_key(*tool));
+        let unlisted = settings
+            .setup
+            .examples
+            .keys()
+            .filter(|tool| !outcome.tools.is_empty() && !outcome.tools.contains_key(*tool));
         checks.gaps.extend(unlisted.map(|tool| {
             let guess = nearest(tool, outcome.tools.keys().map(String::as_str));
             format!("The examples for {tool} were not used: there is no such tool; did you mean {guess}?")
         }));
-        let advice = outcome.refusal.as_ref().map(|refusal| start_advice::advice(refusal, &self.configured.target, is_sandboxed));
+        let advice = outcome
+            .refusal
+            .as_ref()
+            .map(|refusal| start_advice::advice(refusal, &self.configured.target, is_sandboxed));
         let context = Context {
             candidate: project.candidate(),
             transport: "STDIO",
@@ -146,7 +178,15 @@ impl<'a> Run<'a> {
 }
 
 fn ensure_writable(flag: &str, folder: &Path) -> anyhow::Result<()> {
-    let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(".".as_ref());
+    let existing = folder
+        .ancestors()
+        .find(|ancestor| ancestor.exists())
+        .unwrap_or(".".as_ref());
     let probe = tempfile::tempfile_in(existing).map(drop);
-    probe.with_context(|| format!("cannot write in {}; name another folder with {flag}", folder.display()))
+    probe.with_context(|| {
+        format!(
+            "cannot write in {}; name another folder with {flag}",
+            folder.display()
+        )
+    })
 }

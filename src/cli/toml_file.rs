@@ -13,8 +13,11 @@ use crate::text_file::read_text;
 /// The version of both the settings and the baseline. A file that names none has this one.
 pub const FORMAT: u32 = 1;
 
-static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| Regex::new("(?s)^unknown (field|variant) `(.*?)`, expected (?:one of )?(.*)").unwrap());
-static QUOTED_VALUE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?s)^invalid type: string ".*", expected"#).unwrap());
+static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("(?s)^unknown (field|variant) `(.*?)`, expected (?:one of )?(.*)").unwrap()
+});
+static QUOTED_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?s)^invalid type: string ".*", expected"#).unwrap());
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
     #[derive(Deserialize)]
@@ -23,27 +26,49 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
     }
     let text = read_text(path)?;
     let explain = |error: toml::de::Error| {
-        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-        anyhow!("{}:{}: {}", path.display(), before.matches('\n').count() + 1, advice(error.message()))
+        let before = text
+            .get(..error.span().map_or(0, |span| span.start))
+            .unwrap_or_default();
+        anyhow!(
+            "{}:{}: {}",
+            path.display(),
+            before.matches('\n').count() + 1,
+            advice(error.message())
+        )
     };
-    let format = toml::from_str::<Versioned>(&text).map_err(explain)?.format.unwrap_or(FORMAT);
-    ensure!(format == FORMAT, "{} has format {format}, and this version reads {FORMAT}; upgrade Shakedown", path.display());
+    let format = toml::from_str::<Versioned>(&text)
+        .map_err(explain)?
+        .format
+        .unwrap_or(FORMAT);
+    ensure!(
+        format == FORMAT,
+        "{} has format {format}, and this version reads {FORMAT}; upgrade Shakedown",
+        path.display()
+    );
     toml::from_str(&text).map_err(explain)
 }
 
 /// The line itself is never quoted, since it may hold a secret.
 fn advice(message: &str) -> String {
     let Some(found) = UNKNOWN.captures(message) else {
-        let message = QUOTED_VALUE.replace(message, "found a string, expected").replace("a sequence", "a list, as in [\"…\"]");
+        let message = QUOTED_VALUE
+            .replace(message, "found a string, expected")
+            .replace("a sequence", "a list, as in [\"…\"]");
         return format!("{message}; correct that line");
     };
     let known: Vec<_> = found[3].split('`').skip(1).step_by(2).collect();
     let what = if &found[1] == "field" { "key" } else { "value" };
     let guess = nearest(&found[2], known.iter().copied());
-    format!("unknown {what} `{}`; did you mean `{guess}`? Here there can be: {}", &found[2], known.join(", "))
+    format!(
+        "unknown {what} `{}`; did you mean `{guess}`? Here there can be: {}",
+        &found[2],
+        known.join(", ")
+    )
 }
 
 pub fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
     let likeness = |other: &str| strsim::jaro_winkler(&word.to_lowercase(), other);
-    known.max_by(|one, other| likeness(one).total_cmp(&likeness(other))).unwrap_or_default()
+    known
+        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+        .unwrap_or_default()
 }

@@ -33,7 +33,12 @@ impl From<Case> for Check {
 }
 
 /// A whole healthy session, then each failure path. `failing_call` is one that the user knows to fail.
-pub fn checklist(catalog: &Catalog, callable: &[Callable], sizes: FrameSizes, failing_call: Option<&Step>) -> Vec<Check> {
+pub fn checklist(
+    catalog: &Catalog,
+    callable: &[Callable],
+    sizes: FrameSizes,
+    failing_call: Option<&Step>,
+) -> Vec<Check> {
     let revision = catalog.revision;
     let case = |step| Case::new(revision, [step]);
     let wrong = |step, what: String| Check {
@@ -41,41 +46,75 @@ pub fn checklist(catalog: &Catalog, callable: &[Callable], sizes: FrameSizes, fa
         wrong_input: Some(what),
     };
     let cheapest = || Step::request(revision.cheapest_method(), None);
-    let listings = Listing::ALL.into_iter().filter(|listing| catalog.declares(listing.capability));
-    let discovery: Vec<_> = [cheapest()].into_iter().chain(listings.map(|listing| Step::list(listing.method))).collect();
+    let listings = Listing::ALL
+        .into_iter()
+        .filter(|listing| catalog.declares(listing.capability));
+    let discovery: Vec<_> = [cheapest()]
+        .into_iter()
+        .chain(listings.map(|listing| Step::list(listing.method)))
+        .collect();
     let mut checks = vec![Case::new(revision, discovery).into()];
 
     // Readers go first, while nothing has changed what they read.
     let mut tools: Vec<_> = callable.iter().collect();
     tools.sort_by_key(|tool| !tool.is_read_only);
-    checks.extend(tools.iter().map(|tool| Check {
-        cases: tool.arguments.plausible().into_iter().map(|arguments| case(tool.call(arguments))).collect(),
-        wrong_input: None,
+    checks.extend(tools.iter().map(|tool| {
+        Check {
+            cases: tool
+                .arguments
+                .plausible()
+                .into_iter()
+                .map(|arguments| case(tool.call(arguments)))
+                .collect(),
+            wrong_input: None,
+        }
     }));
     if catalog.declares("resources") {
-        checks.extend(Resources::new(catalog).essentials().into_iter().map(Check::from));
+        checks.extend(
+            Resources::new(catalog)
+                .essentials()
+                .into_iter()
+                .map(Check::from),
+        );
     }
     if catalog.declares("prompts") {
-        checks.extend(Prompts::new(catalog).essentials().into_iter().map(Check::from));
+        checks.extend(
+            Prompts::new(catalog)
+                .essentials()
+                .into_iter()
+                .map(Check::from),
+        );
     }
 
     for tool in tools {
         let mut keywords = HashSet::new();
-        let misses = tool.arguments.near_misses().into_iter().filter(|miss| keywords.insert(miss.broken.keyword.clone()));
+        let misses = tool
+            .arguments
+            .near_misses()
+            .into_iter()
+            .filter(|miss| keywords.insert(miss.broken.keyword.clone()));
         checks.extend(misses.take(MOST_MISSES_PER_TOOL).map(|miss| {
-            wrong(tool.call(miss.value), format!("tool arguments that break {}", miss.broken.keyword))
+            wrong(
+                tool.call(miss.value),
+                format!("tool arguments that break {}", miss.broken.keyword),
+            )
         }));
     }
-    checks.extend(failing_call.map(|call| wrong(call.clone(), "the call that is configured to fail".into())));
+    checks.extend(
+        failing_call.map(|call| wrong(call.clone(), "the call that is configured to fail".into())),
+    );
     let envelopes = Envelopes {
         revision,
         method: harmless_method(catalog),
     };
     let at_limit = sizes.limit.into_iter().flat_map(|limit| [limit, limit + 1]);
-    let steps = [Step::request(INVENTED, None), Step::call(INVENTED, json!({}))]
-        .into_iter()
-        .chain(envelopes.essentials())
-        .chain(at_limit.map(|size| cheapest().delivered(|how| how.pad_to = Some(size))));
+    let steps = [
+        Step::request(INVENTED, None),
+        Step::call(INVENTED, json!({})),
+    ]
+    .into_iter()
+    .chain(envelopes.essentials())
+    .chain(at_limit.map(|size| cheapest().delivered(|how| how.pad_to = Some(size))));
     checks.extend(steps.map(case).chain(openings(catalog)).map(Check::from));
     checks
 }
@@ -86,7 +125,9 @@ fn openings(catalog: &Catalog) -> Vec<Case> {
     if revision.is_stateless() {
         let mut unsupported = revision.request_meta();
         unsupported[meta::VERSION] = lifecycle::UNKNOWN_VERSION.into();
-        let bare = |params: Option<Value>| Step::request(method, params).delivered(|how| how.without_meta = true);
+        let bare = |params: Option<Value>| {
+            Step::request(method, params).delivered(|how| how.without_meta = true)
+        };
         return vec![
             Case::new(revision, [bare(Some(json!({"_meta": unsupported})))]),
             Case::new(revision, [bare(None)]),
@@ -96,6 +137,13 @@ fn openings(catalog: &Catalog) -> Vec<Case> {
     let initialize = |version| Step::request("initialize", initialize_params(version));
     vec![
         Case::new(revision, [initialize(revision.date())]),
-        Case::unopened(revision, [Step::request(method, None), initialize(lifecycle::UNKNOWN_VERSION), Action::Close.into()]),
+        Case::unopened(
+            revision,
+            [
+                Step::request(method, None),
+                initialize(lifecycle::UNKNOWN_VERSION),
+                Action::Close.into(),
+            ],
+        ),
     ]
 }

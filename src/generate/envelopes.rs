@@ -52,7 +52,12 @@ impl Envelopes {
 
     /// Broken JSON, and the plainest ways to break an envelope.
     pub fn essentials(&self) -> [Step; 4] {
-        [Step::raw("{"), self.without("method"), self.with("jsonrpc", json!("1.0")), self.with("params", json!(0))]
+        [
+            Step::raw("{"),
+            self.without("method"),
+            self.with("jsonrpc", json!("1.0")),
+            self.with("params", json!(0)),
+        ]
     }
 
     fn broken_json(&self) -> Vec<Step> {

@@ -42,7 +42,11 @@ impl Prompts {
             cases.dedup();
             cases
         };
-        let listed = self.listed.iter().take(MOST_PROMPT_BOUNDARIES).flat_map(each);
+        let listed = self
+            .listed
+            .iter()
+            .take(MOST_PROMPT_BOUNDARIES)
+            .flat_map(each);
         listed.chain([self.get(INVENTED, Map::new())]).collect()
     }
 

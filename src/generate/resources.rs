@@ -78,9 +78,15 @@ impl Resources {
     /// Each listed resource, each template filled well and badly, and a resource that is not there.
     pub fn essentials(&self) -> Vec<Case> {
         let templates = self.templates.iter().take(MOST_LISTED_BOUNDARIES);
-        let filled = templates.flat_map(|template| ["1", "", INVENTED].map(|value| expand(template, false, |_| value.into())));
+        let filled = templates.flat_map(|template| {
+            ["1", "", INVENTED].map(|value| expand(template, false, |_| value.into()))
+        });
         let listed = self.listed.iter().take(MOST_LISTED_BOUNDARIES).cloned();
-        listed.chain(filled).chain([format!("{INVENTED}://nothing")]).map(|uri| self.read(&uri)).collect()
+        listed
+            .chain(filled)
+            .chain([format!("{INVENTED}://nothing")])
+            .map(|uri| self.read(&uri))
+            .collect()
     }
 
     fn read(&self, uri: &str) -> Case {

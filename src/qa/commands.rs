@@ -15,9 +15,15 @@ use crate::target::shell::{Finished, ShellCommand};
 use crate::text::{clip, counted};
 
 /// Runs a command whose failure fails the release, and says whether it succeeded.
-pub fn run(purpose: &'static str, command: &ShellCommand, checks: &mut Checks) -> anyhow::Result<bool> {
+pub fn run(
+    purpose: &'static str,
+    command: &ShellCommand,
+    checks: &mut Checks,
+) -> anyhow::Result<bool> {
     mention(format_args!("running the {purpose} command"));
-    let finished = command.run().with_context(|| format!("cannot run the {purpose} command with sh"))?;
+    let finished = command
+        .run()
+        .with_context(|| format!("cannot run the {purpose} command with sh"))?;
     checks.commands.push(CommandRun {
         failed: !finished.has_succeeded(),
         ..record(purpose, &command.line, &finished)
@@ -41,16 +47,27 @@ pub fn regenerate(command: &ShellCommand, checks: &mut Checks) -> anyhow::Result
     run("regenerate", command, checks)?;
     let after = digests(&command.folder);
     let paths: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-    let changed: Vec<_> = paths.into_iter().filter(|path| before.get(*path) != after.get(*path)).map(|path| files::shown(path)).collect();
+    let changed: Vec<_> = paths
+        .into_iter()
+        .filter(|path| before.get(*path) != after.get(*path))
+        .map(|path| files::shown(path))
+        .collect();
     if let Some(first) = changed.first() {
         let title = format!("Regenerating changed {}", counted(changed.len(), "file"));
-        let place = Place { file: first.clone(), line: 1 };
-        checks.mismatches.push(Mismatch::new(&rules::DERIVED_FILES_FRESH, "", title).shown_by(clip(&changed.join("\n"), 2000), Some(place)));
+        let place = Place {
+            file: first.clone(),
+            line: 1,
+        };
+        checks.mismatches.push(
+            Mismatch::new(&rules::DERIVED_FILES_FRESH, "", title)
+                .shown_by(clip(&changed.join("\n"), 2000), Some(place)),
+        );
     }
     Ok(())
 }
 
 fn digests(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let own = files::walk(folder, |entry| entry.file_name() != "node_modules");
-    own.filter_map(|path| Some((path.clone(), Sha256::digest(fs::read(path).ok()?).to_vec()))).collect()
+    own.filter_map(|path| Some((path.clone(), Sha256::digest(fs::read(path).ok()?).to_vec())))
+        .collect()
 }

@@ -77,12 +77,17 @@ impl Item {
     pub fn listed(class: Class, entry: &Value) -> Option<Self> {
         let name_of = |entry: &Value| Some(entry.as_str().or(entry["name"].as_str())?.to_owned());
         let id = match class {
-            Class::Resource => entry["uri"].as_str().or(entry["uriTemplate"].as_str())?.into(),
+            Class::Resource => entry["uri"]
+                .as_str()
+                .or(entry["uriTemplate"].as_str())?
+                .into(),
             _ => name_of(entry)?,
         };
         let arguments = match class {
             Class::Tool => property_names(&entry["inputSchema"]),
-            _ => entry["arguments"].as_array().map(|all| all.iter().filter_map(name_of).collect()),
+            _ => entry["arguments"]
+                .as_array()
+                .map(|all| all.iter().filter_map(name_of).collect()),
         };
         Some(Self {
             description: entry["description"].as_str().map(String::from),
@@ -97,7 +102,8 @@ impl Item {
             uri.split("{?").next().unwrap_or(uri).trim_end_matches('/')
         }
         self.class == other.class
-            && (self.id == other.id || self.class == Class::Resource && stem(&self.id) == stem(&other.id))
+            && (self.id == other.id
+                || self.class == Class::Resource && stem(&self.id) == stem(&other.id))
     }
 
     pub fn label(&self) -> String {
@@ -164,7 +170,17 @@ impl Running {
     /// Whether a reader who is not told of this tool is misled about harm that it can do.
     pub fn is_dangerous(&self) -> bool {
         const HARMFUL: [&str; 12] = [
-            "delete", "remove", "drop", "destroy", "purge", "wipe", "kill", "exec", "execute", "eval", "shell",
+            "delete",
+            "remove",
+            "drop",
+            "destroy",
+            "purge",
+            "wipe",
+            "kill",
+            "exec",
+            "execute",
+            "eval",
+            "shell",
             "overwrite",
         ];
         let hints = &self.listing["annotations"];
@@ -172,19 +188,28 @@ impl Running {
         let sounds_harmful = || name.split('_').any(|word| HARMFUL.contains(&word));
         self.item.class == Class::Tool
             && hints["readOnlyHint"] != true
-            && hints["destructiveHint"].as_bool().unwrap_or_else(sounds_harmful)
+            && hints["destructiveHint"]
+                .as_bool()
+                .unwrap_or_else(sounds_harmful)
     }
 
     pub fn is_deprecated(&self) -> bool {
         let says_so = |member: &str| {
-            self.listing[member].as_str().is_some_and(|text| text.to_lowercase().contains("deprecated"))
+            self.listing[member]
+                .as_str()
+                .is_some_and(|text| text.to_lowercase().contains("deprecated"))
         };
         says_so("title") || says_so("description")
     }
 
     /// Whether the input schema has `word` at any depth, as a property or as an allowed value.
     pub fn takes_word(&self, word: &str) -> bool {
-        let mut found = self.item.arguments.iter().flatten().any(|name| name == word);
+        let mut found = self
+            .item
+            .arguments
+            .iter()
+            .flatten()
+            .any(|name| name == word);
         crate::protocol::json::walk(&self.listing["inputSchema"], &mut |part| {
             found |= part["properties"].get(word).is_some()
                 || items(&part["enum"]).iter().any(|option| option == word);

@@ -72,7 +72,11 @@ impl<'a> ReleaseCheck<'a> {
             release: Some(Default::default()),
             ..Checks::default()
         };
-        Self { settings, project, checks }
+        Self {
+            settings,
+            project,
+            checks,
+        }
     }
 
     /// Says whether there is a server to start.
@@ -83,26 +87,53 @@ impl<'a> ReleaseCheck<'a> {
             return Ok(true);
         };
         let is_built = commands::run("build", command, &mut self.checks)?;
-        self.checks.gaps.extend((!is_built).then(|| "Everything after the build, which failed".into()));
+        self.checks
+            .gaps
+            .extend((!is_built).then(|| "Everything after the build, which failed".into()));
         Ok(is_built)
     }
 
     /// Everything that comes after the campaign.
     pub fn finish(&mut self, session: &Session) -> anyhow::Result<()> {
         self.record_start(session);
-        let or_usual = |given: &[PathBuf], usual| if given.is_empty() { usual } else { given.to_vec() };
-        let sources = or_usual(&self.settings.sources, self.project.usual_sources(session.command));
+        let or_usual = |given: &[PathBuf], usual| {
+            if given.is_empty() {
+                usual
+            } else {
+                given.to_vec()
+            }
+        };
+        let sources = or_usual(
+            &self.settings.sources,
+            self.project.usual_sources(session.command),
+        );
         let mut docs = Docs::load(&or_usual(&self.settings.docs, self.project.usual_docs()));
         let metadata = self.read_metadata()?;
         self.describe_candidate(&metadata, &docs);
-        let Some(catalog) = session.outcome.catalogs.first().filter(|_| !session.interrupt.is_raised()) else {
+        let Some(catalog) = session
+            .outcome
+            .catalogs
+            .first()
+            .filter(|_| !session.interrupt.is_raised())
+        else {
             return Ok(());
         };
-        let (source, runtime) = (Source::read(&sources), Runtime::new(&session.outcome.catalogs, &session.recorder.pages));
+        let (source, runtime) = (
+            Source::read(&sources),
+            Runtime::new(&session.outcome.catalogs, &session.recorder.pages),
+        );
         docs.find_entries(&runtime);
-        parity::Inventories { source: &source, runtime: &runtime, metadata: &metadata, docs: &docs }.compare(&mut self.checks);
+        parity::Inventories {
+            source: &source,
+            runtime: &runtime,
+            metadata: &metadata,
+            docs: &docs,
+        }
+        .compare(&mut self.checks);
         self.checks.tool_places = places_of(&source);
-        self.checks.mismatches.extend(listings::notes(&runtime, session.recorder));
+        self.checks
+            .mismatches
+            .extend(listings::notes(&runtime, session.recorder));
         match self.try_revisions(session) {
             Err(Halt::Interrupted) => return Ok(()),
             tried => tried?,
@@ -110,7 +141,10 @@ impl<'a> ReleaseCheck<'a> {
         self.run_own_commands()?;
         match &self.settings.install {
             _ if session.interrupt.is_raised() => {}
-            None => self.checks.gaps.push(install::unverified(&docs, self.project)),
+            None => self
+                .checks
+                .gaps
+                .push(install::unverified(&docs, self.project)),
             Some(command) => install::Install {
                 command,
                 installed: self.settings.installed.as_deref(),
@@ -130,36 +164,77 @@ impl<'a> ReleaseCheck<'a> {
     /// A file that was only come upon may be unreadable; one that the user named may not.
     fn read_metadata(&mut self) -> anyhow::Result<Vec<Metadata>> {
         let mut unread = self.project.unread.clone();
-        let is_json = |path: &std::path::Path| path.extension().is_some_and(|ending| ending == "json");
+        let is_json =
+            |path: &std::path::Path| path.extension().is_some_and(|ending| ending == "json");
         let named = files::expand(&self.settings.metadata, is_json, &mut unread);
-        let mut metadata = named.iter().map(|path| Metadata::read(path)).collect::<Result<Vec<_>, _>>()?;
-        for path in self.project.usual_metadata().iter().filter(|_| self.settings.metadata.is_empty()) {
+        let mut metadata = named
+            .iter()
+            .map(|path| Metadata::read(path))
+            .collect::<Result<Vec<_>, _>>()?;
+        for path in self
+            .project
+            .usual_metadata()
+            .iter()
+            .filter(|_| self.settings.metadata.is_empty())
+        {
             metadata.extend(Metadata::read(path).map_err(|error| unread.push(error.to_string())));
         }
-        self.checks.gaps.extend(unread.iter().map(|problem| format!("A file of the candidate was not read: {problem}")));
+        self.checks.gaps.extend(
+            unread
+                .iter()
+                .map(|problem| format!("A file of the candidate was not read: {problem}")),
+        );
         Ok(metadata)
     }
 
     fn describe_candidate(&mut self, metadata: &[Metadata], docs: &Docs) {
         let mut release = claims::release(self.project, metadata, docs);
-        release.build = self.settings.build.as_ref().map(|build| build.line.clone()).or(release.build);
+        release.build = self
+            .settings
+            .build
+            .as_ref()
+            .map(|build| build.line.clone())
+            .or(release.build);
         if !self.settings.revisions.is_empty() {
-            release.claimed_revisions = self.settings.revisions.iter().map(Revision::to_string).collect();
+            release.claimed_revisions = self
+                .settings
+                .revisions
+                .iter()
+                .map(Revision::to_string)
+                .collect();
         }
         self.checks.release = Some(release);
-        self.checks.mismatches.extend(claims::stale_versions(self.project, metadata));
+        self.checks
+            .mismatches
+            .extend(claims::stale_versions(self.project, metadata));
     }
 
     fn record_start(&mut self, session: &Session) {
         let environment = session.setup.target.environment();
-        let names: Vec<_> = environment.iter().flat_map(|environment| environment.variables()).map(|(name, _)| name).collect();
-        let opening = if session.outcome.catalogs.is_empty() { "opened no session" } else { "opened a session" };
-        let ending = session.recorder.closed.map(|exit| recorder::described(&crate::case::transcript::Ending::Closed(exit)));
-        let variables = (!names.is_empty()).then(|| format!("its variables were {}", names.join(", ")));
+        let names: Vec<_> = environment
+            .iter()
+            .flat_map(|environment| environment.variables())
+            .map(|(name, _)| name)
+            .collect();
+        let opening = if session.outcome.catalogs.is_empty() {
+            "opened no session"
+        } else {
+            "opened a session"
+        };
+        let ending = session
+            .recorder
+            .closed
+            .map(|exit| recorder::described(&crate::case::transcript::Ending::Closed(exit)));
+        let variables =
+            (!names.is_empty()).then(|| format!("its variables were {}", names.join(", ")));
         self.checks.commands.push(CommandRun {
             purpose: "server",
             command: session.shown_command.clone(),
-            result: [Some(opening.to_owned()), ending, variables].into_iter().flatten().collect::<Vec<_>>().join("; "),
+            result: [Some(opening.to_owned()), ending, variables]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join("; "),
             output: session.recorder.first_stderr.clone(),
             failed: false,
         });
@@ -167,15 +242,35 @@ impl<'a> ReleaseCheck<'a> {
 
     /// Opens each claimed revision that the campaign did not speak.
     fn try_revisions(&mut self, session: &Session) -> Result<(), Halt> {
-        let is_spoken = |revision: &Revision| session.outcome.catalogs.iter().any(|catalog| catalog.revision == *revision);
-        for &revision in self.settings.revisions.iter().filter(|revision| !is_spoken(revision)) {
-            let Ok(mut driver) = Driver::new(session.setup.target.clone(), session.interrupt.clone()) else {
-                self.checks.gaps.push(format!("Revision {revision} could not be tried"));
+        let is_spoken = |revision: &Revision| {
+            session
+                .outcome
+                .catalogs
+                .iter()
+                .any(|catalog| catalog.revision == *revision)
+        };
+        for &revision in self
+            .settings
+            .revisions
+            .iter()
+            .filter(|revision| !is_spoken(revision))
+        {
+            let Ok(mut driver) =
+                Driver::new(session.setup.target.clone(), session.interrupt.clone())
+            else {
+                self.checks
+                    .gaps
+                    .push(format!("Revision {revision} could not be tried"));
                 continue;
             };
-            if let Err(refusal) = survey::survey(&mut driver, session.setup.timing, Some(revision))? {
-                let title = format!("The server does not speak {revision}, which is claimed for it");
-                self.checks.mismatches.push(Mismatch::new(&rules::PARITY_VERSIONS, revision.date(), title).shown_by(refusal.reason, None));
+            if let Err(refusal) = survey::survey(&mut driver, session.setup.timing, Some(revision))?
+            {
+                let title =
+                    format!("The server does not speak {revision}, which is claimed for it");
+                self.checks.mismatches.push(
+                    Mismatch::new(&rules::PARITY_VERSIONS, revision.date(), title)
+                        .shown_by(refusal.reason, None),
+                );
             }
         }
         Ok(())
@@ -186,11 +281,15 @@ impl<'a> ReleaseCheck<'a> {
             commands::run("test", test, &mut self.checks)?;
         }
         if self.settings.tests.is_empty() {
-            self.checks.gaps.push("The repository's own tests: no command was given with --test".into());
+            self.checks
+                .gaps
+                .push("The repository's own tests: no command was given with --test".into());
         }
         match &self.settings.regenerate {
             Some(command) => commands::regenerate(command, &mut self.checks)?,
-            None => self.checks.gaps.push("Whether derived files are fresh: no command was given with --regenerate".into()),
+            None => self.checks.gaps.push(
+                "Whether derived files are fresh: no command was given with --regenerate".into(),
+            ),
         }
         Ok(())
     }
@@ -202,7 +301,13 @@ pub fn tool_places(sources: &[PathBuf]) -> BTreeMap<String, Place> {
 }
 
 fn places_of(source: &Source) -> BTreeMap<String, Place> {
-    let items = source.registrations.iter().rev().map(|registration| &registration.item);
+    let items = source
+        .registrations
+        .iter()
+        .rev()
+        .map(|registration| &registration.item);
     let tools = items.filter(|item| item.class == Class::Tool);
-    tools.filter_map(|tool| Some((tool.id.clone(), tool.place.clone()?))).collect()
+    tools
+        .filter_map(|tool| Some((tool.id.clone(), tool.place.clone()?)))
+        .collect()
 }

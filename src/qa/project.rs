@@ -9,7 +9,14 @@ use super::metadata::is_bundle_manifest;
 use super::{files, source};
 use crate::text_file::{read_json, read_text};
 
-const MARKS: &[&str] = &["package.json", "pyproject.toml", "Cargo.toml", "go.mod", "setup.py", ".git"];
+const MARKS: &[&str] = &[
+    "package.json",
+    "pyproject.toml",
+    "Cargo.toml",
+    "go.mod",
+    "setup.py",
+    ".git",
+];
 
 pub struct Project {
     pub root: PathBuf,
@@ -30,9 +37,18 @@ pub struct Package {
 impl Project {
     /// The project in `folder` or, if there is none, the one that `sources` are part of.
     pub fn find(folder: &Path, sources: &[PathBuf]) -> Self {
-        let sources: Vec<_> = sources.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let sources: Vec<_> = sources
+            .iter()
+            .filter_map(|path| path.canonicalize().ok())
+            .collect();
         let around = sources.iter().flat_map(|path| path.ancestors().take(3));
-        Self::at([folder].into_iter().chain(around).find(|root| is_checkout(root)).unwrap_or(folder))
+        Self::at(
+            [folder]
+                .into_iter()
+                .chain(around)
+                .find(|root| is_checkout(root))
+                .unwrap_or(folder),
+        )
     }
 
     pub fn at(root: &Path) -> Self {
@@ -42,7 +58,11 @@ impl Project {
             unread: Vec::new(),
         };
         for file in ["package.json", "pyproject.toml", "Cargo.toml"] {
-            match root.join(file).exists().then(|| read_manifest(&root.join(file))) {
+            match root
+                .join(file)
+                .exists()
+                .then(|| read_manifest(&root.join(file)))
+            {
                 Some(Ok(manifest)) => project.packages.extend(Package::new(file, &manifest)),
                 Some(Err(problem)) => project.unread.push(problem),
                 None => {}
@@ -60,7 +80,11 @@ impl Project {
         if self.is_checkout() {
             return vec![self.root.clone()];
         }
-        command.iter().map(PathBuf::from).filter(|path| source::is_source_file(path)).collect()
+        command
+            .iter()
+            .map(PathBuf::from)
+            .filter(|path| source::is_source_file(path))
+            .collect()
     }
 
     pub fn usual_docs(&self) -> Vec<PathBuf> {
@@ -79,7 +103,11 @@ impl Project {
     }
 
     fn existing(&self, names: &[&str]) -> Vec<PathBuf> {
-        names.iter().map(|name| self.root.join(name)).filter(|path| path.exists()).collect()
+        names
+            .iter()
+            .map(|name| self.root.join(name))
+            .filter(|path| path.exists())
+            .collect()
     }
 
     pub fn build(&self) -> Option<&'static str> {
@@ -88,7 +116,10 @@ impl Project {
 
     /// The command that starts the project's one program, from its root.
     pub fn start_command(&self) -> Option<Vec<String>> {
-        let mut programs = self.packages.iter().flat_map(|package| package.programs.iter().map(move |one| (package, one)));
+        let mut programs = self
+            .packages
+            .iter()
+            .flat_map(|package| package.programs.iter().map(move |one| (package, one)));
         let (package, (name, entry)) = programs.next().filter(|_| programs.next().is_none())?;
         let in_venv = format!(".venv/bin/{name}");
         Some(match package.file {
@@ -102,18 +133,27 @@ impl Project {
     /// The commit, and whether the tree differs from it.
     pub fn candidate(&self) -> String {
         let described = Command::new("git")
-            .args(["describe", "--always", "--abbrev=40", "--exclude=*", "--dirty= (with uncommitted changes)"])
+            .args([
+                "describe",
+                "--always",
+                "--abbrev=40",
+                "--exclude=*",
+                "--dirty= (with uncommitted changes)",
+            ])
             .current_dir(&self.root)
             .output();
         match described {
-            Ok(output) if output.status.success() => String::from_utf8_lossy(&output.stdout).trim().to_owned(),
+            Ok(output) if output.status.success() => {
+                String::from_utf8_lossy(&output.stdout).trim().to_owned()
+            }
             _ => "unknown (the working folder has no git commit)".into(),
         }
     }
 }
 
 fn is_checkout(folder: &Path) -> bool {
-    MARKS.iter().any(|mark| folder.join(mark).exists()) && std::env::home_dir().is_none_or(|home| home != folder)
+    MARKS.iter().any(|mark| folder.join(mark).exists())
+        && std::env::home_dir().is_none_or(|home| home != folder)
 }
 
 fn read_manifest(path: &Path) -> Result<Value, String> {
@@ -129,30 +169,54 @@ impl Package {
         let table = match file {
             "package.json" => manifest,
             "Cargo.toml" => &manifest["package"],
-            _ => manifest.get("project").unwrap_or(&manifest["tool"]["poetry"]),
+            _ => manifest
+                .get("project")
+                .unwrap_or(&manifest["tool"]["poetry"]),
         };
         let name = table["name"].as_str()?;
         let pairs = |programs: &Value| {
             let all = programs.as_object().into_iter().flatten();
-            all.filter_map(|(name, entry)| Some((name.clone(), entry.as_str()?.to_owned()))).collect()
+            all.filter_map(|(name, entry)| Some((name.clone(), entry.as_str()?.to_owned())))
+                .collect()
         };
         let (programs, build, install) = match file {
             "package.json" => {
                 let unscoped = name.rsplit('/').next().unwrap_or(name);
-                let only = table["bin"].as_str().map(|entry| vec![(unscoped.into(), entry.into())]);
+                let only = table["bin"]
+                    .as_str()
+                    .map(|entry| vec![(unscoped.into(), entry.into())]);
                 let build = table["scripts"].get("build").map(|_| "npm run build");
-                (only.unwrap_or_else(|| pairs(&table["bin"])), build, "npm install -g .")
+                (
+                    only.unwrap_or_else(|| pairs(&table["bin"])),
+                    build,
+                    "npm install -g .",
+                )
             }
             "Cargo.toml" => {
-                let program = |name: &str, path: &Value| (name.into(), path.as_str().unwrap_or("src/main.rs").into());
+                let program = |name: &str, path: &Value| {
+                    (name.into(), path.as_str().unwrap_or("src/main.rs").into())
+                };
                 let bins = manifest["bin"].as_array().map(|bins| {
-                    bins.iter().filter_map(|bin| Some(program(bin["name"].as_str()?, &bin["path"]))).collect()
+                    bins.iter()
+                        .filter_map(|bin| Some(program(bin["name"].as_str()?, &bin["path"])))
+                        .collect()
                 });
-                (bins.unwrap_or_else(|| vec![program(name, &Value::Null)]), Some("cargo build"), "cargo install --path .")
+                (
+                    bins.unwrap_or_else(|| vec![program(name, &Value::Null)]),
+                    Some("cargo build"),
+                    "cargo install --path .",
+                )
             }
             _ => (pairs(&table["scripts"]), None, "pip install ."),
         };
         let version = table["version"].as_str().map(String::from);
-        Some(Self { file, name: name.into(), version, programs, build, install })
+        Some(Self {
+            file,
+            name: name.into(),
+            version,
+            programs,
+            build,
+            install,
+        })
     }
 }

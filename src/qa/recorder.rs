@@ -52,11 +52,19 @@ impl Recorder {
             self.closed = Some(exit);
         }
         for (sent, reply) in transcript.answered().filter(|(sent, _)| sent.is_owed()) {
-            let Some(result) = reply.success() else { continue };
-            self.pages.extend(Listing::of(sent.method()).map(|listing| (listing, result.clone())));
+            let Some(result) = reply.success() else {
+                continue;
+            };
+            self.pages
+                .extend(Listing::of(sent.method()).map(|listing| (listing, result.clone())));
             if let Some(uri) = sent.params()["uri"].as_str() {
                 let contents = crate::protocol::catalog::items(&result["contents"]).iter();
-                self.mime_types.insert(uri.into(), contents.map(|content| content["mimeType"].clone()).collect());
+                self.mime_types.insert(
+                    uri.into(),
+                    contents
+                        .map(|content| content["mimeType"].clone())
+                        .collect(),
+                );
             }
             self.keep_success(sent, transcript);
         }
@@ -66,14 +74,24 @@ impl Recorder {
     fn keep_success(&mut self, sent: &Exchange, transcript: &Transcript) {
         let is_for_same_item = |case: &Case| {
             let earlier = case.steps.first().and_then(Step::payload);
-            earlier.is_some_and(|earlier| ["name", "uri"].iter().all(|key| earlier[key] == sent.params()[key]))
+            earlier.is_some_and(|earlier| {
+                ["name", "uri"]
+                    .iter()
+                    .all(|key| earlier[key] == sent.params()[key])
+            })
         };
         if ["tools/call", "resources/read", "prompts/get"].contains(&sent.method())
-            && self.successes.first().is_none_or(|first| first.revision == transcript.revision)
+            && self
+                .successes
+                .first()
+                .is_none_or(|first| first.revision == transcript.revision)
             && !self.successes.iter().any(is_for_same_item)
         {
             let params = crate::case::recipe::literal(sent.params().clone());
-            self.successes.push(Case::new(transcript.revision, [Step::request(sent.method(), params)]));
+            self.successes.push(Case::new(
+                transcript.revision,
+                [Step::request(sent.method(), params)],
+            ));
         }
     }
 
@@ -85,7 +103,11 @@ impl Recorder {
             }
             if let Some(sent) = transcript.exchanges.get(count) {
                 let is_cut = sent.head.len() < sent.size && !sent.message.is_null();
-                let frame = if is_cut { sent.message.to_string() } else { text::head(&sent.head, LONGEST_FRAME) };
+                let frame = if is_cut {
+                    sent.message.to_string()
+                } else {
+                    text::head(&sent.head, LONGEST_FRAME)
+                };
                 self.line(transcript, "sent", &frame);
             }
         }
@@ -109,7 +131,9 @@ impl Recorder {
 pub fn described(ending: &Ending) -> String {
     match ending {
         Ending::Exited(exit) => format!("the server ended with {exit}"),
-        Ending::Closed(Some(exit)) => format!("the server ended with {exit} when its input was closed"),
+        Ending::Closed(Some(exit)) => {
+            format!("the server ended with {exit} when its input was closed")
+        }
         Ending::Closed(None) => "the server went on running when its input was closed".into(),
         Ending::OutOfMemory(_) => "the server reached the memory cap".into(),
         _ => "the server stopped answering".into(),

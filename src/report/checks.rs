@@ -110,7 +110,14 @@ impl Release {
 
 impl ParityRow {
     pub(super) fn cells_mut(&mut self) -> [&mut String; 6] {
-        [&mut self.identifier, &mut self.source, &mut self.runtime, &mut self.metadata, &mut self.docs, &mut self.result]
+        [
+            &mut self.identifier,
+            &mut self.source,
+            &mut self.runtime,
+            &mut self.metadata,
+            &mut self.docs,
+            &mut self.result,
+        ]
     }
 }
 

@@ -58,9 +58,18 @@ impl Finding {
     pub fn of_campaign(finding: &outcome::Finding, context: &Context) -> Self {
         let (sign, steps) = (&finding.sign, &finding.case.steps);
         let shown = &steps[steps.len().saturating_sub(SHOWN_STEPS)..];
-        let mut step_lines: Vec<_> = shown.iter().map(|step| clip(&step.to_line(), 400)).collect();
+        let mut step_lines: Vec<_> = shown
+            .iter()
+            .map(|step| clip(&step.to_line(), 400))
+            .collect();
         if steps.len() > shown.len() {
-            step_lines.insert(0, format!("({} before these)", counted(steps.len() - shown.len(), "step")));
+            step_lines.insert(
+                0,
+                format!(
+                    "({} before these)",
+                    counted(steps.len() - shown.len(), "step")
+                ),
+            );
         }
         if !finding.case.open {
             step_lines.insert(0, "(with no session opened first)".into());
@@ -68,18 +77,35 @@ impl Finding {
             step_lines.push("(only opening a session)".into());
         }
         let path = &finding.reproducer;
-        let replay = format!("shakedown replay {} {}", shell_word(&path.to_string_lossy()), context.target);
-        let last_call = steps.iter().rev().flat_map(Step::members).find_map(Step::tool_call);
+        let replay = format!(
+            "shakedown replay {} {}",
+            shell_word(&path.to_string_lossy()),
+            context.target
+        );
+        let last_call = steps
+            .iter()
+            .rev()
+            .flat_map(Step::members)
+            .find_map(Step::tool_call);
         Self {
             kind: sign.kind,
             title: sign.title.clone(),
             evidence: sign.evidence.clone(),
             location: last_call.and_then(|(tool, _)| context.checks.tool_places.get(tool).cloned()),
             revision: Some(finding.case.revision.date()),
-            steps: shown.iter().filter_map(|step| serde_json::to_value(step).ok()).collect(),
+            steps: shown
+                .iter()
+                .filter_map(|step| serde_json::to_value(step).ok())
+                .collect(),
             reproduced: Some(finding.reproduced),
             sightings: finding.sightings,
-            reproducer: Some(path::absolute(path).as_ref().unwrap_or(path).to_string_lossy().into_owned()),
+            reproducer: Some(
+                path::absolute(path)
+                    .as_ref()
+                    .unwrap_or(path)
+                    .to_string_lossy()
+                    .into_owned(),
+            ),
             replay: Some(context.redactor.text(replay.trim_end())),
             step_lines,
             ..Self::under(sign.rule, finding.id.clone(), finding.severity)
@@ -131,7 +157,11 @@ impl Finding {
                 counted(of, "attempt")
             ),
             Reproduced { times, of } => {
-                format!("reproduced {times} of {} on a fresh server, in {}", counted(of, "time"), self.revision?)
+                format!(
+                    "reproduced {times} of {} on a fresh server, in {}",
+                    counted(of, "time"),
+                    self.revision?
+                )
             }
         })
     }
@@ -144,9 +174,14 @@ impl Finding {
             ("replay", self.replay.clone()),
             ("accepted", self.accepted.clone()),
         ];
-        let rest = labelled.into_iter().filter_map(|(label, text)| Some(format!("{label}: {}", text?)));
+        let rest = labelled
+            .into_iter()
+            .filter_map(|(label, text)| Some(format!("{label}: {}", text?)));
         let lines = self.evidence.lines().map(String::from).chain(rest);
-        lines.map(|line| crate::text::one_line(&line)).collect::<Vec<_>>().join("\n")
+        lines
+            .map(|line| crate::text::one_line(&line))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 

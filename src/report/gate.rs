@@ -56,7 +56,9 @@ impl Gate {
 
     /// Whether it fails just what the verdict does.
     pub fn is_plain(&self) -> bool {
-        self.fail_on == Self::DEFAULT_FAIL_ON && self.accepted.is_empty() && self.overrides.is_empty()
+        self.fail_on == Self::DEFAULT_FAIL_ON
+            && self.accepted.is_empty()
+            && self.overrides.is_empty()
     }
 
     fn severity(&self, check: &str, usual: Severity) -> Option<Severity> {
@@ -65,7 +67,13 @@ impl Gate {
     }
 
     fn reason_for(&self, id: &str) -> Option<&Reason> {
-        Some(&self.accepted.iter().find(|accepted| accepted.id == id)?.reason)
+        Some(
+            &self
+                .accepted
+                .iter()
+                .find(|accepted| accepted.id == id)?
+                .reason,
+        )
     }
 
     pub fn fails(&self, id: &str, check: &str, usual: Severity) -> bool {
@@ -80,7 +88,12 @@ impl Gate {
             let severity = self.severity(finding.check, finding.severity);
             match severity {
                 Some(severity) => finding.severity = severity,
-                None => notes.push(Note::new(finding.entry, finding.title.clone(), finding.evidence.clone(), finding.sightings)),
+                None => notes.push(Note::new(
+                    finding.entry,
+                    finding.title.clone(),
+                    finding.evidence.clone(),
+                    finding.sightings,
+                )),
             }
             severity.is_some()
         });
@@ -98,10 +111,18 @@ impl Gate {
     /// What the gate did, in sentences; none if it changed nothing.
     pub(super) fn remarks(&self, findings: &[Finding]) -> Vec<String> {
         let mut remarks = Vec::new();
-        let count = |is_counted: fn(&Finding) -> bool| findings.iter().filter(|finding| is_counted(finding)).count();
+        let count = |is_counted: fn(&Finding) -> bool| {
+            findings
+                .iter()
+                .filter(|finding| is_counted(finding))
+                .count()
+        };
         if self.baseline.is_some() || self.fail_on != Self::DEFAULT_FAIL_ON {
             let accepted = count(|finding| finding.accepted.is_some());
-            let baseline = self.baseline.iter().map(|file| format!("; {accepted} accepted in {file}"));
+            let baseline = self
+                .baseline
+                .iter()
+                .map(|file| format!("; {accepted} accepted in {file}"));
             remarks.push(format!(
                 "Gate: {} of severity {} or more{}",
                 counted(count(|finding| finding.fails_gate), "new finding"),
@@ -112,10 +133,16 @@ impl Gate {
         remarks.extend(self.gone.iter().map(|Accepted { id, reason }| {
             format!("Accepted finding {id} is gone from this run; if it is fixed, take it out of the baseline ({})", reason.0)
         }));
-        remarks.extend(self.overrides.iter().map(|Override { check, severity, reason }| {
-            let severity = severity.map_or("a note".into(), |severity| severity.to_string());
-            format!("Rule {check} counts as {severity}: {}", reason.0)
-        }));
+        remarks.extend(self.overrides.iter().map(
+            |Override {
+                 check,
+                 severity,
+                 reason,
+             }| {
+                let severity = severity.map_or("a note".into(), |severity| severity.to_string());
+                format!("Rule {check} counts as {severity}: {}", reason.0)
+            },
+        ));
         remarks
     }
 }

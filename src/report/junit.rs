@@ -13,23 +13,58 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
     run.add_property(("seed".to_owned(), report.seed.to_string()));
     run.add_test_case(case("run", "the run is complete", whole_run(report)));
     for command in &report.commands {
-        let mut status = if command.failed { TestCaseStatus::non_success(NonSuccessKind::Failure) } else { TestCaseStatus::success() };
-        status.set_message(one_line(&command.result)).set_description(lines(&command.output));
-        run.add_test_case(case("run", &format!("{}: {}", command.purpose, command.command), status));
+        let mut status = if command.failed {
+            TestCaseStatus::non_success(NonSuccessKind::Failure)
+        } else {
+            TestCaseStatus::success()
+        };
+        status
+            .set_message(one_line(&command.result))
+            .set_description(lines(&command.output));
+        run.add_test_case(case(
+            "run",
+            &format!("{}: {}", command.purpose, command.command),
+            status,
+        ));
     }
     let mut findings = TestSuite::new("findings");
     findings.add_test_cases(report.findings.iter().map(|finding| {
-        case("findings", &format!("{}: {}", finding.id, finding.title), status_of(finding))
+        case(
+            "findings",
+            &format!("{}: {}", finding.id, finding.title),
+            status_of(finding),
+        )
     }));
     let mut tools = TestSuite::new("tools");
-    let called = report.stats.tools.iter().filter(|(_, tool)| tool.succeeded > 0);
-    tools.add_test_cases(called.map(|(name, _)| case("tools", &format!("{name} can be called"), TestCaseStatus::success())));
+    let called = report
+        .stats
+        .tools
+        .iter()
+        .filter(|(_, tool)| tool.succeeded > 0);
+    tools.add_test_cases(called.map(|(name, _)| {
+        case(
+            "tools",
+            &format!("{name} can be called"),
+            TestCaseStatus::success(),
+        )
+    }));
     let mut gaps = TestSuite::new("missing evidence");
-    gaps.add_test_cases(report.missing_evidence.iter().map(|gap| case("missing-evidence", gap, TestCaseStatus::skipped())));
+    gaps.add_test_cases(
+        report
+            .missing_evidence
+            .iter()
+            .map(|gap| case("missing-evidence", gap, TestCaseStatus::skipped())),
+    );
 
     let mut all = quick_junit::Report::new("shakedown");
-    all.set_time(Duration::from_secs_f64(report.stats.seconds + report.stats.triage_seconds));
-    all.add_test_suites([run, findings, tools, gaps].into_iter().filter(|suite| !suite.test_cases.is_empty()));
+    all.set_time(Duration::from_secs_f64(
+        report.stats.seconds + report.stats.triage_seconds,
+    ));
+    all.add_test_suites(
+        [run, findings, tools, gaps]
+            .into_iter()
+            .filter(|suite| !suite.test_cases.is_empty()),
+    );
     all.to_string()
 }
 
@@ -53,17 +88,24 @@ fn whole_run(report: &Report) -> TestCaseStatus {
     };
     let mut status = TestCaseStatus::non_success(kind);
     status.set_message(one_line(&report.reason));
-    status.set_description(lines(report.session.start_output.as_deref().unwrap_or_default()));
+    status.set_description(lines(
+        report.session.start_output.as_deref().unwrap_or_default(),
+    ));
     status
 }
 
 fn status_of(finding: &Finding) -> TestCaseStatus {
     let (mut status, message) = match &finding.accepted {
-        _ if finding.fails_gate => (TestCaseStatus::non_success(NonSuccessKind::Failure), finding.title.clone()),
+        _ if finding.fails_gate => (
+            TestCaseStatus::non_success(NonSuccessKind::Failure),
+            finding.title.clone(),
+        ),
         Some(reason) => (TestCaseStatus::skipped(), format!("accepted: {reason}")),
         None => (TestCaseStatus::skipped(), "below --fail-on".into()),
     };
     status.set_type(format!("{} {}", finding.severity, finding.kind));
-    status.set_message(one_line(&message)).set_description(finding.details());
+    status
+        .set_message(one_line(&message))
+        .set_description(finding.details());
     status
 }

@@ -63,15 +63,34 @@ fn commands(report: &Report) -> Vec<String> {
     let remarks = facts.chain(report.gate.remarks(&report.findings));
     lines.extend(remarks.map(|remark| format!("  - {}", prose(&remark))));
     for run in &report.commands {
-        lines.push(format!("- {} — {}: {}", code(&run.command), run.purpose, prose(&run.result)));
+        lines.push(format!(
+            "- {} — {}: {}",
+            code(&run.command),
+            run.purpose,
+            prose(&run.result)
+        ));
         lines.extend(run.output.lines().map(|line| format!("  - {}", code(line))));
     }
     lines
 }
 
 fn parity(report: &Report) -> Vec<String> {
-    let rows = report.parity.iter().cloned().map(|mut row| row.cells_mut().map(|cell| prose(cell)).into());
-    table(&["Identifier", "Source", "Runtime", "Metadata", "Docs", "Result"], rows.collect())
+    let rows = report
+        .parity
+        .iter()
+        .cloned()
+        .map(|mut row| row.cells_mut().map(|cell| prose(cell)).into());
+    table(
+        &[
+            "Identifier",
+            "Source",
+            "Runtime",
+            "Metadata",
+            "Docs",
+            "Result",
+        ],
+        rows.collect(),
+    )
 }
 
 fn session(report: &Report) -> Vec<String> {
@@ -122,13 +141,12 @@ fn findings(report: &Report) -> Vec<String> {
             "Notes, which never change the verdict:".into(),
         ]);
     }
-    lines.extend(report.notes.iter().map(|note| {
-        format!(
-            "- {} ({})",
-            prose(&note.title),
-            code(note.check)
-        )
-    }));
+    lines.extend(
+        report
+            .notes
+            .iter()
+            .map(|note| format!("- {} ({})", prose(&note.title), code(note.check))),
+    );
     lines
 }
 
@@ -147,10 +165,20 @@ fn evidence(finding: &Finding) -> String {
             .filter(|line| !line.trim().is_empty())
             .map(code),
     );
-    lines.extend(finding.location.iter().map(|place| format!("at {}", code(&place.to_string()))));
+    lines.extend(
+        finding
+            .location
+            .iter()
+            .map(|place| format!("at {}", code(&place.to_string()))),
+    );
     lines.extend(finding.reproduction().as_deref().map(prose));
     lines.extend(finding.replay.as_deref().map(code));
-    lines.extend(finding.accepted.iter().map(|reason| format!("accepted: {}", prose(reason))));
+    lines.extend(
+        finding
+            .accepted
+            .iter()
+            .map(|reason| format!("accepted: {}", prose(reason))),
+    );
     lines.join("<br>")
 }
 

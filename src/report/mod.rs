@@ -108,21 +108,43 @@ struct ToolStats {
 
 impl Report {
     pub fn new(outcome: &Outcome, context: &Context) -> Self {
-        let (checks, hide) = (&context.checks, |text: &mut String| *text = context.redactor.text(text));
+        let (checks, hide) = (&context.checks, |text: &mut String| {
+            *text = context.redactor.text(text)
+        });
         let mismatches = checks.mismatches.iter();
         let mut findings: Vec<_> = outcome
             .findings
             .iter()
             .map(|finding| Finding::of_campaign(finding, context))
-            .chain(mismatches.clone().filter_map(|mismatch| Finding::of_mismatch(mismatch, context)))
+            .chain(
+                mismatches
+                    .clone()
+                    .filter_map(|mismatch| Finding::of_mismatch(mismatch, context)),
+            )
             .collect();
         let mut notes: Vec<_> = outcome
             .notes
             .values()
-            .map(|note| Note::new(note.sign.rule, note.sign.title.clone(), note.sign.evidence.clone(), note.sightings))
-            .chain(mismatches.filter(|mismatch| mismatch.severity.is_none()).map(|note| {
-                Note::new(note.rule, context.redactor.text(&note.title), context.redactor.text(&note.evidence), 1)
-            }))
+            .map(|note| {
+                Note::new(
+                    note.sign.rule,
+                    note.sign.title.clone(),
+                    note.sign.evidence.clone(),
+                    note.sightings,
+                )
+            })
+            .chain(
+                mismatches
+                    .filter(|mismatch| mismatch.severity.is_none())
+                    .map(|note| {
+                        Note::new(
+                            note.rule,
+                            context.redactor.text(&note.title),
+                            context.redactor.text(&note.evidence),
+                            1,
+                        )
+                    }),
+            )
             .collect();
         let mut gate = context.gate.clone();
         if outcome.stats.cases > 0 && !outcome.was_interrupted && !checks.is_cut_short {
@@ -131,10 +153,19 @@ impl Report {
         gate.apply(&mut findings, &mut notes);
         let (verdict, exit_status, reason) = judge(outcome, checks, &findings);
         let (mut commands, mut parity) = (checks.commands.clone(), checks.parity.clone());
-        commands.iter_mut().flat_map(|run| [&mut run.command, &mut run.result, &mut run.output]).for_each(hide);
-        parity.iter_mut().flat_map(ParityRow::cells_mut).for_each(hide);
+        commands
+            .iter_mut()
+            .flat_map(|run| [&mut run.command, &mut run.result, &mut run.output])
+            .for_each(hide);
+        parity
+            .iter_mut()
+            .flat_map(ParityRow::cells_mut)
+            .for_each(hide);
         let mut release = checks.release.clone();
-        release.iter_mut().flat_map(|release| &mut release.build).for_each(hide);
+        release
+            .iter_mut()
+            .flat_map(|release| &mut release.build)
+            .for_each(hide);
         findings.sort_by(|one, other| {
             other
                 .severity
@@ -183,7 +214,10 @@ impl Report {
             ("report.md", markdown::render(self)),
             ("summary.md", summary::render(self)),
             ("junit.xml", junit::render(self)?),
-            ("report.sarif", format!("{:#}\n", sarif::render(self, folder))),
+            (
+                "report.sarif",
+                format!("{:#}\n", sarif::render(self, folder)),
+            ),
         ];
         for (name, content) in files {
             corpus::write_atomically(&folder.join(name), &content)?;
@@ -195,26 +229,54 @@ impl Report {
 /// The verdict, the exit status, and the reason for the verdict.
 fn judge(outcome: &Outcome, checks: &Checks, findings: &[Finding]) -> (Verdict, u8, String) {
     if let Some(run) = checks.commands.iter().find(|run| run.failed) {
-        return (Verdict::Fail, 1, format!("the {} command ended with {}", run.purpose, run.result));
+        return (
+            Verdict::Fail,
+            1,
+            format!("the {} command ended with {}", run.purpose, run.result),
+        );
     }
     if let Some(refusal) = &outcome.refusal {
-        return (Verdict::Fail, 1, format!("no session could be opened: {}", refusal.reason));
+        return (
+            Verdict::Fail,
+            1,
+            format!("no session could be opened: {}", refusal.reason),
+        );
     }
-    let has_idle_tools = !outcome.tools.is_empty() && outcome.tools.values().all(|tool| tool.succeeded == 0);
+    let has_idle_tools =
+        !outcome.tools.is_empty() && outcome.tools.values().all(|tool| tool.succeeded == 0);
     let trouble = match () {
-        _ if has_idle_tools => Some("no tool had a successful call, so the run proves nothing; see Missing evidence"),
+        _ if has_idle_tools => {
+            Some("no tool had a successful call, so the run proves nothing; see Missing evidence")
+        }
         _ if outcome.stats.cases == 0 => Some("the run ended before its first case"),
-        _ if outcome.was_interrupted && checks.release.is_some() => Some("the release check was interrupted"),
+        _ if outcome.was_interrupted && checks.release.is_some() => {
+            Some("the release check was interrupted")
+        }
         _ => None,
     };
     let fails_gate = findings.iter().any(|finding| finding.fails_gate);
-    let status = if fails_gate { 1 } else { trouble.map_or(0, |_| 2) };
-    let serious = findings.iter().filter(|finding| finding.severity > Severity::Low).count();
-    let has_caveats = findings.iter().any(|finding| matches!(finding.kind, Kind::Contract | Kind::Parity));
+    let status = if fails_gate {
+        1
+    } else {
+        trouble.map_or(0, |_| 2)
+    };
+    let serious = findings
+        .iter()
+        .filter(|finding| finding.severity > Severity::Low)
+        .count();
+    let has_caveats = findings
+        .iter()
+        .any(|finding| matches!(finding.kind, Kind::Contract | Kind::Parity));
     let (verdict, reason) = match trouble {
         Some(trouble) if serious == 0 || status == 2 => (Verdict::Fail, trouble.into()),
-        _ if serious > 0 => (Verdict::Fail, format!("{} above low", counted(serious, "finding"))),
-        _ if has_caveats => (Verdict::Caveats, "what the server publishes differs harmlessly from what it does".into()),
+        _ if serious > 0 => (
+            Verdict::Fail,
+            format!("{} above low", counted(serious, "finding")),
+        ),
+        _ if has_caveats => (
+            Verdict::Caveats,
+            "what the server publishes differs harmlessly from what it does".into(),
+        ),
         _ => (Verdict::Pass, "no finding above low".into()),
     };
     (verdict, status, reason)

@@ -9,17 +9,31 @@ use super::{Finding, Report};
 use crate::protocol::rules::{Rule, Severity};
 use crate::text::one_line;
 
-const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
-const UNSAFE_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const UNSAFE_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 
 /// `folder` is the report's own: a result with no other place points there, as GitHub needs one.
 pub fn render(report: &Report, folder: &Path) -> Value {
-    let mut rules: Vec<_> = report.findings.iter().map(|finding| finding.entry).collect();
+    let mut rules: Vec<_> = report
+        .findings
+        .iter()
+        .map(|finding| finding.entry)
+        .collect();
     rules.sort_by_key(|rule| rule.id);
     rules.dedup();
     let gaps = report.missing_evidence.iter().map(|gap| ("warning", gap));
-    let trouble = (report.exit_status != 0 && report.findings.iter().all(|finding| !finding.fails_gate)).then_some(("error", &report.reason));
-    let notices = trouble.into_iter().chain(gaps).map(|(level, text)| json!({"level": level, "message": message(&one_line(text))}));
+    let trouble = (report.exit_status != 0
+        && report.findings.iter().all(|finding| !finding.fails_gate))
+    .then_some(("error", &report.reason));
+    let notices = trouble
+        .into_iter()
+        .chain(gaps)
+        .map(|(level, text)| json!({"level": level, "message": message(&one_line(text))}));
     json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -77,7 +91,10 @@ fn result(finding: &Finding, folder: &Path) -> Value {
 fn message(text: &str) -> Value {
     let mut text = text.replace('{', "{{").replace('}', "}}");
     if text.contains("](") {
-        text = text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+        text = text
+            .replace('\\', "\\\\")
+            .replace('[', "\\[")
+            .replace(']', "\\]");
     }
     json!({"text": text})
 }
@@ -86,7 +103,15 @@ fn message(text: &str) -> Value {
 fn uri(file: &Path) -> String {
     let whole = path::absolute(file).unwrap_or_else(|_| file.into());
     let here = std::env::current_dir().unwrap_or_default();
-    let top = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
-    let (scheme, path) = whole.strip_prefix(top).map_or(("file://", &*whole), |relative| ("", relative));
-    format!("{scheme}{}", utf8_percent_encode(&path.to_string_lossy(), UNSAFE_IN_PATH))
+    let top = here
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .unwrap_or(&here);
+    let (scheme, path) = whole
+        .strip_prefix(top)
+        .map_or(("file://", &*whole), |relative| ("", relative));
+    format!(
+        "{scheme}{}",
+        utf8_percent_encode(&path.to_string_lossy(), UNSAFE_IN_PATH)
+    )
 }

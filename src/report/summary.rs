@@ -14,13 +14,26 @@ pub fn render(report: &Report) -> String {
     let mut lines = vec![
         format!("## Shakedown: {}", report.verdict),
         String::new(),
-        format!("Exit status {}: {}.", report.exit_status, short(&report.reason)),
+        format!(
+            "Exit status {}: {}.",
+            report.exit_status,
+            short(&report.reason)
+        ),
         String::new(),
-        format!("- {}, with seed {}", code(&clip(&report.command, LONGEST_LINE)), report.seed),
+        format!(
+            "- {}, with seed {}",
+            code(&clip(&report.command, LONGEST_LINE)),
+            report.seed
+        ),
         format!("- {}", report.stats.summary()),
     ];
     let remarks = report.gate.remarks(&report.findings);
-    lines.extend(remarks.iter().take(MOST_LINES).map(|remark| format!("- {}", short(remark))));
+    lines.extend(
+        remarks
+            .iter()
+            .take(MOST_LINES)
+            .map(|remark| format!("- {}", short(remark))),
+    );
     let mut findings: Vec<_> = report.findings.iter().collect();
     findings.sort_by_key(|finding| (!finding.fails_gate, finding.accepted.is_some()));
     let row = |finding: &&Finding| {
@@ -29,21 +42,49 @@ pub fn render(report: &Report) -> String {
             None if finding.fails_gate => "**fails the job**".into(),
             None => "below the threshold".into(),
         };
-        let next_step = finding.replay.clone().or(finding.location.as_ref().map(ToString::to_string));
-        let next_step = next_step.map(|text| code(&clip(&text, LONGEST_LINE))).unwrap_or_default();
-        vec![standing, finding.severity.to_string(), short(&finding.title), code(&clip(&finding.id, 80)), next_step]
+        let next_step = finding
+            .replay
+            .clone()
+            .or(finding.location.as_ref().map(ToString::to_string));
+        let next_step = next_step
+            .map(|text| code(&clip(&text, LONGEST_LINE)))
+            .unwrap_or_default();
+        vec![
+            standing,
+            finding.severity.to_string(),
+            short(&finding.title),
+            code(&clip(&finding.id, 80)),
+            next_step,
+        ]
     };
     if !findings.is_empty() {
         lines.push(String::new());
-        lines.extend(table(&["Status", "Severity", "Finding", "Id", "Where"], findings.iter().take(MOST_FINDINGS).map(row).collect()));
+        lines.extend(table(
+            &["Status", "Severity", "Finding", "Id", "Where"],
+            findings.iter().take(MOST_FINDINGS).map(row).collect(),
+        ));
     }
     if findings.len() > MOST_FINDINGS {
-        lines.extend([String::new(), format!("And {} more in `report.md`.", findings.len() - MOST_FINDINGS)]);
+        lines.extend([
+            String::new(),
+            format!(
+                "And {} more in `report.md`.",
+                findings.len() - MOST_FINDINGS
+            ),
+        ]);
     }
     let gaps = &report.missing_evidence;
     if !gaps.is_empty() {
-        lines.extend([String::new(), format!("### Missing evidence ({})", gaps.len()), String::new()]);
-        lines.extend(gaps.iter().take(MOST_LINES).map(|gap| format!("- {}", short(gap))));
+        lines.extend([
+            String::new(),
+            format!("### Missing evidence ({})", gaps.len()),
+            String::new(),
+        ]);
+        lines.extend(
+            gaps.iter()
+                .take(MOST_LINES)
+                .map(|gap| format!("- {}", short(gap))),
+        );
     }
     lines.join("\n") + "\n"
 }

@@ -144,7 +144,11 @@ pub fn print(report: &Report, out: &std::path::Path) {
         verdict.bold(),
         one_line(&report.reason)
     ));
-    report.gate.remarks(&report.findings).iter().for_each(|remark| say(one_line(remark)));
+    report
+        .gate
+        .remarks(&report.findings)
+        .iter()
+        .for_each(|remark| say(one_line(remark)));
     if !report.revisions.is_empty() {
         let (findings, notes) = (
             counted(report.findings.len(), "finding"),
@@ -189,7 +193,16 @@ fn print_finding(finding: &Finding) {
     say("  evidence:");
     say_indented(&finding.evidence);
     say(format_args!("  fix: {}", finding.fix));
-    let place = finding.location.as_ref().map(|place| format!("  at: {place}"));
-    let replay = finding.replay.as_ref().map(|replay| format!("  replay: {replay}"));
-    place.into_iter().chain(replay).for_each(|line| say(one_line(&line)));
+    let place = finding
+        .location
+        .as_ref()
+        .map(|place| format!("  at: {place}"));
+    let replay = finding
+        .replay
+        .as_ref()
+        .map(|replay| format!("  replay: {replay}"));
+    place
+        .into_iter()
+        .chain(replay)
+        .for_each(|line| say(one_line(&line)));
 }

@@ -72,7 +72,9 @@ pub enum Halt {
     Interrupted,
     #[error(transparent)]
     Launch(#[from] LaunchError),
-    #[error("the reset command failed, so the server cannot start afresh; correct `reset` under [target]: {0}")]
+    #[error(
+        "the reset command failed, so the server cannot start afresh; correct `reset` under [target]: {0}"
+    )]
     Reset(String),
 }
 
@@ -103,7 +105,8 @@ impl Driver {
 
     pub fn keep_spare(&mut self, wanted: bool) {
         // A spare would start before the reset that is meant for it.
-        self.launcher.keep_spare(wanted && self.reset_command.is_none());
+        self.launcher
+            .keep_spare(wanted && self.reset_command.is_none());
     }
 
     /// Ends the current server, so that the next case gets a fresh one.
@@ -163,7 +166,10 @@ impl Driver {
         match self.reset_command.as_ref().map(ShellCommand::run) {
             _ if self.interrupt.is_raised() => Err(Halt::Interrupted),
             Some(Err(cause)) => Err(Halt::Reset(cause.to_string())),
-            Some(Ok(finished)) if !finished.has_succeeded() => Err(Halt::Reset(format!("{}\n{}", finished.exit, finished.output))),
+            Some(Ok(finished)) if !finished.has_succeeded() => Err(Halt::Reset(format!(
+                "{}\n{}",
+                finished.exit, finished.output
+            ))),
             _ => Ok(()),
         }
     }

@@ -40,11 +40,16 @@ impl ShellCommand {
         let mut log = tempfile::tempfile()?;
         let mut command = Command::new("sh");
         command.arg("-c").arg(&self.line).current_dir(&self.folder);
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+        command
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log.try_clone()?);
         adjust(&mut command);
         let exit = exit_of(command.status()?);
         let mut end = Vec::new();
-        log.seek(io::SeekFrom::Start(log.metadata()?.len().saturating_sub(64 << 10)))?;
+        log.seek(io::SeekFrom::Start(
+            log.metadata()?.len().saturating_sub(64 << 10),
+        ))?;
         log.read_to_end(&mut end)?;
         let output = text::last_lines(&String::from_utf8_lossy(&end), KEPT_LINES);
         Ok(Finished { exit, output })
@@ -59,6 +64,11 @@ impl Finished {
 
 /// A command that becomes `command`, in another working folder.
 pub fn in_folder(folder: &Path, command: Vec<OsString>) -> Vec<OsString> {
-    let lead = ["sh".into(), "-c".into(), r#"cd -- "$0" && exec "$@""#.into(), folder.into()];
+    let lead = [
+        "sh".into(),
+        "-c".into(),
+        r#"cd -- "$0" && exec "$@""#.into(),
+        folder.into(),
+    ];
     lead.into_iter().chain(command).collect()
 }

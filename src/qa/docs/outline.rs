@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 
-static SUMMARY: LazyLock<Regex> = LazyLock::new(|| Regex::new("(?s)<summary[^>]*>(.*?)</summary>").unwrap());
+static SUMMARY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?s)<summary[^>]*>(.*?)</summary>").unwrap());
 static HTML_TAG: LazyLock<Regex> = LazyLock::new(|| Regex::new("<[^>]*>").unwrap());
 
 /// Headings take the ranks 1 to 6. A paragraph that is all bold or all code heads what follows it.
@@ -48,7 +49,11 @@ impl Block {
     }
 
     pub fn text(&self) -> String {
-        self.cells.iter().map(|cell| text_of(cell)).collect::<Vec<_>>().join(" | ")
+        self.cells
+            .iter()
+            .map(|cell| text_of(cell))
+            .collect::<Vec<_>>()
+            .join(" | ")
     }
 }
 
@@ -61,7 +66,9 @@ pub fn parse(page: &str) -> Vec<Block> {
     let line_ends: Vec<_> = memchr::memchr_iter(b'\n', page.as_bytes()).collect();
     let mut blocks: Vec<Block> = Vec::new();
     let (mut lists, mut styles, mut is_in_code) = (0, Vec::new(), false);
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
+    let options = Options::ENABLE_TABLES
+        | Options::ENABLE_STRIKETHROUGH
+        | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     for (event, range) in Parser::new_ext(page, options).into_offset_iter() {
         let nested = PARAGRAPH_RANK + 3 * lists;
         let block = |shape, rank, cells| Block {
@@ -71,21 +78,38 @@ pub fn parse(page: &str) -> Vec<Block> {
             parent: None,
             cells,
         };
-        let opens_item = blocks.last().is_some_and(|last| last.shape == Shape::Item && last.spans().next().is_none());
+        let opens_item = blocks
+            .last()
+            .is_some_and(|last| last.shape == Shape::Item && last.spans().next().is_none());
         let style = styles.last().copied().unwrap_or(Style::Plain);
         match event {
-            Event::Start(Tag::Heading { level, .. }) => blocks.push(block(Shape::Heading, level as usize, vec![vec![]])),
-            Event::Start(Tag::Paragraph) if !opens_item => blocks.push(block(Shape::Paragraph, nested, vec![vec![]])),
+            Event::Start(Tag::Heading { level, .. }) => {
+                blocks.push(block(Shape::Heading, level as usize, vec![vec![]]))
+            }
+            Event::Start(Tag::Paragraph) if !opens_item => {
+                blocks.push(block(Shape::Paragraph, nested, vec![vec![]]))
+            }
             Event::Start(Tag::Item) => blocks.push(block(Shape::Item, nested - 1, vec![vec![]])),
-            Event::Start(Tag::TableHead) => blocks.push(block(Shape::Table, nested + 2, Vec::new())),
+            Event::Start(Tag::TableHead) => {
+                blocks.push(block(Shape::Table, nested + 2, Vec::new()))
+            }
             Event::Start(Tag::TableRow) => blocks.push(block(Shape::Row, nested + 3, Vec::new())),
-            Event::Start(Tag::TableCell) => blocks.iter_mut().rev().take(1).for_each(|row| row.cells.push(Vec::new())),
+            Event::Start(Tag::TableCell) => blocks
+                .iter_mut()
+                .rev()
+                .take(1)
+                .for_each(|row| row.cells.push(Vec::new())),
             Event::Start(Tag::HtmlBlock) => {
                 let html = page.get(range.clone()).unwrap_or_default();
-                let summary = SUMMARY.captures(html).map(|found| HTML_TAG.replace_all(&found[1], "").trim().to_owned());
+                let summary = SUMMARY
+                    .captures(html)
+                    .map(|found| HTML_TAG.replace_all(&found[1], "").trim().to_owned());
                 let (rank, span) = match summary {
                     Some(summary) => (LABEL_RANK, (Style::Strong, summary)),
-                    None => (nested, (Style::Plain, HTML_TAG.replace_all(html, " ").into_owned())),
+                    None => (
+                        nested,
+                        (Style::Plain, HTML_TAG.replace_all(html, " ").into_owned()),
+                    ),
                 };
                 blocks.push(block(Shape::Paragraph, rank, vec![vec![span]]));
             }
@@ -100,7 +124,9 @@ pub fn parse(page: &str) -> Vec<Block> {
             Event::Code(text) if style == Style::Struck => append(&mut blocks, style, &text),
             Event::Code(text) => append(&mut blocks, Style::Code, &text),
             Event::SoftBreak | Event::HardBreak => append(&mut blocks, Style::Plain, "\n"),
-            Event::InlineHtml(tag) if tag.starts_with("<br") => append(&mut blocks, Style::Plain, "\n"),
+            Event::InlineHtml(tag) if tag.starts_with("<br") => {
+                append(&mut blocks, Style::Plain, "\n")
+            }
             _ => {}
         }
     }

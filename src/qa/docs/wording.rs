@@ -37,10 +37,16 @@ pub struct Head {
 }
 
 pub fn head(cell: &[(Style, String)]) -> Option<Head> {
-    let is_lead_in = |(style, text): &(Style, String)| *style != Style::Code && LEAD_IN.replace(text, "").is_empty();
+    let is_lead_in = |(style, text): &(Style, String)| {
+        *style != Style::Code && LEAD_IN.replace(text, "").is_empty()
+    };
     let start = cell.iter().position(|span| !is_lead_in(span))?;
     let (style, text) = &cell[start];
-    let text = if *style == Style::Code { text.into() } else { LEAD_IN.replace(text, "") };
+    let text = if *style == Style::Code {
+        text.into()
+    } else {
+        LEAD_IN.replace(text, "")
+    };
     let found = NAME.captures(&text)?;
     let parameters = found.get(2).and_then(|list| {
         let is_flat = !list.as_str().contains(['{', '[', '<', '(', '"', '\'', '.']);
@@ -51,16 +57,23 @@ pub fn head(cell: &[(Style, String)]) -> Option<Head> {
         name: found[1].to_owned(),
         style: *style,
         parameters,
-        rest: format!("{}{}", &text[found.get(1)?.end()..], text_of(&cell[start + 1..])),
+        rest: format!(
+            "{}{}",
+            &text[found.get(1)?.end()..],
+            text_of(&cell[start + 1..])
+        ),
     })
 }
 
 /// The names in "`a` (string), `b`: what b is": those that open the text or follow a separator.
 pub fn listed_names(spans: &[(Style, String)]) -> Vec<String> {
-    let (mut names, mut depth, mut may_name, mut is_explaining) = (Vec::new(), 0_usize, true, false);
+    let (mut names, mut depth, mut may_name, mut is_explaining) =
+        (Vec::new(), 0_usize, true, false);
     for (style, text) in spans {
         if *style == Style::Code {
-            let name = NAME.captures(text.trim_end_matches(['?', '*'])).filter(|_| may_name && depth == 0);
+            let name = NAME
+                .captures(text.trim_end_matches(['?', '*']))
+                .filter(|_| may_name && depth == 0);
             names.extend(name.map(|name| name[1].to_owned()));
             may_name = false;
         } else if !names.is_empty() || !ARGUMENTS_LABEL.is_match(text) {

@@ -41,32 +41,56 @@ pub struct Install<'a> {
 
 /// The gap that is left when the user has given no install command.
 pub fn unverified(docs: &Docs, project: &Project) -> String {
-    let usual = project.packages.first().map_or("COMMAND", |package| package.install);
+    let usual = project
+        .packages
+        .first()
+        .map_or("COMMAND", |package| package.install);
     match line::published(docs, project) {
         Some((command, place)) => {
-            format!("The install command at {place} is unverified; --install {} would run it", shell_word(&command))
+            format!(
+                "The install command at {place} is unverified; --install {} would run it",
+                shell_word(&command)
+            )
         }
-        None => format!("The install smoke test: no install command was given; --install {} would run it", shell_word(usual)),
+        None => format!(
+            "The install smoke test: no install command was given; --install {} would run it",
+            shell_word(usual)
+        ),
     }
 }
 
 impl Install<'_> {
     pub fn check(&self, checks: &mut Checks) -> anyhow::Result<()> {
         mention("running the install command");
-        let site = Site::new().context("cannot make a temporary folder for the install; check TMPDIR")?;
-        let problem = self.install_and_use(&site, checks).context("the install smoke test could not be run")?;
+        let site =
+            Site::new().context("cannot make a temporary folder for the install; check TMPDIR")?;
+        let problem = self
+            .install_and_use(&site, checks)
+            .context("the install smoke test could not be run")?;
         // The folder is gone by the time anyone reads this, and its name differs from run to run.
-        let steady = |text: &mut String| *text = text.replace(&*site.root.to_string_lossy(), "<temporary>");
-        checks.commands.iter_mut().flat_map(|run| [&mut run.command, &mut run.output]).for_each(steady);
+        let steady =
+            |text: &mut String| *text = text.replace(&*site.root.to_string_lossy(), "<temporary>");
+        checks
+            .commands
+            .iter_mut()
+            .flat_map(|run| [&mut run.command, &mut run.output])
+            .for_each(steady);
         match problem.filter(|_| !self.interrupt.is_raised()) {
-            Some(Problem::Fault { title, mut evidence }) => {
+            Some(Problem::Fault {
+                title,
+                mut evidence,
+            }) => {
                 steady(&mut evidence);
                 let evidence = format!("install command: {}\n{evidence}", self.command);
-                checks.mismatches.push(Mismatch::new(&rules::INSTALL_WORKS, title, title).shown_by(evidence, None));
+                checks.mismatches.push(
+                    Mismatch::new(&rules::INSTALL_WORKS, title, title).shown_by(evidence, None),
+                );
             }
             Some(Problem::Doubt(mut reason)) => {
                 steady(&mut reason);
-                checks.gaps.push(format!("The install is not fully verified: {reason}"));
+                checks
+                    .gaps
+                    .push(format!("The install is not fully verified: {reason}"));
             }
             None => {}
         }
@@ -76,12 +100,17 @@ impl Install<'_> {
     fn install_and_use(&self, site: &Site, checks: &mut Checks) -> anyhow::Result<Option<Problem>> {
         let line = InstallLine::new(self.command);
         if line.has_any(&["-e", "--editable", "link"]) {
-            return Ok(Some(Problem::Doubt("an editable install runs the checkout itself; give a plain one".into())));
+            return Ok(Some(Problem::Doubt(
+                "an editable install runs the checkout itself; give a plain one".into(),
+            )));
         }
         if let Some(preparation) = line.preparation() {
             let made = site.run(preparation, &site.work())?;
             if !made.has_succeeded() {
-                return Ok(Some(Problem::Doubt(format!("`{preparation}` failed here: {}", made.output))));
+                return Ok(Some(Problem::Doubt(format!(
+                    "`{preparation}` failed here: {}",
+                    made.output
+                ))));
             }
         }
         let is_from_copy = line.paths().any(Path::is_relative);
@@ -91,12 +120,25 @@ impl Install<'_> {
                 "it names a relative path, but {} is no checkout; run it from one, or give the whole path",
                 self.project.root.display()
             );
-            site::copy_checkout(&self.project.root, &site.copy()).context("cannot copy the checkout")?;
+            site::copy_checkout(&self.project.root, &site.copy())
+                .context("cannot copy the checkout")?;
         }
-        let finished = site.run(&line.text, &if is_from_copy { site.copy() } else { site.work() })?;
-        checks.commands.push(commands::record("install", &line.text, &finished));
+        let finished = site.run(
+            &line.text,
+            &if is_from_copy {
+                site.copy()
+            } else {
+                site.work()
+            },
+        )?;
+        checks
+            .commands
+            .push(commands::record("install", &line.text, &finished));
         if finished.exit == crate::case::transcript::Exit::Status(127) {
-            return Ok(Some(Problem::Doubt(format!("this machine lacks a program for it: {}", finished.output))));
+            return Ok(Some(Problem::Doubt(format!(
+                "this machine lacks a program for it: {}",
+                finished.output
+            ))));
         } else if !finished.has_succeeded() {
             return Ok(Some(Problem::Fault {
                 title: "The install command fails",
@@ -106,8 +148,13 @@ impl Install<'_> {
         if is_from_copy {
             fs::remove_dir_all(site.copy())?;
         }
-        let folders = line.paths().filter_map(|path| self.project.root.join(path).canonicalize().ok());
-        let packed: Vec<_> = folders.filter(|path| path.is_dir()).map(|folder| Project::at(&folder)).collect();
+        let folders = line
+            .paths()
+            .filter_map(|path| self.project.root.join(path).canonicalize().ok());
+        let packed: Vec<_> = folders
+            .filter(|path| path.is_dir())
+            .map(|folder| Project::at(&folder))
+            .collect();
         match self.installed_command(site, &line, &packed) {
             Ok(command) => self.start(&command, site, &packed, checks),
             Err(problem) => Ok(Some(problem)),
@@ -115,22 +162,43 @@ impl Install<'_> {
     }
 
     /// `packed` are the folders that the install command made packages of.
-    fn installed_command(&self, site: &Site, line: &InstallLine, packed: &[Project]) -> Result<Vec<String>, Problem> {
+    fn installed_command(
+        &self,
+        site: &Site,
+        line: &InstallLine,
+        packed: &[Project],
+    ) -> Result<Vec<String>, Problem> {
         let programs = site.programs();
         if let Some([name, arguments @ ..]) = self.installed {
             let found = programs.iter().find(|program| program.ends_with(name));
             let program = found.map_or(name.clone(), |program| program.to_string_lossy().into());
             return Ok([&[program], arguments].concat());
         }
-        let own = self.project.packages.iter().filter(|package| line.text.contains(&package.name) || line.paths().next().is_some());
-        let packages: Vec<_> = if packed.is_empty() { own.collect() } else { packed.iter().flat_map(|one| &one.packages).collect() };
-        let declared: Vec<_> = packages.iter().flat_map(|package| &package.programs).map(|(name, _)| name.clone()).collect();
-        let is_for_folder_only = line.has_any(&["npm"]) && line.paths().any(Path::is_relative) && !line.has_any(&["-g", "--global"]);
+        let own =
+            self.project.packages.iter().filter(|package| {
+                line.text.contains(&package.name) || line.paths().next().is_some()
+            });
+        let packages: Vec<_> = if packed.is_empty() {
+            own.collect()
+        } else {
+            packed.iter().flat_map(|one| &one.packages).collect()
+        };
+        let declared: Vec<_> = packages
+            .iter()
+            .flat_map(|package| &package.programs)
+            .map(|(name, _)| name.clone())
+            .collect();
+        let is_for_folder_only = line.has_any(&["npm"])
+            && line.paths().any(Path::is_relative)
+            && !line.has_any(&["-g", "--global"]);
         line::counterpart(self.candidate, &declared, line, &programs).ok_or_else(|| match () {
-            _ if is_for_folder_only => Problem::Doubt("without -g, npm installs no program from the checkout".into()),
-            _ if declared.is_empty() || packed.is_empty() => {
-                Problem::Doubt("which installed program is the server could not be told; name it with --installed".into())
+            _ if is_for_folder_only => {
+                Problem::Doubt("without -g, npm installs no program from the checkout".into())
             }
+            _ if declared.is_empty() || packed.is_empty() => Problem::Doubt(
+                "which installed program is the server could not be told; name it with --installed"
+                    .into(),
+            ),
             _ => Problem::Fault {
                 title: "The install gives none of the programs that the package declares",
                 evidence: format!("declared: {}", declared.join(", ")),
@@ -138,28 +206,68 @@ impl Install<'_> {
         })
     }
 
-    fn start(&self, command: &[String], site: &Site, packed: &[Project], checks: &mut Checks) -> anyhow::Result<Option<Problem>> {
+    fn start(
+        &self,
+        command: &[String],
+        site: &Site,
+        packed: &[Project],
+        checks: &mut Checks,
+    ) -> anyhow::Result<Option<Problem>> {
         let own = self.project.is_checkout().then_some(&self.project.root);
-        let sources = self.sources.iter().filter_map(|path| path.canonicalize().ok());
-        let mut hidden: Vec<_> = own.into_iter().chain(packed.iter().map(|one| &one.root)).cloned().chain(sources).collect();
-        let needed: Vec<_> = env::home_dir().into_iter().chain([site.root.clone()]).collect();
-        hidden.retain(|folder| folder.is_dir() && !needed.iter().any(|path| path.starts_with(folder)));
+        let sources = self
+            .sources
+            .iter()
+            .filter_map(|path| path.canonicalize().ok());
+        let mut hidden: Vec<_> = own
+            .into_iter()
+            .chain(packed.iter().map(|one| &one.root))
+            .cloned()
+            .chain(sources)
+            .collect();
+        let needed: Vec<_> = env::home_dir()
+            .into_iter()
+            .chain([site.root.clone()])
+            .collect();
+        hidden.retain(|folder| {
+            folder.is_dir() && !needed.iter().any(|path| path.starts_with(folder))
+        });
         hidden.sort();
         hidden.dedup_by(|inner, outer| inner.starts_with(outer));
 
-        let clean = ["env", "-u", "PYTHONPATH", "-u", "NODE_PATH"].iter().copied();
-        let words = clean.chain(command.iter().map(String::as_str)).map(Into::into).collect();
+        let clean = ["env", "-u", "PYTHONPATH", "-u", "NODE_PATH"]
+            .iter()
+            .copied();
+        let words = clean
+            .chain(command.iter().map(String::as_str))
+            .map(Into::into)
+            .collect();
         let setup = (self.launch)(in_folder(&site.work(), words), hidden.clone())?;
         if !setup.target.is_sandboxed() {
-            checks.gaps.push("With no sandbox, the checkout was not hidden from the installed server".into());
+            checks.gaps.push(
+                "With no sandbox, the checkout was not hidden from the installed server".into(),
+            );
         }
-        let given = setup.target.environment().into_iter().flat_map(|environment| environment.given());
-        let mut settings = command.iter().skip(1).chain(given.map(|(_, value)| value)).flat_map(|word| word.rsplit('=').next());
+        let given = setup
+            .target
+            .environment()
+            .into_iter()
+            .flat_map(|environment| environment.given());
+        let mut settings = command
+            .iter()
+            .skip(1)
+            .chain(given.map(|(_, value)| value))
+            .flat_map(|word| word.rsplit('=').next());
         let needs_checkout = settings.any(|word| {
             let path = self.project.root.join(word).canonicalize();
-            !word.is_empty() && path.is_ok_and(|path| hidden.iter().any(|folder| path.starts_with(folder)))
+            !word.is_empty()
+                && path.is_ok_and(|path| hidden.iter().any(|folder| path.starts_with(folder)))
         });
-        let trial = trial::Trial { install: self, site: &site.root, needs_checkout, is_same_code: !packed.is_empty() };
+        let trial = trial::Trial {
+            install: self,
+            site: &site.root,
+            needs_checkout,
+            is_same_code: !packed.is_empty(),
+        };
         let (result, problem) = trial.run(&setup)?;
         checks.commands.push(CommandRun {
             purpose: "installed server",
@@ -173,7 +281,16 @@ impl Install<'_> {
 
     /// Only the program, unless the user wrote the command: arguments from a client's config may hold secrets.
     fn launch_words(&self, command: &[String]) -> String {
-        let shown = if self.installed.is_some() { command.len() } else { 1 };
-        command.iter().take(shown).map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+        let shown = if self.installed.is_some() {
+            command.len()
+        } else {
+            1
+        };
+        command
+            .iter()
+            .take(shown)
+            .map(|word| shell_word(word))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }

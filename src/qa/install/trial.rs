@@ -14,13 +14,19 @@ use crate::text::{self, counted};
 
 const MOST_USES: usize = 100;
 
-static MODULE_MISSING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("No module named|Cannot find (module|package)|MODULE_NOT_FOUND|cannot import name").unwrap());
-static FILE_MISSING: LazyLock<Regex> = LazyLock::new(|| Regex::new("(?i)no such file|ENOENT|not found").unwrap());
+static MODULE_MISSING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("No module named|Cannot find (module|package)|MODULE_NOT_FOUND|cannot import name")
+        .unwrap()
+});
+static FILE_MISSING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?i)no such file|ENOENT|not found").unwrap());
 
 pub enum Problem {
     /// The package is to blame.
-    Fault { title: &'static str, evidence: String },
+    Fault {
+        title: &'static str,
+        evidence: String,
+    },
     /// This machine, or the hiding of the checkout, may be.
     Doubt(String),
 }
@@ -44,34 +50,62 @@ impl Trial<'_> {
         }
     }
 
-    fn use_server(&self, driver: &mut Driver, setup: &Setup) -> Result<(String, Option<Problem>), Halt> {
+    fn use_server(
+        &self,
+        driver: &mut Driver,
+        setup: &Setup,
+    ) -> Result<(String, Option<Problem>), Halt> {
         let candidate = self.install.catalog;
         let catalog = match survey::open(driver, setup.timing, candidate.revision)?.0 {
             survey::Opening::Open(catalog) => catalog,
             survey::Opening::Failed(refusal) => {
                 let evidence = format!("{}\n{}", refusal.reason, refusal.output);
-                let problem = self.blame("The installed server does not start", evidence, !self.needs_checkout);
+                let problem = self.blame(
+                    "The installed server does not start",
+                    evidence,
+                    !self.needs_checkout,
+                );
                 return Ok(("opened no session".into(), Some(problem)));
             }
         };
         let has = |name: &str| catalog.tools.iter().any(|tool| tool.name == name);
-        let lost: Vec<_> = candidate.tools.iter().map(|tool| &*tool.name).filter(|name| !has(name)).collect();
+        let lost: Vec<_> = candidate
+            .tools
+            .iter()
+            .map(|tool| &*tool.name)
+            .filter(|name| !has(name))
+            .collect();
         let mut problems = Vec::new();
         if !lost.is_empty() {
             let is_certain = self.is_same_code && !self.needs_checkout;
-            problems.push(self.blame("The installed server lists fewer tools", format!("not listed: {}", lost.join(", ")), is_certain));
+            problems.push(self.blame(
+                "The installed server lists fewer tools",
+                format!("not listed: {}", lost.join(", ")),
+                is_certain,
+            ));
         }
         let mut succeeded = 0;
         let is_offered = |step: &Step| step.tool_call().is_none_or(|(tool, _)| has(tool));
-        for case in self.install.successes.iter().filter(|case| case.steps.iter().all(is_offered)).take(MOST_USES) {
+        for case in self
+            .install
+            .successes
+            .iter()
+            .filter(|case| case.steps.iter().all(is_offered))
+            .take(MOST_USES)
+        {
             let transcript = driver.play(case, setup.timing)?;
-            let sent = transcript.exchanges.iter().find(|sent| sent.step().is_some());
+            let sent = transcript
+                .exchanges
+                .iter()
+                .find(|sent| sent.step().is_some());
             let reply = sent.and_then(|sent| transcript.reply_to(sent));
             if reply.is_some_and(|reply| reply.success().is_some()) {
                 succeeded += 1;
                 continue;
             }
-            let got = reply.map(|reply| reply.quote()).or(transcript.ending.as_ref().map(described));
+            let got = reply
+                .map(|reply| reply.quote())
+                .or(transcript.ending.as_ref().map(described));
             let evidence = format!(
                 "sent: {}\ngot: {}\n{}",
                 sent.map(|sent| sent.quote()).unwrap_or_default(),
@@ -79,19 +113,38 @@ impl Trial<'_> {
                 text::last_lines(&transcript.stderr, 20)
             );
             // In an empty working folder, a call may fail for want of the user's files.
-            problems.push(self.blame("The installed server fails a request that the candidate serves", evidence, false));
+            problems.push(self.blame(
+                "The installed server fails a request that the candidate serves",
+                evidence,
+                false,
+            ));
         }
         if succeeded == 0 {
-            problems.push(Problem::Doubt("it starts and lists, but no call or read succeeded".into()));
+            problems.push(Problem::Doubt(
+                "it starts and lists, but no call or read succeeded".into(),
+            ));
         }
-        let result = format!("opened a session, listed {}, and served {}", counted(catalog.tools.len(), "tool"), counted(succeeded, "request"));
-        Ok((result, problems.into_iter().min_by_key(|problem| matches!(problem, Problem::Doubt(_)))))
+        let result = format!(
+            "opened a session, listed {}, and served {}",
+            counted(catalog.tools.len(), "tool"),
+            counted(succeeded, "request")
+        );
+        Ok((
+            result,
+            problems
+                .into_iter()
+                .min_by_key(|problem| matches!(problem, Problem::Doubt(_))),
+        ))
     }
 
     fn blame(&self, title: &'static str, evidence: String, is_certain: bool) -> Problem {
-        let own_files = ["prefix", "checkout", "work/node_modules"].map(|part| self.site.join(part).to_string_lossy().into_owned());
-        let lacks_own_file = |line: &str| FILE_MISSING.is_match(line) && own_files.iter().any(|folder| line.contains(folder));
-        if is_certain || MODULE_MISSING.is_match(&evidence) || evidence.lines().any(lacks_own_file) {
+        let own_files = ["prefix", "checkout", "work/node_modules"]
+            .map(|part| self.site.join(part).to_string_lossy().into_owned());
+        let lacks_own_file = |line: &str| {
+            FILE_MISSING.is_match(line) && own_files.iter().any(|folder| line.contains(folder))
+        };
+        if is_certain || MODULE_MISSING.is_match(&evidence) || evidence.lines().any(lacks_own_file)
+        {
             return Problem::Fault { title, evidence };
         }
         Problem::Doubt(format!(

@@ -7,19 +7,37 @@ use crate::qa::inventory::{Item, Running, Runtime};
 use crate::text::clip;
 
 /// Compares accounts that should be exact. Of several, one that agrees is taken for the one that runs.
-pub fn of_copies(accounts: &[&Item], running: &Running, inventory: &str, copies_description: bool, row: &mut Row) {
+pub fn of_copies(
+    accounts: &[&Item],
+    running: &Running,
+    inventory: &str,
+    copies_description: bool,
+    row: &mut Row,
+) {
     let actual = running.item.arguments.as_deref();
     let difference = |account: &&Item| {
         let (claimed, actual) = (account.arguments.as_deref()?, actual?);
-        let lacking = |these: &[String], those: &[String]| these.iter().filter(|name| !those.contains(name)).cloned().collect();
-        Some(Arguments { stale: lacking(claimed, actual), omitted: lacking(actual, claimed) }).filter(Arguments::differ)
+        let lacking = |these: &[String], those: &[String]| {
+            these
+                .iter()
+                .filter(|name| !those.contains(name))
+                .cloned()
+                .collect()
+        };
+        Some(Arguments {
+            stale: lacking(claimed, actual),
+            omitted: lacking(actual, claimed),
+        })
+        .filter(Arguments::differ)
     };
     let differences: Option<Vec<_>> = accounts.iter().map(difference).collect();
     if let Some((account, difference)) = accounts.first().zip(differences.iter().flatten().next()) {
         difference.report(account, inventory, row);
     }
     if copies_description
-        && accounts.iter().all(|account| has_same_description(account, &running.item) == Some(false))
+        && accounts
+            .iter()
+            .all(|account| has_same_description(account, &running.item) == Some(false))
         && let Some(account) = accounts.first()
     {
         report_description(account, running, inventory, row);
@@ -27,17 +45,37 @@ pub fn of_copies(accounts: &[&Item], running: &Running, inventory: &str, copies_
 }
 
 /// Docs may describe nested members, share common arguments between tools, and say things their own way.
-pub fn of_docs(entries: &[&Item], running: &Running, docs: &Docs, runtime: &Runtime, row: &mut Row) {
+pub fn of_docs(
+    entries: &[&Item],
+    running: &Running,
+    docs: &Docs,
+    runtime: &Runtime,
+    row: &mut Row,
+) {
     let difference = |entry: &Item| {
         let (claimed, actual) = (entry.arguments.as_ref()?, running.item.arguments.as_ref()?);
-        let stale: Vec<_> = claimed.iter().filter(|name| !running.takes_word(name) && !is_filler(name)).cloned().collect();
-        let is_omitted = |name: &&String| !claimed.contains(name) && (!stale.is_empty() || !docs.has_word(name));
-        Some(Arguments { omitted: actual.iter().filter(is_omitted).cloned().collect(), stale }).filter(Arguments::differ)
+        let stale: Vec<_> = claimed
+            .iter()
+            .filter(|name| !running.takes_word(name) && !is_filler(name))
+            .cloned()
+            .collect();
+        let is_omitted =
+            |name: &&String| !claimed.contains(name) && (!stale.is_empty() || !docs.has_word(name));
+        Some(Arguments {
+            omitted: actual.iter().filter(is_omitted).cloned().collect(),
+            stale,
+        })
+        .filter(Arguments::differ)
     };
-    if let Some((entry, difference)) = entries.iter().find_map(|entry| Some((entry, difference(entry)?))) {
+    if let Some((entry, difference)) = entries
+        .iter()
+        .find_map(|entry| Some((entry, difference(entry)?)))
+    {
         difference.report(entry, "the docs", row);
     }
-    if entries.iter().all(|entry| has_same_description(entry, &running.item) == Some(false))
+    if entries
+        .iter()
+        .all(|entry| has_same_description(entry, &running.item) == Some(false))
         && are_mostly_copied(docs.entries.iter().map(|entry| &entry.item), runtime, 0.74)
         && let Some(entry) = entries.first()
     {
@@ -47,31 +85,70 @@ pub fn of_docs(entries: &[&Item], running: &Running, docs: &Docs, runtime: &Runt
 
 /// What docs write where an argument's name would be, and that is none.
 fn is_filler(word: &str) -> bool {
-    let fillers = ["none", "null", "true", "false", "string", "str", "number", "int", "integer", "boolean", "bool", "object", "array", "ctx"];
+    let fillers = [
+        "none", "null", "true", "false", "string", "str", "number", "int", "integer", "boolean",
+        "bool", "object", "array", "ctx",
+    ];
     fillers.contains(&word.to_lowercase().as_str())
 }
 
 /// Whether more than this share of the descriptions are the running ones, so that the rest were too.
-pub fn are_mostly_copied<'a>(accounts: impl Iterator<Item = &'a Item>, runtime: &Runtime, share: f64) -> bool {
-    let compared: Vec<_> = accounts.filter_map(|account| has_same_description(account, &runtime.find(account)?.item)).collect();
+pub fn are_mostly_copied<'a>(
+    accounts: impl Iterator<Item = &'a Item>,
+    runtime: &Runtime,
+    share: f64,
+) -> bool {
+    let compared: Vec<_> = accounts
+        .filter_map(|account| has_same_description(account, &runtime.find(account)?.item))
+        .collect();
     compared.iter().filter(|is_same| **is_same).count() as f64 > compared.len() as f64 * share
 }
 
 /// Frameworks re-wrap a docstring, cut its `Args:` and add to it, so one may be the start of the other.
 fn has_same_description(account: &Item, running: &Item) -> Option<bool> {
     let letters = |item: &Item| {
-        let text: String = item.description.as_ref()?.chars().filter(|letter| letter.is_alphanumeric()).collect();
+        let text: String = item
+            .description
+            .as_ref()?
+            .chars()
+            .filter(|letter| letter.is_alphanumeric())
+            .collect();
         (!text.is_empty()).then(|| text.to_lowercase())
     };
     let (one, other) = (letters(account)?, letters(running)?);
     Some(one.starts_with(&other) || other.contains(&one))
 }
 
-fn report_description<'r>(account: &Item, running: &Running, inventory: &str, row: &'r mut Row) -> &'r mut super::Mismatch {
-    let quote = |item: &Item| clip(&item.description.iter().flat_map(|text| text.split_whitespace()).collect::<Vec<_>>().join(" "), 300);
-    let evidence = format!("{inventory}: {}\nthe running server: {}", quote(account), quote(&running.item));
+fn report_description<'r>(
+    account: &Item,
+    running: &Running,
+    inventory: &str,
+    row: &'r mut Row,
+) -> &'r mut super::Mismatch {
+    let quote = |item: &Item| {
+        clip(
+            &item
+                .description
+                .iter()
+                .flat_map(|text| text.split_whitespace())
+                .collect::<Vec<_>>()
+                .join(" "),
+            300,
+        )
+    };
+    let evidence = format!(
+        "{inventory}: {}\nthe running server: {}",
+        quote(account),
+        quote(&running.item)
+    );
     let problem = format!("has another description in {inventory}");
-    row.add(&rules::PARITY_DESCRIPTIONS, inventory, &problem, evidence, account.place.as_ref())
+    row.add(
+        &rules::PARITY_DESCRIPTIONS,
+        inventory,
+        &problem,
+        evidence,
+        account.place.as_ref(),
+    )
 }
 
 struct Arguments {
@@ -85,10 +162,21 @@ impl Arguments {
     }
 
     fn report(&self, account: &Item, inventory: &str, row: &mut Row) {
-        let sides = [(inventory, &self.stale), ("the running server", &self.omitted)];
+        let sides = [
+            (inventory, &self.stale),
+            ("the running server", &self.omitted),
+        ];
         let lines = sides.iter().filter(|(_, names)| !names.is_empty());
-        let lines: Vec<_> = lines.map(|(side, names)| format!("only in {side}: {}", clip(&names.join(", "), 300))).collect();
+        let lines: Vec<_> = lines
+            .map(|(side, names)| format!("only in {side}: {}", clip(&names.join(", "), 300)))
+            .collect();
         let problem = format!("has other arguments in {inventory}");
-        row.add(&rules::PARITY_ARGUMENTS, inventory, &problem, lines.join("\n"), account.place.as_ref());
+        row.add(
+            &rules::PARITY_ARGUMENTS,
+            inventory,
+            &problem,
+            lines.join("\n"),
+            account.place.as_ref(),
+        );
     }
 }

@@ -31,56 +31,129 @@ struct Row<'a> {
 
 impl Row<'_> {
     /// `inventory` is part of the id, so that one item can be stale in two.
-    fn add(&mut self, rule: &'static Rule, inventory: &str, problem: &str, evidence: String, place: Option<&Place>) -> &mut Mismatch {
+    fn add(
+        &mut self,
+        rule: &'static Rule,
+        inventory: &str,
+        problem: &str,
+        evidence: String,
+        place: Option<&Place>,
+    ) -> &mut Mismatch {
         let label = self.item.label();
         let title = format!("The {} {problem}", clip(&label, 200));
-        self.mismatches.push(Mismatch::new(rule, format!("{label}\n{inventory}"), title).shown_by(evidence, place.cloned()));
+        self.mismatches.push(
+            Mismatch::new(rule, format!("{label}\n{inventory}"), title)
+                .shown_by(evidence, place.cloned()),
+        );
         let last = self.mismatches.len() - 1;
         &mut self.mismatches[last]
     }
 }
 
 fn cell(item: &Item) -> String {
-    item.place.as_ref().map(Place::to_string).unwrap_or_default()
+    item.place
+        .as_ref()
+        .map(Place::to_string)
+        .unwrap_or_default()
 }
 
 impl Inventories<'_> {
     pub fn compare(&self, checks: &mut Checks) {
-        let registered = self.source.registrations.iter().map(|registration| &registration.item);
+        let registered = self
+            .source
+            .registrations
+            .iter()
+            .map(|registration| &registration.item);
         let published = self.metadata.iter().flat_map(|file| &file.items);
         let documented = self.docs.entries.iter().map(|entry| &entry.item);
-        let is_running = |item: &&Item| self.runtime.offered.iter().any(|running| describes(item, &running.item));
-        let absent = registered.chain(published).chain(documented).filter(|item| !is_running(item));
+        let is_running = |item: &&Item| {
+            self.runtime
+                .offered
+                .iter()
+                .any(|running| describes(item, &running.item))
+        };
+        let absent = registered
+            .chain(published)
+            .chain(documented)
+            .filter(|item| !is_running(item));
         let mut all = BTreeMap::new();
-        for item in self.runtime.offered.iter().map(|running| &running.item).chain(absent) {
+        for item in self
+            .runtime
+            .offered
+            .iter()
+            .map(|running| &running.item)
+            .chain(absent)
+        {
             all.entry((item.class, &item.id)).or_insert(item);
         }
         for item in all.into_values() {
-            let mut row = Row { item, mismatches: Vec::new() };
+            let mut row = Row {
+                item,
+                mismatches: Vec::new(),
+            };
             let running = self.runtime.find(item);
             let is_known = running.is_some() || !self.runtime.partial.contains(&item.class);
             let [source, metadata, docs] = match running {
-                Some(running) => [self.source_of(running, &mut row), self.metadata_of(running, &mut row), self.docs_of(running, &mut row)],
+                Some(running) => [
+                    self.source_of(running, &mut row),
+                    self.metadata_of(running, &mut row),
+                    self.docs_of(running, &mut row),
+                ],
                 None => self.accounts_of_absent(&mut row),
             };
             row.mismatches.retain(|_| is_known);
-            let findings = row.mismatches.iter().filter(|mismatch| mismatch.severity.is_some());
-            let result = match findings.map(|mismatch| mismatch.rule.id).collect::<Vec<_>>().join(", ") {
+            let findings = row
+                .mismatches
+                .iter()
+                .filter(|mismatch| mismatch.severity.is_some());
+            let result = match findings
+                .map(|mismatch| mismatch.rule.id)
+                .collect::<Vec<_>>()
+                .join(", ")
+            {
                 rules if !rules.is_empty() => format!("mismatch: {rules}"),
                 _ if !row.mismatches.is_empty() => "see the notes".into(),
-                _ if running.is_none() || [&source, &metadata, &docs].iter().any(|cell| *cell == UNKNOWN) => UNKNOWN.into(),
-                _ if [&source, &metadata, &docs].iter().all(|cell| *cell == SILENT) => "nothing to compare".into(),
+                _ if running.is_none()
+                    || [&source, &metadata, &docs]
+                        .iter()
+                        .any(|cell| *cell == UNKNOWN) =>
+                {
+                    UNKNOWN.into()
+                }
+                _ if [&source, &metadata, &docs]
+                    .iter()
+                    .all(|cell| *cell == SILENT) =>
+                {
+                    "nothing to compare".into()
+                }
                 _ => "match".into(),
             };
-            let runtime = if running.is_some() { "listed" } else if is_known { "not listed" } else { UNKNOWN };
-            checks.parity.push(ParityRow { identifier: item.label(), source, runtime: runtime.into(), metadata, docs, result });
+            let runtime = if running.is_some() {
+                "listed"
+            } else if is_known {
+                "not listed"
+            } else {
+                UNKNOWN
+            };
+            checks.parity.push(ParityRow {
+                identifier: item.label(),
+                source,
+                runtime: runtime.into(),
+                metadata,
+                docs,
+                result,
+            });
             checks.mismatches.extend(row.mismatches);
         }
         self.list_gaps(checks);
     }
 
     fn registered<'s>(&'s self, item: &'s Item) -> impl Iterator<Item = &'s Item> {
-        self.source.registrations.iter().map(|registration| &registration.item).filter(|one| one.is(item))
+        self.source
+            .registrations
+            .iter()
+            .map(|registration| &registration.item)
+            .filter(|one| one.is(item))
     }
 
     fn source_of(&self, running: &Running, row: &mut Row) -> String {
@@ -98,7 +171,8 @@ impl Inventories<'_> {
         for file in self.metadata {
             let name = super::files::name_of(file.file.as_ref());
             if let Some(entry) = file.items.iter().find(|entry| entry.is(&running.item)) {
-                let is_copy = !file.is_manifest || differences::are_mostly_copied(file.items.iter(), self.runtime, 0.5);
+                let is_copy = !file.is_manifest
+                    || differences::are_mostly_copied(file.items.iter(), self.runtime, 0.5);
                 differences::of_copies(&[entry], running, &name, is_copy, row);
                 cells.push(cell(entry));
             } else if file.should_list(running.item.class, &running.listing) {
@@ -106,12 +180,20 @@ impl Inventories<'_> {
                 cells.push(format!("missing from {}", file.file));
             }
         }
-        if cells.is_empty() { SILENT.into() } else { cells.join(", ") }
+        if cells.is_empty() {
+            SILENT.into()
+        } else {
+            cells.join(", ")
+        }
     }
 
     fn docs_of(&self, running: &Running, row: &mut Row) -> String {
         let item = &running.item;
-        let entries: Vec<_> = self.docs.entries_of(item).map(|entry| &entry.item).collect();
+        let entries: Vec<_> = self
+            .docs
+            .entries_of(item)
+            .map(|entry| &entry.item)
+            .collect();
         if let Some(first) = entries.first() {
             differences::of_docs(&entries, running, self.docs, self.runtime, row);
             return cell(first);
@@ -119,13 +201,23 @@ impl Inventories<'_> {
         if let Some(place) = self.docs.aside_on(item) {
             return format!("mentioned at {place}");
         }
-        let mut others = self.docs.entries.iter().filter(|entry| entry.item.class == item.class);
+        let mut others = self
+            .docs
+            .entries
+            .iter()
+            .filter(|entry| entry.item.class == item.class);
         // Most resources are the user's data, which no page could list.
         let is_fixed = item.class != Class::Resource || self.registered(item).next().is_some();
         match others.next().filter(|_| is_fixed) {
             Some(other) => {
                 let is_hidden = running.is_dangerous() && !self.docs.has_word(&item.id);
-                self.report_unpublished(running, "the docs", &format!("the list at {}", cell(&other.item)), is_hidden, row);
+                self.report_unpublished(
+                    running,
+                    "the docs",
+                    &format!("the list at {}", cell(&other.item)),
+                    is_hidden,
+                    row,
+                );
                 "missing".into()
             }
             None if self.docs.pages.is_empty() => SILENT.into(),
@@ -133,76 +225,173 @@ impl Inventories<'_> {
         }
     }
 
-    fn report_unpublished(&self, running: &Running, inventory: &str, list: &str, hides_danger: bool, row: &mut Row) {
+    fn report_unpublished(
+        &self,
+        running: &Running,
+        inventory: &str,
+        list: &str,
+        hides_danger: bool,
+        row: &mut Row,
+    ) {
         let mut evidence = format!("the running server lists it\n{list} has no entry for it");
         let severity = if hides_danger {
-            evidence.push_str("\nit is marked destructive, or is named so and not marked otherwise");
+            evidence
+                .push_str("\nit is marked destructive, or is named so and not marked otherwise");
             Some(Severity::High)
         } else {
             // Leaving a deprecated name out is how people are steered away from it.
             (!running.is_deprecated()).then_some(Severity::Low)
         };
-        let place = self.registered(&running.item).find_map(|item| item.place.as_ref());
+        let place = self
+            .registered(&running.item)
+            .find_map(|item| item.place.as_ref());
         let problem = format!("runs but is not in {inventory}");
-        row.add(&rules::PARITY_RUNNING_PUBLISHED, inventory, &problem, evidence, place).severity = severity;
+        row.add(
+            &rules::PARITY_RUNNING_PUBLISHED,
+            inventory,
+            &problem,
+            evidence,
+            place,
+        )
+        .severity = severity;
     }
 
     /// The cells for source, metadata and docs of an item that the running server does not list.
     fn accounts_of_absent(&self, row: &mut Row) -> [String; 3] {
         let item = row.item;
-        let evidence = |account: &Item| format!("{} has it\nthe running server does not list it", cell(account));
+        let evidence = |account: &Item| {
+            format!(
+                "{} has it\nthe running server does not list it",
+                cell(account)
+            )
+        };
         let all = &self.source.registrations;
-        let own: Vec<_> = all.iter().filter(|registration| registration.item.is(item)).collect();
+        let own: Vec<_> = all
+            .iter()
+            .filter(|registration| registration.item.is(item))
+            .collect();
         let should_run = own.iter().find(|own| {
-            own.group.is_some() && all.iter().any(|other| other.group == own.group && self.runtime.find(&other.item).is_some())
+            own.group.is_some()
+                && all.iter().any(|other| {
+                    other.group == own.group && self.runtime.find(&other.item).is_some()
+                })
         });
         if let Some(own) = should_run {
             let problem = "is in the source but does not run";
-            row.add(&rules::PARITY_REGISTERED_RUNS, "the source", problem, evidence(&own.item), own.item.place.as_ref());
+            row.add(
+                &rules::PARITY_REGISTERED_RUNS,
+                "the source",
+                problem,
+                evidence(&own.item),
+                own.item.place.as_ref(),
+            );
         }
         // Other settings, or another client's capabilities, may bring it out.
         let may_run = should_run.is_none() && (!own.is_empty() || self.source.might_register(item));
         let mut stale = |inventory: &str, account: &Item, is_excused: bool| {
             if !may_run && !is_excused {
                 let problem = format!("is in {inventory} but does not run");
-                row.add(&rules::PARITY_PUBLISHED_RUNS, inventory, &problem, evidence(account), account.place.as_ref());
+                row.add(
+                    &rules::PARITY_PUBLISHED_RUNS,
+                    inventory,
+                    &problem,
+                    evidence(account),
+                    account.place.as_ref(),
+                );
             }
             cell(account)
         };
         let published = self.metadata.iter().filter_map(|file| {
             let entry = file.items.iter().find(|entry| entry.is(item))?;
-            Some(stale(&super::files::name_of(file.file.as_ref()), entry, false))
+            Some(stale(
+                &super::files::name_of(file.file.as_ref()),
+                entry,
+                false,
+            ))
         });
         let metadata = published.collect::<Vec<_>>().join(", ");
-        let entries: Vec<_> = self.docs.entries.iter().filter(|entry| entry.item.is(item)).collect();
-        let docs = entries.first().map(|first| stale("the docs", &first.item, entries.iter().any(|entry| entry.is_conditional)));
-        [own.first().map(|own| cell(&own.item)), Some(metadata), docs]
-            .map(|cell| cell.filter(|cell| !cell.is_empty()).unwrap_or_else(|| SILENT.into()))
+        let entries: Vec<_> = self
+            .docs
+            .entries
+            .iter()
+            .filter(|entry| entry.item.is(item))
+            .collect();
+        let docs = entries.first().map(|first| {
+            stale(
+                "the docs",
+                &first.item,
+                entries.iter().any(|entry| entry.is_conditional),
+            )
+        });
+        [own.first().map(|own| cell(&own.item)), Some(metadata), docs].map(|cell| {
+            cell.filter(|cell| !cell.is_empty())
+                .unwrap_or_else(|| SILENT.into())
+        })
     }
 
     fn list_gaps(&self, checks: &mut Checks) {
         let mut gaps = Vec::new();
         let absent = [
-            (self.source.is_empty(), "the source: none was found; name it with --source"),
-            (self.docs.pages.is_empty(), "the docs: none were found; name them with --docs"),
+            (
+                self.source.is_empty(),
+                "the source: none was found; name it with --source",
+            ),
+            (
+                self.docs.pages.is_empty(),
+                "the docs: none were found; name them with --docs",
+            ),
             (
                 self.metadata.iter().all(|file| file.items.is_empty()),
                 "metadata: no file lists tools, resources or prompts; name one with --metadata",
             ),
         ];
-        gaps.extend(absent.into_iter().filter(|(is_absent, _)| *is_absent).map(|(_, what)| format!("Parity with {what}")));
+        gaps.extend(
+            absent
+                .into_iter()
+                .filter(|(is_absent, _)| *is_absent)
+                .map(|(_, what)| format!("Parity with {what}")),
+        );
         let unread = self.source.unread.iter().chain(&self.docs.unread);
-        gaps.extend(unread.map(|problem| format!("Parity with a file that was not read: {problem}")));
+        gaps.extend(
+            unread.map(|problem| format!("Parity with a file that was not read: {problem}")),
+        );
         let rows = |is_wanted: fn(&ParityRow) -> bool| {
-            let names: Vec<_> = checks.parity.iter().filter(|row| is_wanted(row)).map(|row| &*row.identifier).collect();
-            (!names.is_empty()).then(|| format!("{} ({})", counted(names.len(), "item"), clip(&names.join(", "), 200)))
+            let names: Vec<_> = checks
+                .parity
+                .iter()
+                .filter(|row| is_wanted(row))
+                .map(|row| &*row.identifier)
+                .collect();
+            (!names.is_empty()).then(|| {
+                format!(
+                    "{} ({})",
+                    counted(names.len(), "item"),
+                    clip(&names.join(", "), 200)
+                )
+            })
         };
         gaps.extend(rows(|row| row.source == UNKNOWN).map(|which| {
-            let places: Vec<_> = self.source.unresolved.iter().take(3).map(Place::to_string).collect();
-            let lead = if places.is_empty() { "" } else { "; a name is computed at " };
-            format!("The registration of {which} was not found in the source{lead}{}", places.join(", "))
+            let places: Vec<_> = self
+                .source
+                .unresolved
+                .iter()
+                .take(3)
+                .map(Place::to_string)
+                .collect();
+            let lead = if places.is_empty() {
+                ""
+            } else {
+                "; a name is computed at "
+            };
+            format!(
+                "The registration of {which} was not found in the source{lead}{}",
+                places.join(", ")
+            )
         }));
-        gaps.extend(rows(|row| row.docs == UNKNOWN).map(|which| format!("No list in the docs could be matched with {which}")));
+        gaps.extend(
+            rows(|row| row.docs == UNKNOWN)
+                .map(|which| format!("No list in the docs could be matched with {which}")),
+        );
         gaps.extend(rows(|row| row.runtime != "listed" && row.result == UNKNOWN).map(|which| {
             format!("Not listed in this run, but perhaps with other settings or another client: {which}")
         }));

@@ -58,7 +58,10 @@ impl<'a> Code<'a> {
     }
 
     pub fn text(self) -> &'a str {
-        self.file.text.get(self.node.byte_range()).unwrap_or_default()
+        self.file
+            .text
+            .get(self.node.byte_range())
+            .unwrap_or_default()
     }
 
     pub fn place(self) -> Place {
@@ -80,7 +83,10 @@ impl<'a> Code<'a> {
     pub fn children(self) -> Vec<Self> {
         let mut cursor = self.node.walk();
         let children = self.node.named_children(&mut cursor);
-        children.filter(|child| !child.is_extra()).map(|child| self.at(child)).collect()
+        children
+            .filter(|child| !child.is_extra())
+            .map(|child| self.at(child))
+            .collect()
     }
 
     /// This node and all below it, in the order of the text.
@@ -99,7 +105,8 @@ impl<'a> Code<'a> {
 
     /// The nodes before this one under the same parent, nearest first.
     pub fn predecessors(self) -> impl Iterator<Item = Self> {
-        std::iter::successors(self.node.prev_named_sibling(), Node::prev_named_sibling).map(move |node| self.at(node))
+        std::iter::successors(self.node.prev_named_sibling(), Node::prev_named_sibling)
+            .map(move |node| self.at(node))
     }
 
     /// The expression without brackets, casts and `&`.
@@ -142,7 +149,10 @@ impl<'a> Code<'a> {
             return None;
         }
         let callee = self.any_field(&["function", "constructor"])?;
-        let mut arguments = self.field("arguments").map(Self::children).unwrap_or_default();
+        let mut arguments = self
+            .field("arguments")
+            .map(Self::children)
+            .unwrap_or_default();
         arguments.retain(|argument| argument.kind() != "keyword_argument");
         Some(Call {
             name: callee.last_name(),
@@ -154,7 +164,11 @@ impl<'a> Code<'a> {
     pub fn is_string(self) -> bool {
         matches!(
             self.kind(),
-            "string" | "template_string" | "string_literal" | "raw_string_literal" | "interpreted_string_literal"
+            "string"
+                | "template_string"
+                | "string_literal"
+                | "raw_string_literal"
+                | "interpreted_string_literal"
         )
     }
 

@@ -9,9 +9,16 @@ pub fn find<'a>(code: Code<'a>, values: &Values<'a>) -> Option<Found<'a>> {
     if code.kind() == "composite_literal" {
         let mut found = definition(class_of(code.field("type")?.access()?.1)?, code, values)?;
         let has_own_schema = values.record(code)?.get(&["InputSchema"]).is_some();
-        let adding = code.ancestors().take(3).find_map(Code::call).filter(|call| call.name == "AddTool");
+        let adding = code
+            .ancestors()
+            .take(3)
+            .find_map(Code::call)
+            .filter(|call| call.name == "AddTool");
         if let Some(call) = adding.filter(|_| !has_own_schema) {
-            found.arguments = call.arguments.get(2).and_then(|handler| input_fields(*handler, values));
+            found.arguments = call
+                .arguments
+                .get(2)
+                .and_then(|handler| input_fields(*handler, values));
         }
         return Some(found);
     }
@@ -40,18 +47,36 @@ fn input_fields<'a>(handler: Code<'a>, values: &Values<'a>) -> Option<Vec<String
         Some((_, method)) => values.names.global(method, Language::Go, |_| true),
         None => values.resolve(handler),
     };
-    let input = values.resolve(function?.field("parameters")?.children().get(2)?.field("type")?)?;
+    let input = values.resolve(
+        function?
+            .field("parameters")?
+            .children()
+            .get(2)?
+            .field("type")?,
+    )?;
     let layout = input.field("type").unwrap_or(input);
-    let fields = layout.children().first().filter(|_| layout.kind() == "struct_type")?.children();
+    let fields = layout
+        .children()
+        .first()
+        .filter(|_| layout.kind() == "struct_type")?
+        .children();
     let mut names = Vec::new();
     for field in fields {
         // An embedded struct has no name, and `A, B int` has two.
         let own = field.field("name")?;
-        if own.node.next_sibling().is_some_and(|next| next.kind() == ",") {
+        if own
+            .node
+            .next_sibling()
+            .is_some_and(|next| next.kind() == ",")
+        {
             return None;
         }
-        let tag = field.field("tag").map_or(Some(String::new()), |tag| values.string(tag))?;
-        let tagged = tag.split_once("json:\"").and_then(|(_, rest)| rest.split([',', '"']).next());
+        let tag = field
+            .field("tag")
+            .map_or(Some(String::new()), |tag| values.string(tag))?;
+        let tagged = tag
+            .split_once("json:\"")
+            .and_then(|(_, rest)| rest.split([',', '"']).next());
         match tagged.filter(|name| !name.is_empty()) {
             _ if !own.text().starts_with(char::is_uppercase) => {}
             Some("-") => {}

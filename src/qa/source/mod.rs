@@ -68,7 +68,8 @@ impl Source {
     pub fn read(paths: &[PathBuf]) -> Self {
         let mut source = Self::default();
         let mut parsed = Vec::new();
-        let is_wanted = |path: &Path| grammar(path).is_some() && !TEST_FILE.is_match(&files::name_of(path));
+        let is_wanted =
+            |path: &Path| grammar(path).is_some() && !TEST_FILE.is_match(&files::name_of(path));
         for path in files::expand(paths, is_wanted, &mut source.unread) {
             match parse(&path) {
                 Ok(file) => parsed.push(file),
@@ -113,8 +114,16 @@ impl Source {
     /// Whether the source might register `item` in a way that was not understood.
     pub fn might_register(&self, item: &Item) -> bool {
         let spellings = match item.class {
-            Class::Resource => vec![item.id.split(['{', '<', '*']).next().unwrap_or_default().to_owned()],
-            _ => ['"', '\'', '`'].map(|quote| format!("{quote}{}{quote}", item.id)).into(),
+            Class::Resource => vec![
+                item.id
+                    .split(['{', '<', '*'])
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned(),
+            ],
+            _ => ['"', '\'', '`']
+                .map(|quote| format!("{quote}{}{quote}", item.id))
+                .into(),
         };
         let is_there = |text: &String| spellings.iter().any(|spelling| text.contains(spelling));
         self.texts.iter().any(is_there)
@@ -128,8 +137,13 @@ pub fn is_source_file(path: &Path) -> bool {
 fn grammar(path: &Path) -> Option<(Language, tree_sitter::Language)> {
     let (language, grammar) = match path.extension()?.to_str()? {
         "py" => (Language::Python, tree_sitter_python::LANGUAGE),
-        "ts" | "mts" | "cts" => (Language::Script, tree_sitter_typescript::LANGUAGE_TYPESCRIPT),
-        "js" | "mjs" | "cjs" | "jsx" | "tsx" => (Language::Script, tree_sitter_typescript::LANGUAGE_TSX),
+        "ts" | "mts" | "cts" => (
+            Language::Script,
+            tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        ),
+        "js" | "mjs" | "cjs" | "jsx" | "tsx" => {
+            (Language::Script, tree_sitter_typescript::LANGUAGE_TSX)
+        }
         "rs" => (Language::Rust, tree_sitter_rust::LANGUAGE),
         "go" => (Language::Go, tree_sitter_go::LANGUAGE),
         _ => return None,
@@ -139,16 +153,25 @@ fn grammar(path: &Path) -> Option<(Language, tree_sitter::Language)> {
 
 fn parse(path: &Path) -> Result<File, String> {
     let name = files::shown(path);
-    let (language, grammar) =
-        grammar(path).ok_or_else(|| format!("{name} is not Python, TypeScript, JavaScript, Rust or Go"))?;
+    let (language, grammar) = grammar(path)
+        .ok_or_else(|| format!("{name} is not Python, TypeScript, JavaScript, Rust or Go"))?;
     let text = read_text(path).map_err(|error| error.to_string())?;
     if text.len() > LARGEST_FILE {
         return Err(format!("{name} is over {} MiB", LARGEST_FILE >> 20));
     }
     let mut parser = tree_sitter::Parser::new();
-    parser.set_language(&grammar).map_err(|error| error.to_string())?;
-    let tree = parser.parse(&text, None).ok_or_else(|| format!("{name} could not be parsed"))?;
-    Ok(File { name, language, text, tree })
+    parser
+        .set_language(&grammar)
+        .map_err(|error| error.to_string())?;
+    let tree = parser
+        .parse(&text, None)
+        .ok_or_else(|| format!("{name} could not be parsed"))?;
+    Ok(File {
+        name,
+        language,
+        text,
+        tree,
+    })
 }
 
 /// An item whose members are named as in the protocol, be it an object, a struct or a constructor's call.
@@ -163,8 +186,12 @@ fn definition<'a>(class: Class, code: Code<'a>, values: &Values<'a>) -> Option<F
         _ => values.string(code),
     };
     let arguments = match class {
-        Class::Tool => record.get(SCHEMA_KEYS).and_then(|schema| values.properties(schema)),
-        _ => record.get(&["arguments", "Arguments"]).and_then(|list| values.argument_names(list)),
+        Class::Tool => record
+            .get(SCHEMA_KEYS)
+            .and_then(|schema| values.properties(schema)),
+        _ => record
+            .get(&["arguments", "Arguments"])
+            .and_then(|list| values.argument_names(list)),
     };
     Some(Found {
         description: record.get(&["description", "Description"]).and_then(string),
@@ -186,8 +213,15 @@ fn written_out<'a>(code: Code<'a>, values: &Values<'a>) -> Vec<Found<'a>> {
         found.extend(definition(Class::Tool, code, values));
     }
     for listing in Listing::ALL {
-        let entries = record.get(&[listing.items]).and_then(|list| values.list(list));
-        found.extend(entries.into_iter().flatten().filter_map(|entry| definition(Class::of(listing), entry, values)));
+        let entries = record
+            .get(&[listing.items])
+            .and_then(|list| values.list(list));
+        found.extend(
+            entries
+                .into_iter()
+                .flatten()
+                .filter_map(|entry| definition(Class::of(listing), entry, values)),
+        );
     }
     found
 }
@@ -215,24 +249,47 @@ impl<'a> Found<'a> {
     /// Names the block or the list that holds this registration, unless something may skip it there.
     fn group(&self) -> Option<String> {
         const HOLDERS: &[&str] = &[
-            "module", "program", "source_file", "block", "statement_block", "statement_list", "declaration_list",
-            "list", "array", "literal_value",
+            "module",
+            "program",
+            "source_file",
+            "block",
+            "statement_block",
+            "statement_list",
+            "declaration_list",
+            "list",
+            "array",
+            "literal_value",
         ];
         // A constant proves nothing: its neighbours may be used while it is not.
         const DOUBTS: &[&str] = &[
-            "if_statement", "conditional_expression", "ternary_expression", "boolean_operator", "binary_expression",
-            "assignment", "variable_declarator", "short_var_declaration", "var_spec", "let_declaration", "const_item",
-            "arrow_function", "lambda",
+            "if_statement",
+            "conditional_expression",
+            "ternary_expression",
+            "boolean_operator",
+            "binary_expression",
+            "assignment",
+            "variable_declarator",
+            "short_var_declaration",
+            "var_spec",
+            "let_declaration",
+            "const_item",
+            "arrow_function",
+            "lambda",
         ];
         let mut statement = self.at;
-        for outer in self.at.ancestors().take_while(|outer| !DOUBTS.contains(&outer.kind())) {
+        for outer in self
+            .at
+            .ancestors()
+            .take_while(|outer| !DOUBTS.contains(&outer.kind()))
+        {
             if HOLDERS.contains(&outer.kind()) {
                 let may_leave = |earlier: Code| {
                     earlier.bare().kind().starts_with("if_") && earlier.text().contains("return")
                 };
                 let is_certain = !self.is_optional && !statement.predecessors().any(may_leave);
                 let Self { class, server, .. } = self;
-                return is_certain.then(|| format!("{} {} {server} {class}", outer.file.name, outer.node.id()));
+                return is_certain
+                    .then(|| format!("{} {} {server} {class}", outer.file.name, outer.node.id()));
             }
             statement = outer;
         }

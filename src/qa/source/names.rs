@@ -24,7 +24,9 @@ impl<'a> Names<'a> {
             let mut waiting = vec![(file.root(), file.root())];
             while let Some((code, scope)) = waiting.pop() {
                 // The one parameter of `name => …` has no node of its own.
-                let lone = code.field("parameter").map(|name| ((name.text(), None), code));
+                let lone = code
+                    .field("parameter")
+                    .map(|name| ((name.text(), None), code));
                 let bound = bound_by(code).into_iter().map(|bound| (bound, scope));
                 for ((name, value), scope) in bound.chain(lone) {
                     names.entry(name).or_default().push(Binding {
@@ -34,8 +36,8 @@ impl<'a> Names<'a> {
                         value,
                     });
                 }
-                let opens_scope =
-                    code.is_function() || matches!(code.kind(), "class_definition" | "statement_block");
+                let opens_scope = code.is_function()
+                    || matches!(code.kind(), "class_definition" | "statement_block");
                 let inner = if opens_scope { code } else { scope };
                 waiting.extend(code.children().into_iter().map(|child| (child, inner)));
             }
@@ -47,7 +49,8 @@ impl<'a> Names<'a> {
     pub fn lookup(&self, name: Code<'a>) -> Option<Code<'a>> {
         let at = name.node.start_byte();
         let all = self.0.get(name.text())?.iter();
-        let visible = all.filter(|one| std::ptr::eq(one.file, name.file) && one.scope.contains(&at));
+        let visible =
+            all.filter(|one| std::ptr::eq(one.file, name.file) && one.scope.contains(&at));
         match visible.clone().map(|one| one.scope.len()).min() {
             Some(innermost) => only(visible.filter(|one| one.scope.len() == innermost)),
             None => self.global(name.text(), name.file.language, |_| true),
@@ -64,9 +67,16 @@ impl<'a> Names<'a> {
         self.global(member, owner.file.language, is_the_module)
     }
 
-    pub fn global(&self, name: &str, language: Language, is_wanted: impl Fn(&File) -> bool) -> Option<Code<'a>> {
+    pub fn global(
+        &self,
+        name: &str,
+        language: Language,
+        is_wanted: impl Fn(&File) -> bool,
+    ) -> Option<Code<'a>> {
         let all = self.0.get(name)?.iter();
-        only(all.filter(|one| one.is_global && one.file.language == language && is_wanted(one.file)))
+        only(
+            all.filter(|one| one.is_global && one.file.language == language && is_wanted(one.file)),
+        )
     }
 }
 
@@ -81,28 +91,62 @@ where
 fn bound_by(code: Code<'_>) -> Vec<(&str, Option<Code<'_>>)> {
     let target = code.any_field(&["name", "left", "pattern"]);
     let (target, value) = match code.kind() {
-        "variable_declarator" if code.node.parent().is_some_and(|all| code.at(all).text().starts_with("let")) => {
+        "variable_declarator"
+            if code
+                .node
+                .parent()
+                .is_some_and(|all| code.at(all).text().starts_with("let")) =>
+        {
             (target, None)
         }
-        "assignment" | "variable_declarator" | "const_item" | "static_item" | "let_declaration" | "const_spec"
-        | "var_spec" | "short_var_declaration" => (target, code.any_field(&["right", "value"])),
-        "class_definition" | "function_definition" | "class_declaration" | "enum_declaration"
-        | "function_declaration" | "method_declaration" | "struct_item" | "type_spec" => (target, Some(code)),
-        "augmented_assignment" | "for_statement" | "for_in_clause" | "for_in_statement" | "for_expression"
-        | "range_clause" | "default_parameter" | "typed_default_parameter" | "required_parameter"
-        | "optional_parameter" | "parameter" | "parameter_declaration" => (target, None),
+        "assignment"
+        | "variable_declarator"
+        | "const_item"
+        | "static_item"
+        | "let_declaration"
+        | "const_spec"
+        | "var_spec"
+        | "short_var_declaration" => (target, code.any_field(&["right", "value"])),
+        "class_definition"
+        | "function_definition"
+        | "class_declaration"
+        | "enum_declaration"
+        | "function_declaration"
+        | "method_declaration"
+        | "struct_item"
+        | "type_spec" => (target, Some(code)),
+        "augmented_assignment"
+        | "for_statement"
+        | "for_in_clause"
+        | "for_in_statement"
+        | "for_expression"
+        | "range_clause"
+        | "default_parameter"
+        | "typed_default_parameter"
+        | "required_parameter"
+        | "optional_parameter"
+        | "parameter"
+        | "parameter_declaration" => (target, None),
         "typed_parameter" => (code.children().first().copied(), None),
         "parameters" | "lambda_parameters" | "closure_parameters" => {
-            let plain = code.children().into_iter().filter(|one| one.kind() == "identifier");
+            let plain = code
+                .children()
+                .into_iter()
+                .filter(|one| one.kind() == "identifier");
             return plain.map(|one| (one.text(), None)).collect();
         }
         _ => (None, None),
     };
-    let Some(target) = target.filter(|target| target.access().is_none() && target.kind() != "subscript") else {
+    let Some(target) =
+        target.filter(|target| target.access().is_none() && target.kind() != "subscript")
+    else {
         return Vec::new();
     };
     let is_name = |part: &Code| part.kind().contains("identifier");
     let names: Vec<_> = target.descendants().filter(is_name).collect();
     let is_single = names.len() == 1 && is_name(&target.bare());
-    names.into_iter().map(|name| (name.text(), value.filter(|_| is_single))).collect()
+    names
+        .into_iter()
+        .map(|name| (name.text(), value.filter(|_| is_single)))
+        .collect()
 }

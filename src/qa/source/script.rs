@@ -15,7 +15,9 @@ pub fn find<'a>(code: Code<'a>, values: &Values<'a>) -> Option<Found<'a>> {
         "registerResource" | "resource" => (Class::Resource, true),
         "addTool" => return definition(Class::Tool, *call.arguments.first()?, values),
         "addPrompt" => return definition(Class::Prompt, *call.arguments.first()?, values),
-        "addResource" | "addResourceTemplate" => return definition(Class::Resource, *call.arguments.first()?, values),
+        "addResource" | "addResourceTemplate" => {
+            return definition(Class::Resource, *call.arguments.first()?, values);
+        }
         _ => return None,
     };
     let receiver = call.receiver?;
@@ -29,16 +31,22 @@ pub fn find<'a>(code: Code<'a>, values: &Values<'a>) -> Option<Found<'a>> {
     };
     let mut found = Found::new(class, id, code).on(Some(receiver));
     if has_config {
-        let config = details.first().and_then(|config| values.record(*config)).filter(|config| !config.is_open);
+        let config = details
+            .first()
+            .and_then(|config| values.record(*config))
+            .filter(|config| !config.is_open);
         let member = |keys| config.as_ref()?.get(keys);
         found.description = member(&["description"]).and_then(|text| values.string(text));
-        found.arguments = member(&["inputSchema", "argsSchema"]).and_then(|schema| values.properties(schema));
+        found.arguments =
+            member(&["inputSchema", "argsSchema"]).and_then(|schema| values.properties(schema));
     } else {
         // A description, a shape and annotations may each be left out.
         found.description = details.first().and_then(|text| values.string(*text));
         let shape = details.get(usize::from(found.description.is_some()));
         let is_hint = |name: &String| name.ends_with("Hint") || name == "title";
-        found.arguments = shape.and_then(|shape| values.properties(*shape)).filter(|names| !names.iter().all(is_hint));
+        found.arguments = shape
+            .and_then(|shape| values.properties(*shape))
+            .filter(|names| !names.iter().all(is_hint));
     }
     Some(found)
 }

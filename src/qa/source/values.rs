@@ -12,13 +12,36 @@ const LONGEST_STRING: usize = 1 << 16;
 
 /// Methods and functions that give back the text that they are given.
 const SAME_TEXT: &[&str] = &[
-    "to_string", "to_owned", "into", "clone", "strip", "trim", "dedent", "cleandoc", "str", "string", "Some", "from",
-    "Borrowed", "freeze",
+    "to_string",
+    "to_owned",
+    "into",
+    "clone",
+    "strip",
+    "trim",
+    "dedent",
+    "cleandoc",
+    "str",
+    "string",
+    "Some",
+    "from",
+    "Borrowed",
+    "freeze",
 ];
 /// Those that turn a model into a schema with the same properties.
 const SAME_PROPERTIES: &[&str] = &[
-    "object", "strictObject", "looseObject", "Object", "zodToJsonSchema", "toJSONSchema", "fromJsonSchema",
-    "model_json_schema", "schema", "strict", "describe", "refine", "superRefine",
+    "object",
+    "strictObject",
+    "looseObject",
+    "Object",
+    "zodToJsonSchema",
+    "toJSONSchema",
+    "fromJsonSchema",
+    "model_json_schema",
+    "schema",
+    "strict",
+    "describe",
+    "refine",
+    "superRefine",
 ];
 
 pub struct Values<'a> {
@@ -37,7 +60,10 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     pub fn get(&self, keys: &[&str]) -> Option<Code<'a>> {
-        let found = self.members.iter().rfind(|(key, _)| keys.contains(&key.as_str()));
+        let found = self
+            .members
+            .iter()
+            .rfind(|(key, _)| keys.contains(&key.as_str()));
         found.map(|(_, value)| *value)
     }
 
@@ -57,7 +83,8 @@ impl<'a> Values<'a> {
 
     fn bounded<T>(&self, work: impl FnOnce() -> Option<T>) -> Option<T> {
         let depth = self.depth.get();
-        self.steps.set(if depth == 0 { 0 } else { self.steps.get() + 1 });
+        self.steps
+            .set(if depth == 0 { 0 } else { self.steps.get() + 1 });
         if depth >= DEEPEST || self.steps.get() > STEPS_PER_REGISTRATION {
             return None;
         }
@@ -72,7 +99,10 @@ impl<'a> Values<'a> {
         self.bounded(|| {
             let code = code.bare();
             if let Some((owner, member)) = code.access() {
-                let Some(value) = self.resolve(owner).filter(|_| code.kind() != "scoped_identifier") else {
+                let Some(value) = self
+                    .resolve(owner)
+                    .filter(|_| code.kind() != "scoped_identifier")
+                else {
                     return self.resolve(self.names.in_module(owner, member)?);
                 };
                 let own = self.record(value).and_then(|record| record.get(&[member]));
@@ -104,7 +134,9 @@ impl<'a> Values<'a> {
             match code.kind() {
                 _ if code.is_string() => parts.map(|part| self.string_part(code, part)).collect(),
                 "concatenated_string" => parts.map(|part| self.string(part)).collect(),
-                "binary_operator" | "binary_expression" if code.field("operator")?.text() == "+" => {
+                "binary_operator" | "binary_expression"
+                    if code.field("operator")?.text() == "+" =>
+                {
                     Some(self.string(code.field("left")?)? + &self.string(code.field("right")?)?)
                 }
                 _ => None,
@@ -114,7 +146,12 @@ impl<'a> Values<'a> {
     }
 
     fn string_part(&self, whole: Code<'a>, part: Code<'a>) -> Option<String> {
-        let opening = whole.text().split(['"', '\'']).next().unwrap_or_default().to_lowercase();
+        let opening = whole
+            .text()
+            .split(['"', '\''])
+            .next()
+            .unwrap_or_default()
+            .to_lowercase();
         let is_python = part.kind() == "string_content" && whole.kind() == "string";
         match part.kind() {
             "string_start" | "string_end" => Some(String::new()),
@@ -122,8 +159,12 @@ impl<'a> Values<'a> {
                 [only] => self.string(only),
                 _ => None,
             },
-            _ if whole.kind() == "raw_string_literal" || is_python && opening.contains('r') => Some(part.text().into()),
-            _ if is_python && opening.contains('f') => unescaped(&part.text().replace("{{", "{").replace("}}", "}")),
+            _ if whole.kind() == "raw_string_literal" || is_python && opening.contains('r') => {
+                Some(part.text().into())
+            }
+            _ if is_python && opening.contains('f') => {
+                unescaped(&part.text().replace("{{", "{").replace("}}", "}"))
+            }
             _ => unescaped(part.text()),
         }
     }
@@ -134,8 +175,8 @@ impl<'a> Values<'a> {
             let body = match code.kind() {
                 "object" | "dictionary" | "literal_value" => code,
                 "call" => code.field("arguments")?,
-                "class_definition" | "class_declaration" | "enum_declaration" | "composite_literal"
-                | "struct_expression" => code.field("body")?,
+                "class_definition" | "class_declaration" | "enum_declaration"
+                | "composite_literal" | "struct_expression" => code.field("body")?,
                 _ => return None,
             };
             let mut record = Record::default();
@@ -143,14 +184,20 @@ impl<'a> Values<'a> {
                 let key = member.any_field(&["key", "name", "left", "field"]);
                 let value = member.any_field(&["value", "right"]);
                 match (member.kind(), key, value) {
-                    ("shorthand_property_identifier", ..) => record.members.push((member.text().into(), member)),
+                    ("shorthand_property_identifier", ..) => {
+                        record.members.push((member.text().into(), member))
+                    }
                     ("spread_element" | "dictionary_splat", ..) => {
-                        let spread = member.children().first().and_then(|inner| self.record(*inner));
+                        let spread = member
+                            .children()
+                            .first()
+                            .and_then(|inner| self.record(*inner));
                         record.is_open |= spread.as_ref().is_none_or(|spread| spread.is_open);
                         record.members.extend(spread.unwrap_or_default().members);
                     }
                     (_, Some(key), Some(value)) => {
-                        let is_computed = body.kind() == "dictionary" || key.kind() == "computed_property_name";
+                        let is_computed =
+                            body.kind() == "dictionary" || key.kind() == "computed_property_name";
                         let name = if is_computed || key.bare().is_string() {
                             self.string(key)
                         } else {
@@ -186,18 +233,26 @@ impl<'a> Values<'a> {
         self.bounded(|| {
             let schema = self.resolve(schema)?;
             if let Some(call) = schema.call() {
-                let is_method = call.arguments.is_empty() || matches!(call.name, "describe" | "refine" | "superRefine");
-                let inner = if is_method { call.receiver } else { call.arguments.first().copied() };
+                let is_method = call.arguments.is_empty()
+                    || matches!(call.name, "describe" | "refine" | "superRefine");
+                let inner = if is_method {
+                    call.receiver
+                } else {
+                    call.arguments.first().copied()
+                };
                 return self.properties(inner.filter(|_| SAME_PROPERTIES.contains(&call.name))?);
             }
             if schema.kind() == "class_definition" {
                 return model_fields(schema);
             }
             let record = self.record(schema)?;
-            let is_json_schema = record.get(&["type", "Type"]).is_some_and(|kind| self.string(kind).is_some())
+            let is_json_schema = record
+                .get(&["type", "Type"])
+                .is_some_and(|kind| self.string(kind).is_some())
                 || schema.kind() != "object";
             if is_json_schema {
-                self.record(record.get(&["properties", "Properties"])?)?.keys()
+                self.record(record.get(&["properties", "Properties"])?)?
+                    .keys()
             } else {
                 record.keys()
             }
@@ -209,9 +264,12 @@ impl<'a> Values<'a> {
 fn model_fields(class: Code) -> Option<Vec<String>> {
     let bases = class.field("superclasses")?.children();
     let is_plain = matches!(bases[..], [base] if base.last_name() == "BaseModel")
-        && !["alias", "ClassVar", "SkipJsonSchema"].iter().any(|word| class.text().contains(word));
+        && !["alias", "ClassVar", "SkipJsonSchema"]
+            .iter()
+            .any(|word| class.text().contains(word));
     let members = class.field("body")?.children().into_iter().map(Code::bare);
-    let typed = members.filter(|member| member.kind() == "assignment" && member.field("type").is_some());
+    let typed =
+        members.filter(|member| member.kind() == "assignment" && member.field("type").is_some());
     let names = typed.filter_map(|member| Some(member.field("left")?.text()));
     let fields = names.filter(|name| !name.starts_with('_') && *name != "model_config");
     is_plain.then(|| fields.map(String::from).collect())

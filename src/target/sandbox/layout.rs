@@ -204,9 +204,17 @@ impl Layout {
             options: c_string("size=16m"),
             is_needed: true,
         });
-        let inner = self.work_folder.ancestors().take_while(|inner| inner.starts_with(folder) && *inner != folder);
+        let inner = self
+            .work_folder
+            .ancestors()
+            .take_while(|inner| inner.starts_with(folder) && *inner != folder);
         let way: Vec<_> = inner.map(|inner| under("/new", inner)).collect();
-        self.ops.extend(way.into_iter().rev().map(|path| Op::Folder { path, mode: 0o755, owner: None }));
+        self.ops
+            .extend(way.into_iter().rev().map(|path| Op::Folder {
+                path,
+                mode: 0o755,
+                owner: None,
+            }));
     }
 
     fn add_system_folders(&mut self) {
