@@ -4,6 +4,7 @@ mod client_config;
 mod completions;
 mod config;
 mod configured;
+mod convert;
 mod demo;
 mod demo_server;
 mod fuzz;
@@ -47,6 +48,7 @@ enum Verb {
     Qa(qa::Args),
     Replay(replay::Args),
     Minimize(minimize::Args),
+    Convert(convert::Args),
     Gen(values::Args),
     Rules(rules::Args),
     Init(init::Args),
@@ -63,6 +65,7 @@ pub fn main() -> ExitCode {
         Verb::Qa(args) => qa::run(args),
         Verb::Replay(args) => replay::run(args),
         Verb::Minimize(args) => minimize::run(args),
+        Verb::Convert(args) => convert::run(args),
         Verb::Gen(args) => values::run(args),
         Verb::Rules(args) => rules::run(args),
         Verb::Init(args) => init::run(args),

@@ -107,6 +107,7 @@ impl<'a> Run<'a> {
             seed: 0,
             budget: Budget::default(),
             fail_fast: false,
+            is_brief: false,
             corpus: self.corpus.clone(),
             frame_sizes: FrameSizes {
                 limit: self.args.frame_limit.or(file.frame_limit),
