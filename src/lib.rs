@@ -29,6 +29,8 @@ mod oracle;
 mod panics;
 mod protocol;
 #[cfg(feature = "cli")]
+mod qa;
+#[cfg(feature = "cli")]
 mod report;
 mod schema;
 mod session;

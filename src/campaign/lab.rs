@@ -43,8 +43,10 @@ impl Trial {
 
 impl Lab {
     pub fn new(setup: &Setup, interrupt: Interrupt) -> io::Result<Self> {
+        let mut driver = Driver::new(setup.target.clone(), interrupt.clone())?;
+        driver.reset_command = setup.reset.clone();
         Ok(Self {
-            driver: Driver::new(setup.target.clone(), interrupt.clone())?,
+            driver,
             redactor: Redactor::of(&setup.target),
             timing: setup.timing,
             shrink_time: setup.shrink_time,

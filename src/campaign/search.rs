@@ -1,5 +1,7 @@
 //! The main loop: draw a case, play it, and stop to triage whatever is new.
 
+mod checklist;
+
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -11,7 +13,7 @@ use super::schedule::Schedule;
 use super::settings::Settings;
 use super::steer::Traits;
 use super::triage::Exhibit;
-use super::{Error, Event, replay};
+use super::{Error, Event, Plan, replay};
 use crate::case::Case;
 use crate::case::transcript::Transcript;
 use crate::corpus::Reproducer;
@@ -86,8 +88,12 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn run(mut self, saved: Vec<(PathBuf, Reproducer)>) -> Result<Outcome, Error> {
-        match self.replay_corpus(saved).and_then(|()| self.search()) {
+    pub fn run(mut self, saved: Vec<(PathBuf, Reproducer)>, plan: Plan) -> Result<Outcome, Error> {
+        let played = self.replay_corpus(saved).and_then(|()| match plan {
+            Plan::Search => self.search(),
+            Plan::Checklist { failing_call } => self.go_through_checklist(failing_call),
+        });
+        match played {
             Ok(()) | Err(Error::Halt(Halt::Interrupted)) => {}
             Err(error) => return Err(error),
         }
@@ -225,6 +231,7 @@ impl<'a> Search<'a> {
             self.is_aborted = true;
         }
         self.outcome.tally(&trial.transcript);
+        (self.listener)(Event::Played(&trial.transcript));
         self.outcome
             .tested
             .extend(trial.judgement.tested.iter().map(|rule| rule.id));

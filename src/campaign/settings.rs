@@ -1,10 +1,12 @@
 //! What a run is told to do.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use globset::{Glob, GlobSet};
+use serde_json::Value;
 
 use crate::case::transcript::Transcript;
 use crate::generate::FrameSizes;
@@ -14,6 +16,7 @@ use crate::protocol::catalog::Tool;
 use crate::protocol::revision::Revision;
 use crate::session::Timing;
 use crate::target::Target;
+use crate::target::shell::ShellCommand;
 
 /// Has the last word on each judgement: it may add signs of its own, and strike others.
 pub type Amendment = Arc<dyn Fn(&Oracle, &Transcript, &mut Judgement) + Send + Sync>;
@@ -26,6 +29,12 @@ pub struct Setup {
     pub tools: ToolFilter,
     /// How long one finding may be shrunk.
     pub shrink_time: Duration,
+    /// Tools that are never called, whatever the filter says.
+    pub skipped: GlobSet,
+    /// Arguments that are known to work, by tool.
+    pub examples: BTreeMap<String, Vec<Value>>,
+    /// Runs before each start of the server, to undo what the sandbox does not.
+    pub reset: Option<ShellCommand>,
     pub amendment: Option<Amendment>,
 }
 
@@ -38,6 +47,9 @@ impl Setup {
             timing,
             tools: ToolFilter::ReadOnly,
             shrink_time: Self::DEFAULT_SHRINK_TIME,
+            skipped: GlobSet::empty(),
+            examples: BTreeMap::new(),
+            reset: None,
             amendment: None,
         }
     }

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 
+use super::configured::ServerArgs;
 use super::start_advice::explained;
-use super::target::{self, TargetArgs};
+use super::target;
 use crate::campaign::replay::{Replayed, Replayer};
 use crate::corpus;
 use crate::report::terminal::{say, say_indented};
@@ -24,15 +25,16 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = target::duration)]
     shrink_time: Option<Duration>,
     #[command(flatten)]
-    target: TargetArgs,
+    server: ServerArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let reproducers = super::replay::read(&args.paths)?;
-    let mut setup = args.target.resolve()?.setup;
+    let configured = args.server.configure()?;
+    let mut setup = configured.resolve()?.setup;
     setup.shrink_time = args.shrink_time.unwrap_or(setup.shrink_time);
     let is_sandboxed = setup.target.is_sandboxed();
-    let explain = |error| explained(error, &args.target, is_sandboxed);
+    let explain = |error| explained(error, &configured.target, is_sandboxed);
     let mut replayer = Replayer::new(setup, super::interrupt_on_signal()?)?;
     let mut status = ExitCode::SUCCESS;
     for (path, reproducer) in &reproducers {

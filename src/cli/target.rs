@@ -19,7 +19,7 @@ use crate::target::{DEFAULT_MEMORY_CAP, Launch, Target};
 
 const LONGEST_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Target")]
 pub struct TargetArgs {
     /// How long one reply may take; a request counts as hung after three times this [default: 2s]
@@ -52,6 +52,9 @@ pub struct TargetArgs {
     /// The command that starts the server
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
+    /// Folders that the sandbox hides, for the install smoke test.
+    #[arg(skip)]
+    pub hidden: Vec<PathBuf>,
 }
 
 /// A target that is ready to run.
@@ -152,6 +155,7 @@ impl TargetArgs {
             allow_net: self.allow_net,
             writable,
             workplaces,
+            hidden: self.hidden.clone(),
         }) {
             Err(why) if self.require_sandbox => bail!("--require-sandbox was given, but {why}"),
             prepared => Ok(prepared.map_err(|why| why.to_string())),

@@ -50,6 +50,16 @@ impl Envelopes {
         Step::message(request)
     }
 
+    /// Broken JSON, and the plainest ways to break an envelope.
+    pub fn essentials(&self) -> [Step; 4] {
+        [
+            Step::raw("{"),
+            self.without("method"),
+            self.with("jsonrpc", json!("1.0")),
+            self.with("params", json!(0)),
+        ]
+    }
+
     fn broken_json(&self) -> Vec<Step> {
         let text = self.request().to_string();
         let open = &text[..text.len() - 1];

@@ -11,7 +11,7 @@ use crate::protocol::catalog::{Catalog, Listing};
 use crate::protocol::messages::{CLIENT_REQUESTS, Method};
 use crate::protocol::revision::{Revision, initialize_params};
 
-const UNKNOWN_VERSION: &str = "1999-01-01";
+pub const UNKNOWN_VERSION: &str = "1999-01-01";
 
 pub struct Lifecycle {
     revision: Revision,

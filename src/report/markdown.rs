@@ -1,5 +1,6 @@
 //! `report.md`. Its headings, their order and its table columns are the standard's.
 
+use super::checks::Release;
 use super::{Finding, Report};
 use crate::text::one_line;
 
@@ -14,20 +15,7 @@ pub fn render(report: &Report) -> String {
     let sections = [
         ("Commands and results", commands(report)),
         ("Session transcript", session(report)),
-        (
-            "Parity",
-            table(
-                &[
-                    "Identifier",
-                    "Source",
-                    "Runtime",
-                    "Metadata",
-                    "Docs",
-                    "Result",
-                ],
-                Vec::new(),
-            ),
-        ),
+        ("Parity", parity(report)),
         ("Findings", findings(report)),
         (
             "Missing evidence",
@@ -71,7 +59,38 @@ fn commands(report: &Report) -> Vec<String> {
             .iter()
             .map(|advice| format!("  - {}", prose(advice))),
     );
+    let facts = report.release.iter().flat_map(Release::lines);
+    let remarks = facts.chain(report.gate.remarks(&report.findings));
+    lines.extend(remarks.map(|remark| format!("  - {}", prose(&remark))));
+    for run in &report.commands {
+        lines.push(format!(
+            "- {} — {}: {}",
+            code(&run.command),
+            run.purpose,
+            prose(&run.result)
+        ));
+        lines.extend(run.output.lines().map(|line| format!("  - {}", code(line))));
+    }
     lines
+}
+
+fn parity(report: &Report) -> Vec<String> {
+    let rows = report
+        .parity
+        .iter()
+        .cloned()
+        .map(|mut row| row.cells_mut().map(|cell| prose(cell)).into());
+    table(
+        &[
+            "Identifier",
+            "Source",
+            "Runtime",
+            "Metadata",
+            "Docs",
+            "Result",
+        ],
+        rows.collect(),
+    )
 }
 
 fn session(report: &Report) -> Vec<String> {
@@ -122,13 +141,12 @@ fn findings(report: &Report) -> Vec<String> {
             "Notes, which never change the verdict:".into(),
         ]);
     }
-    lines.extend(report.notes.iter().map(|note| {
-        format!(
-            "- {} ({})",
-            prose(&note.title),
-            code(note.rule.unwrap_or("no rule"))
-        )
-    }));
+    lines.extend(
+        report
+            .notes
+            .iter()
+            .map(|note| format!("- {} ({})", prose(&note.title), code(note.check))),
+    );
     lines
 }
 
@@ -147,7 +165,20 @@ fn evidence(finding: &Finding) -> String {
             .filter(|line| !line.trim().is_empty())
             .map(code),
     );
-    lines.extend([prose(&finding.reproduction()), code(&finding.replay)]);
+    lines.extend(
+        finding
+            .location
+            .iter()
+            .map(|place| format!("at {}", code(&place.to_string()))),
+    );
+    lines.extend(finding.reproduction().as_deref().map(prose));
+    lines.extend(finding.replay.as_deref().map(code));
+    lines.extend(
+        finding
+            .accepted
+            .iter()
+            .map(|reason| format!("accepted: {}", prose(reason))),
+    );
     lines.join("<br>")
 }
 
@@ -179,7 +210,7 @@ fn throughput(report: &Report) -> Vec<String> {
 }
 
 /// A bar ends a cell even inside a code span, so it is escaped here and nowhere else.
-fn table(columns: &[&str], rows: Vec<Vec<String>>) -> Vec<String> {
+pub fn table(columns: &[&str], rows: Vec<Vec<String>>) -> Vec<String> {
     let line = |cells: Vec<String>| {
         format!(
             "| {} |",
@@ -198,7 +229,7 @@ fn table(columns: &[&str], rows: Vec<Vec<String>>) -> Vec<String> {
 }
 
 /// Any text, as text.
-fn prose(text: &str) -> String {
+pub fn prose(text: &str) -> String {
     let letters: Vec<_> = one_line(text).chars().collect();
     let is_in_word = |at: usize| {
         at > 0
@@ -223,7 +254,7 @@ fn prose(text: &str) -> String {
 }
 
 /// Any text, as a code span.
-fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     let text = one_line(text);
     let longest_run = text
         .split(|letter| letter != '`')

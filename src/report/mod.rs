@@ -1,23 +1,31 @@
 //! The standard report: one model, and a file for each format.
 
+pub mod checks;
+mod finding;
 mod gaps;
+pub mod gate;
+mod junit;
 mod markdown;
+mod sarif;
 mod session;
+mod summary;
 pub mod terminal;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::{self, Path};
+use std::path::Path;
 
 use serde::Serialize;
-use serde_json::Value;
 
-use crate::campaign::Redactor;
-use crate::campaign::outcome::{self, Outcome};
-use crate::corpus::{self, CorpusError, Reproduced};
+use crate::campaign::{Outcome, Redactor};
+use crate::corpus;
 use crate::protocol::rules::{Kind, Severity};
 use crate::text::counted;
+use checks::{Checks, CommandRun, ParityRow, Release};
+use finding::{Finding, Note};
+use gate::Gate;
 
+/// Goes up only when a field changes its meaning or goes away; `docs/report.schema.json` describes it.
 const FORMAT_VERSION: u32 = 1;
 
 /// What the command line knows of a run, and the run does not.
@@ -29,8 +37,8 @@ pub struct Context {
     pub target: String,
     pub seed: u64,
     pub is_sandboxed: bool,
-    /// What was ruled out before the run began.
-    pub gaps: Vec<String>,
+    pub checks: Checks,
+    pub gate: Gate,
     /// What might let a server start that did not.
     pub start_advice: Vec<String>,
     pub redactor: Redactor,
@@ -50,7 +58,11 @@ pub struct Report {
     sandboxed: bool,
     interrupted: bool,
     revisions: Vec<&'static str>,
+    release: Option<Release>,
+    commands: Vec<CommandRun>,
     session: session::Session,
+    parity: Vec<ParityRow>,
+    gate: Gate,
     findings: Vec<Finding>,
     notes: Vec<Note>,
     missing_evidence: Vec<String>,
@@ -65,35 +77,6 @@ pub enum Verdict {
     Caveats,
     #[serde(rename = "FAIL")]
     Fail,
-}
-
-#[derive(Serialize)]
-struct Finding {
-    id: String,
-    kind: Kind,
-    rule: Option<&'static str>,
-    severity: Severity,
-    title: String,
-    evidence: String,
-    impact: &'static str,
-    fix: &'static str,
-    revision: &'static str,
-    /// The smallest input, as in the reproducer. A long history is cut to its end.
-    steps: Vec<Value>,
-    reproduced: Reproduced,
-    sightings: u64,
-    reproducer: String,
-    replay: String,
-    #[serde(skip)]
-    step_lines: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct Note {
-    rule: Option<&'static str>,
-    title: String,
-    evidence: String,
-    sightings: u64,
 }
 
 #[derive(Serialize)]
@@ -125,23 +108,69 @@ struct ToolStats {
 
 impl Report {
     pub fn new(outcome: &Outcome, context: &Context) -> Self {
-        let (verdict, exit_status, reason) = judge(outcome);
+        let (checks, hide) = (&context.checks, |text: &mut String| {
+            *text = context.redactor.text(text)
+        });
+        let mismatches = checks.mismatches.iter();
         let mut findings: Vec<_> = outcome
             .findings
             .iter()
-            .map(|finding| Finding::new(finding, context))
+            .map(|finding| Finding::of_campaign(finding, context))
+            .chain(
+                mismatches
+                    .clone()
+                    .filter_map(|mismatch| Finding::of_mismatch(mismatch, context)),
+            )
             .collect();
+        let mut notes: Vec<_> = outcome
+            .notes
+            .values()
+            .map(|note| {
+                Note::new(
+                    note.sign.rule,
+                    note.sign.title.clone(),
+                    note.sign.evidence.clone(),
+                    note.sightings,
+                )
+            })
+            .chain(
+                mismatches
+                    .filter(|mismatch| mismatch.severity.is_none())
+                    .map(|note| {
+                        Note::new(
+                            note.rule,
+                            context.redactor.text(&note.title),
+                            context.redactor.text(&note.evidence),
+                            1,
+                        )
+                    }),
+            )
+            .collect();
+        let mut gate = context.gate.clone();
+        if outcome.stats.cases > 0 && !outcome.was_interrupted && !checks.is_cut_short {
+            gate.note_what_is_gone(&findings, checks.release.is_some());
+        }
+        gate.apply(&mut findings, &mut notes);
+        let (verdict, exit_status, reason) = judge(outcome, checks, &findings);
+        let (mut commands, mut parity) = (checks.commands.clone(), checks.parity.clone());
+        commands
+            .iter_mut()
+            .flat_map(|run| [&mut run.command, &mut run.result, &mut run.output])
+            .for_each(hide);
+        parity
+            .iter_mut()
+            .flat_map(ParityRow::cells_mut)
+            .for_each(hide);
+        let mut release = checks.release.clone();
+        release
+            .iter_mut()
+            .flat_map(|release| &mut release.build)
+            .for_each(hide);
         findings.sort_by(|one, other| {
             other
                 .severity
                 .cmp(&one.severity)
                 .then(one.id.cmp(&other.id))
-        });
-        let notes = outcome.notes.values().map(|note| Note {
-            rule: note.sign.rule.cited(),
-            title: note.sign.title.clone(),
-            evidence: note.sign.evidence.clone(),
-            sightings: note.sightings,
         });
         Self {
             format: FORMAT_VERSION,
@@ -161,12 +190,16 @@ impl Report {
                 .collect(),
             session: session::Session::new(outcome, context),
             findings,
-            notes: notes.collect(),
+            notes,
+            release,
+            commands,
+            parity,
+            gate,
             missing_evidence: gaps::of(outcome, context)
                 .iter()
                 .map(|gap| context.redactor.text(gap))
                 .collect(),
-            stats: Stats::new(outcome),
+            stats: Stats::new(outcome, &context.redactor),
         }
     }
 
@@ -174,55 +207,79 @@ impl Report {
         !self.findings.is_empty()
     }
 
-    /// Writes `report.md` and `report.json` into `folder`.
-    pub fn write(&self, folder: &Path) -> Result<(), CorpusError> {
-        let json = serde_json::to_string_pretty(self).unwrap_or_default();
-        corpus::write_atomically(&folder.join("report.json"), &(json + "\n"))?;
-        corpus::write_atomically(&folder.join("report.md"), &markdown::render(self))
+    /// Writes the report into `folder`, in every format.
+    pub fn write(&self, folder: &Path) -> anyhow::Result<()> {
+        let files = [
+            ("report.json", serde_json::to_string_pretty(self)? + "\n"),
+            ("report.md", markdown::render(self)),
+            ("summary.md", summary::render(self)),
+            ("junit.xml", junit::render(self)?),
+            (
+                "report.sarif",
+                format!("{:#}\n", sarif::render(self, folder)),
+            ),
+        ];
+        for (name, content) in files {
+            corpus::write_atomically(&folder.join(name), &content)?;
+        }
+        Ok(())
     }
 }
 
-/// The verdict, the exit status, and the reason for both.
-fn judge(outcome: &Outcome) -> (Verdict, u8, String) {
-    let count = |wanted: fn(&outcome::Finding) -> bool| {
-        outcome
-            .findings
-            .iter()
-            .filter(|finding| wanted(finding))
-            .count()
-    };
-    let serious = count(|finding| finding.severity > Severity::Low);
-    let caveats = count(|finding| finding.sign.kind == Kind::Contract);
-    let has_idle_tools =
-        !outcome.tools.is_empty() && outcome.tools.values().all(|tool| tool.succeeded == 0);
-    match &outcome.refusal {
-        Some(refusal) => (
+/// The verdict, the exit status, and the reason for the verdict.
+fn judge(outcome: &Outcome, checks: &Checks, findings: &[Finding]) -> (Verdict, u8, String) {
+    if let Some(run) = checks.commands.iter().find(|run| run.failed) {
+        return (
+            Verdict::Fail,
+            1,
+            format!("the {} command ended with {}", run.purpose, run.result),
+        );
+    }
+    if let Some(refusal) = &outcome.refusal {
+        return (
             Verdict::Fail,
             1,
             format!("no session could be opened: {}", refusal.reason),
-        ),
+        );
+    }
+    let has_idle_tools =
+        !outcome.tools.is_empty() && outcome.tools.values().all(|tool| tool.succeeded == 0);
+    let trouble = match () {
+        _ if has_idle_tools => {
+            Some("no tool had a successful call, so the run proves nothing; see Missing evidence")
+        }
+        _ if outcome.stats.cases == 0 => Some("the run ended before its first case"),
+        _ if outcome.was_interrupted && checks.release.is_some() => {
+            Some("the release check was interrupted")
+        }
+        _ => None,
+    };
+    let fails_gate = findings.iter().any(|finding| finding.fails_gate);
+    let status = if fails_gate {
+        1
+    } else {
+        trouble.map_or(0, |_| 2)
+    };
+    let serious = findings
+        .iter()
+        .filter(|finding| finding.severity > Severity::Low)
+        .count();
+    let has_caveats = findings
+        .iter()
+        .any(|finding| matches!(finding.kind, Kind::Contract | Kind::Parity));
+    let (verdict, reason) = match trouble {
+        Some(trouble) if serious == 0 || status == 2 => (Verdict::Fail, trouble.into()),
         _ if serious > 0 => (
             Verdict::Fail,
-            1,
             format!("{} above low", counted(serious, "finding")),
         ),
-        _ if has_idle_tools => (
-            Verdict::Fail,
-            2,
-            "no tool had a successful call, so the run proves nothing; see Missing evidence".into(),
-        ),
-        _ if outcome.stats.cases == 0 => (
-            Verdict::Fail,
-            2,
-            "the run ended before its first case".into(),
-        ),
-        _ if caveats > 0 => (
+        _ if has_caveats => (
             Verdict::Caveats,
-            0,
             "what the server publishes differs harmlessly from what it does".into(),
         ),
-        _ => (Verdict::Pass, 0, "no finding above low".into()),
-    }
+        _ => (Verdict::Pass, "no finding above low".into()),
+    };
+    (verdict, status, reason)
 }
 
 /// One word for a POSIX shell.
@@ -238,86 +295,14 @@ pub fn shell_word(word: &str) -> String {
     }
 }
 
-impl Finding {
-    fn new(finding: &outcome::Finding, context: &Context) -> Self {
-        const SHOWN_STEPS: usize = 8;
-        let (sign, steps) = (&finding.sign, &finding.case.steps);
-        let shown = &steps[steps.len().saturating_sub(SHOWN_STEPS)..];
-        let mut step_lines: Vec<_> = shown
-            .iter()
-            .map(|step| crate::text::clip(&step.to_line(), 400))
-            .collect();
-        if steps.len() > shown.len() {
-            step_lines.insert(
-                0,
-                format!(
-                    "({} before these)",
-                    counted(steps.len() - shown.len(), "step")
-                ),
-            );
-        }
-        if !finding.case.open {
-            step_lines.insert(0, "(with no session opened first)".into());
-        } else if steps.is_empty() {
-            step_lines.push("(only opening a session)".into());
-        }
-        let path = &finding.reproducer;
-        let replay = format!(
-            "shakedown replay {} {}",
-            shell_word(&path.to_string_lossy()),
-            context.target
-        );
-        Self {
-            id: finding.id.clone(),
-            kind: sign.kind,
-            rule: sign.rule.cited(),
-            severity: finding.severity,
-            title: sign.title.clone(),
-            evidence: sign.evidence.clone(),
-            impact: sign.rule.impact,
-            fix: sign.rule.fix,
-            revision: finding.case.revision.date(),
-            steps: shown
-                .iter()
-                .filter_map(|step| serde_json::to_value(step).ok())
-                .collect(),
-            reproduced: finding.reproduced,
-            sightings: finding.sightings,
-            reproducer: path::absolute(path)
-                .as_ref()
-                .unwrap_or(path)
-                .to_string_lossy()
-                .into_owned(),
-            replay: context.redactor.text(&replay),
-            step_lines,
-        }
-    }
-
-    fn reproduction(&self) -> String {
-        match self.reproduced {
-            Reproduced { times: 0, of } => {
-                format!(
-                    "NOT REPRODUCED in {} on a fresh server; the reproducer holds the history that led to it",
-                    counted(of, "attempt")
-                )
-            }
-            Reproduced { times, of } => format!(
-                "reproduced {times} of {} on a fresh server, in {}",
-                counted(of, "time"),
-                self.revision
-            ),
-        }
-    }
-}
-
 impl Stats {
-    fn new(outcome: &Outcome) -> Self {
+    fn new(outcome: &Outcome, redactor: &Redactor) -> Self {
         let stats = &outcome.stats;
         let rounded = |number: f64| (number * 1000.0).round() / 1000.0;
         let latency = |share| rounded(stats.latency_at(share).as_secs_f64() * 1000.0);
         let tools = outcome.tools.iter().map(|(name, tally)| {
             (
-                name.clone(),
+                redactor.text(name),
                 ToolStats {
                     calls: tally.calls,
                     succeeded: tally.succeeded,

@@ -20,6 +20,7 @@ pub use interrupt::Interrupt;
 
 use crate::case::transcript::Transcript;
 use crate::case::{Action, Case};
+use crate::target::shell::ShellCommand;
 use crate::target::{LaunchError, Launcher, Target};
 use connection::Connection;
 
@@ -71,6 +72,10 @@ pub enum Halt {
     Interrupted,
     #[error(transparent)]
     Launch(#[from] LaunchError),
+    #[error(
+        "the reset command failed, so the server cannot start afresh; correct `reset` under [target]: {0}"
+    )]
+    Reset(String),
 }
 
 /// Drives one server at a time.
@@ -80,6 +85,8 @@ pub struct Driver {
     launcher: Launcher,
     interrupt: Interrupt,
     start_time: Duration,
+    /// Runs before each case that gets a fresh server.
+    pub reset_command: Option<ShellCommand>,
     runtime: Runtime,
 }
 
@@ -91,12 +98,15 @@ impl Driver {
             launcher: Launcher::new(target),
             interrupt,
             start_time: Duration::ZERO,
+            reset_command: None,
             runtime,
         })
     }
 
     pub fn keep_spare(&mut self, wanted: bool) {
-        self.launcher.keep_spare(wanted);
+        // A spare would start before the reset that is meant for it.
+        self.launcher
+            .keep_spare(wanted && self.reset_command.is_none());
     }
 
     /// Ends the current server, so that the next case gets a fresh one.
@@ -130,6 +140,9 @@ impl Driver {
             .then(|| self.connection.take())
             .flatten();
         self.reset();
+        if running.is_none() {
+            self.run_reset_command()?;
+        }
         let playing = play::play(&mut self.launcher, running, case, timing);
         let (transcript, connection) = self.runtime.block_on(async {
             tokio::select! {
@@ -147,6 +160,18 @@ impl Driver {
             self.start_time = (self.start_time * 3 + first.waited) / 4;
         }
         Ok(transcript)
+    }
+
+    fn run_reset_command(&self) -> Result<(), Halt> {
+        match self.reset_command.as_ref().map(ShellCommand::run) {
+            _ if self.interrupt.is_raised() => Err(Halt::Interrupted),
+            Some(Err(cause)) => Err(Halt::Reset(cause.to_string())),
+            Some(Ok(finished)) if !finished.has_succeeded() => Err(Halt::Reset(format!(
+                "{}\n{}",
+                finished.exit, finished.output
+            ))),
+            _ => Ok(()),
+        }
     }
 
     pub fn play_fresh(&mut self, case: &Case, timing: Timing) -> Result<Transcript, Halt> {

@@ -7,6 +7,7 @@ pub mod lines;
 mod process;
 mod process_tree;
 pub mod sandbox;
+pub mod shell;
 mod stream_link;
 
 use std::ffi::OsString;

@@ -86,6 +86,9 @@ pub fn plan(policy: &Policy, work_folder: &Path) -> io::Result<Vec<Op>> {
     {
         layout.make_writable(&workplace);
     }
+    for folder in &policy.hidden {
+        layout.hide(folder);
+    }
     for folder in &policy.writable {
         layout.bind(under("/old", folder), under("/new", folder), false, true);
     }
@@ -190,6 +193,28 @@ impl Layout {
         {
             self.overlay(folder, &facts);
         }
+    }
+
+    /// Covers a folder with an empty one, which has only the way to the working folder in it.
+    fn hide(&mut self, folder: &Path) {
+        self.ops.push(Op::Mount {
+            path: under("/new", folder),
+            kind: c"tmpfs",
+            flags: MountFlags::NOSUID | MountFlags::NODEV,
+            options: c_string("size=16m"),
+            is_needed: true,
+        });
+        let inner = self
+            .work_folder
+            .ancestors()
+            .take_while(|inner| inner.starts_with(folder) && *inner != folder);
+        let way: Vec<_> = inner.map(|inner| under("/new", inner)).collect();
+        self.ops
+            .extend(way.into_iter().rev().map(|path| Op::Folder {
+                path,
+                mode: 0o755,
+                owner: None,
+            }));
     }
 
     fn add_system_folders(&mut self) {

@@ -16,6 +16,8 @@ pub struct Policy {
     pub writable: Vec<PathBuf>,
     /// Paths that the server is likely to write under, such as those on its command line.
     pub workplaces: Vec<PathBuf>,
+    /// Folders, in canonical form, that the server sees as empty.
+    pub hidden: Vec<PathBuf>,
 }
 
 /// Why this machine cannot make a sandbox, and what would help.

@@ -1,0 +1,74 @@
+//! The flags and the baseline that decide which findings fail a job.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::configured::Configured;
+use super::toml_file;
+use crate::protocol::rules::Severity;
+use crate::report::gate::{Accepted, Gate, Override};
+
+const USUAL_BASELINE: &str = "shakedown-baseline.toml";
+
+#[derive(clap::Args, Default)]
+pub struct GateArgs {
+    /// The least severity that gives exit status 1; the verdict stays as it is [default: medium]
+    #[arg(long, value_name = "SEVERITY", value_parser = severity(), help_heading = "Gate")]
+    fail_on: Option<Severity>,
+    /// Findings that are accepted, and so fail no job [default: shakedown-baseline.toml, if there is one]
+    #[arg(long, value_name = "FILE", help_heading = "Gate")]
+    baseline: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Baseline {
+    #[serde(rename = "format")]
+    _format: IgnoredAny,
+    accepted: Vec<Accepted>,
+}
+
+fn severity() -> impl TypedValueParser<Value = Severity> {
+    PossibleValuesParser::new(["low", "medium", "high", "critical"])
+        .try_map(|name| serde_json::from_value(name.into()))
+}
+
+impl GateArgs {
+    pub fn read(&self, configured: &Configured, reads_usual_files: bool) -> anyhow::Result<Gate> {
+        let config = &configured.config;
+        let usual = Some(configured.path(USUAL_BASELINE.as_ref()))
+            .filter(|file| reads_usual_files && file.exists());
+        let file = self
+            .baseline
+            .clone()
+            .or(config
+                .gate
+                .baseline
+                .as_deref()
+                .map(|file| configured.path(file)))
+            .or(usual);
+        let baseline: Baseline = file
+            .as_deref()
+            .map(toml_file::read)
+            .transpose()?
+            .unwrap_or_default();
+        let overrides = config.rules.iter().map(|(id, changed)| Override {
+            check: id.0,
+            severity: changed.severity.into(),
+            reason: changed.reason.clone(),
+        });
+        Ok(Gate {
+            fail_on: self
+                .fail_on
+                .or(config.gate.fail_on)
+                .unwrap_or(Gate::DEFAULT_FAIL_ON),
+            baseline: file.map(|file| file.to_string_lossy().into()),
+            accepted: baseline.accepted,
+            gone: Vec::new(),
+            overrides: overrides.collect(),
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! What is known of a release beyond its running server, as the report takes it in.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::protocol::rules::{Rule, Severity};
+
+#[derive(Default)]
+pub struct Checks {
+    /// Set by the release check, which lists for itself what it could not do.
+    pub release: Option<Release>,
+    pub commands: Vec<CommandRun>,
+    pub parity: Vec<ParityRow>,
+    pub mismatches: Vec<Mismatch>,
+    /// What was ruled out, or could not be done.
+    pub gaps: Vec<String>,
+    /// Whether the search stopped at a finding, so that it says nothing of those that it did not reach.
+    pub is_cut_short: bool,
+    /// Where the source registers each tool.
+    pub tool_places: BTreeMap<String, Place>,
+}
+
+/// The candidate, as its files and the settings describe it.
+#[derive(Clone, Default, Serialize)]
+pub struct Release {
+    pub packages: Vec<String>,
+    pub build: Option<String>,
+    pub entry_points: Vec<String>,
+    pub claimed_transports: Vec<String>,
+    pub claimed_revisions: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+}
+
+#[derive(Clone, Serialize)]
+pub struct CommandRun {
+    pub purpose: &'static str,
+    pub command: String,
+    pub result: String,
+    pub output: String,
+    /// Whether it failed in a way that no finding stands for. That fails the run.
+    pub failed: bool,
+}
+
+#[derive(Clone, Serialize)]
+pub struct ParityRow {
+    pub identifier: String,
+    pub source: String,
+    pub runtime: String,
+    pub metadata: String,
+    pub docs: String,
+    pub result: String,
+}
+
+/// A finding, or with no severity a note, that has no reproducer.
+pub struct Mismatch {
+    pub rule: &'static Rule,
+    pub severity: Option<Severity>,
+    /// Its id is made of the rule and this, so it holds no line number and no path.
+    pub subject: String,
+    pub title: String,
+    pub evidence: String,
+    pub place: Option<Place>,
+}
+
+impl Mismatch {
+    /// With the rule's usual severity, and no evidence or place yet.
+    pub fn new(rule: &'static Rule, subject: impl Into<String>, title: impl Into<String>) -> Self {
+        Self {
+            rule,
+            severity: rule.severity(crate::protocol::revision::Revision::NEWEST_HANDSHAKE),
+            subject: subject.into(),
+            title: title.into(),
+            evidence: String::new(),
+            place: None,
+        }
+    }
+
+    pub fn shown_by(self, evidence: impl Into<String>, place: Option<Place>) -> Self {
+        Self {
+            evidence: evidence.into(),
+            place,
+            ..self
+        }
+    }
+}
+
+impl Release {
+    pub(super) fn lines(&self) -> Vec<String> {
+        let facts = [
+            ("packages", &self.packages[..]),
+            ("build command", self.build.as_slice()),
+            ("entry points", &self.entry_points),
+            ("claimed transports", &self.claimed_transports),
+            ("claimed revisions", &self.claimed_revisions),
+        ];
+        let line = |(label, values): (&str, &[String])| match values {
+            [] => format!("{label}: none found"),
+            _ => format!("{label}: {}", values.join(", ")),
+        };
+        facts.map(line).into()
+    }
+}
+
+impl ParityRow {
+    pub(super) fn cells_mut(&mut self) -> [&mut String; 6] {
+        [
+            &mut self.identifier,
+            &mut self.source,
+            &mut self.runtime,
+            &mut self.metadata,
+            &mut self.docs,
+            &mut self.result,
+        ]
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}", self.file, self.line)
+    }
+}
