@@ -10,6 +10,9 @@ const VAGUE_NAMES: &[&str] = &[
     "tool", "run", "do", "call", "action", "handler", "main", "test", "foo",
 ];
 
+/// A note's title, and the items that it applies to.
+type Remark<'a> = (&'a str, &'a dyn Fn(&Running) -> bool);
+
 pub fn notes(runtime: &Runtime, recorder: &Recorder) -> Vec<Mismatch> {
     let is_tool = |running: &Running| running.item.class == Class::Tool;
     let has_untyped_argument = |running: &Running| {
@@ -30,7 +33,7 @@ pub fn notes(runtime: &Runtime, recorder: &Recorder) -> Vec<Mismatch> {
                 !read.contains(listed) && read.iter().any(|one| one.is_string())
             })
     };
-    let checks: [(&str, &dyn Fn(&Running) -> bool); 4] = [
+    let checks: [Remark; 4] = [
         ("Tools have no description", &|running| {
             is_tool(running)
                 && running
@@ -49,7 +52,7 @@ pub fn notes(runtime: &Runtime, recorder: &Recorder) -> Vec<Mismatch> {
             &has_other_mime_type,
         ),
     ];
-    let note = |(title, applies): (&str, &dyn Fn(&Running) -> bool)| {
+    let note = |(title, applies): Remark| {
         let ids: Vec<_> = runtime
             .offered
             .iter()
