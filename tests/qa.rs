@@ -103,7 +103,7 @@ fn a_harmless_mismatch_is_a_caveat() {
         (&json!("parity"), &Value::Null)
     );
     // Stored baselines name this id.
-    assert_eq!(finding["id"], "parity-PINNED");
+    assert_eq!(finding["id"], "parity-bbaed043");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A fuzzing run: survey the server, replay the corpus, search, and triage what turns up.
 
+pub mod bench;
 pub mod era;
 mod findings;
 pub mod lab;
@@ -57,6 +58,8 @@ pub enum Plan<'a> {
     Search,
     /// From the release check's fixed list, whatever the budget.
     Checklist { failing_call: Option<&'a Step> },
+    /// From a benchmark, until it has its figures.
+    Bench(&'a bench::Bench),
 }
 
 /// Fuzzes the server until the budget is spent. An interrupt ends it early, with all it has found.
@@ -75,7 +78,7 @@ pub fn follow(
     interrupt: Interrupt,
     listener: &mut dyn FnMut(Event),
 ) -> Result<Outcome, Error> {
-    let saved = if settings.corpus.exists() {
+    let saved = if settings.corpus.exists() && !matches!(plan, Plan::Bench(_)) {
         corpus::read_all(&settings.corpus)?
     } else {
         Vec::new()

@@ -1,5 +1,6 @@
 //! The main loop: draw a case, play it, and stop to triage whatever is new.
 
+mod bench;
 mod checklist;
 
 use std::path::PathBuf;
@@ -91,6 +92,7 @@ impl<'a> Search<'a> {
     pub fn run(mut self, saved: Vec<(PathBuf, Reproducer)>, plan: Plan) -> Result<Outcome, Error> {
         let played = self.replay_corpus(saved).and_then(|()| match plan {
             Plan::Search => self.search(),
+            Plan::Bench(bench) => self.go_through_bench(bench),
             Plan::Checklist { failing_call } => self.go_through_checklist(failing_call),
         });
         match played {

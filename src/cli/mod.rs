@@ -1,5 +1,6 @@
 //! The command line: a file for each verb.
 
+mod bench;
 mod client_config;
 mod completions;
 mod config;
@@ -11,6 +12,8 @@ mod fuzz;
 mod gate;
 mod hints;
 mod init;
+#[cfg(feature = "internals")]
+pub mod invariants;
 mod minimize;
 mod qa;
 mod replay;
@@ -46,6 +49,7 @@ struct Cli {
 enum Verb {
     Fuzz(fuzz::Args),
     Qa(qa::Args),
+    Bench(bench::Args),
     Replay(replay::Args),
     Minimize(minimize::Args),
     Convert(convert::Args),
@@ -63,6 +67,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().verb {
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Qa(args) => qa::run(args),
+        Verb::Bench(args) => bench::run(args),
         Verb::Replay(args) => replay::run(args),
         Verb::Minimize(args) => minimize::run(args),
         Verb::Convert(args) => convert::run(args),

@@ -295,6 +295,23 @@ impl<'a> ReleaseCheck<'a> {
     }
 }
 
+/// Parity of `catalog` with one file, which is read as source, as docs and as metadata.
+#[cfg(feature = "internals")]
+pub fn parity_with(file: PathBuf, catalog: crate::protocol::catalog::Catalog) -> Checks {
+    let (runtime, mut checks) = (Runtime::new(&[catalog], &[]), Checks::default());
+    let (metadata, files) = (Vec::from_iter(Metadata::read(&file)), [file]);
+    let mut docs = Docs::load(&files);
+    docs.find_entries(&runtime);
+    parity::Inventories {
+        source: &Source::read(&files),
+        runtime: &runtime,
+        metadata: &metadata,
+        docs: &docs,
+    }
+    .compare(&mut checks);
+    checks
+}
+
 /// Where these files and folders register each tool.
 pub fn tool_places(sources: &[PathBuf]) -> BTreeMap<String, Place> {
     places_of(&Source::read(sources))

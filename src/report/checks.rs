@@ -20,6 +20,7 @@ pub struct Checks {
     pub is_cut_short: bool,
     /// Where the source registers each tool.
     pub tool_places: BTreeMap<String, Place>,
+    pub benchmark: Option<super::benchmark::Benchmark>,
 }
 
 /// The candidate, as its files and the settings describe it.

@@ -206,6 +206,12 @@ fn throughput(report: &Report) -> Vec<String> {
         lines.push(String::new());
         lines.extend(table(&["Tool", "Calls", "Succeeded"], rows.collect()));
     }
+    lines.extend(
+        report
+            .benchmark
+            .iter()
+            .flat_map(|figures| figures.markdown()),
+    );
     lines
 }
 

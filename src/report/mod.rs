@@ -1,5 +1,6 @@
 //! The standard report: one model, and a file for each format.
 
+pub mod benchmark;
 pub mod checks;
 mod finding;
 mod gaps;
@@ -67,6 +68,7 @@ pub struct Report {
     notes: Vec<Note>,
     missing_evidence: Vec<String>,
     stats: Stats,
+    benchmark: Option<benchmark::Benchmark>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -92,7 +94,7 @@ struct Stats {
     tools: BTreeMap<String, ToolStats>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Latency {
     p50: f64,
     p90: f64,
@@ -200,6 +202,7 @@ impl Report {
                 .map(|gap| context.redactor.text(gap))
                 .collect(),
             stats: Stats::new(outcome, &context.redactor),
+            benchmark: checks.benchmark.clone(),
         }
     }
 

@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, DuplexStream};
 
 use super::schemas;
-use crate::case::transcript::Tie;
+use crate::case::transcript::{Ending, Exit, Tie, Transcript};
 use crate::case::{Action, Case, Step, recipe};
 use crate::corpus::Reproducer;
-use crate::generate::choices::Choose;
+use crate::generate::choices::{Choose, Entropy};
 use crate::generate::value::{Generator, Hints, InvalidValues};
+use crate::generate::{self, FrameSizes};
 use crate::oracle::Oracle;
 use crate::protocol::catalog::{Catalog, Listing};
 use crate::protocol::json;
@@ -82,6 +83,37 @@ fn converse(revision: usize, stream: &[u8]) {
         assert!(tie.is_none_or(|tie| own.contains(&tie)), "{transcript:?}");
     }
     ORACLES[revision].judge(&transcript);
+}
+
+/// The readers of text that a server chooses: its last words, its URI templates and its patterns.
+pub fn texts(data: &[u8]) {
+    let Some((&knob, rest)) = data.split_first() else {
+        return;
+    };
+    let text = String::from_utf8_lossy(rest);
+    let mut catalog = Catalog::new(Revision::NEWEST_HANDSHAKE);
+    match knob % 3 {
+        0 => {
+            let mut transcript = Transcript::new(catalog.revision, Timing::DEFAULT_REPLY);
+            transcript.ending = Some(Ending::Exited(Exit::Status(1)));
+            transcript.stderr = text.into_owned();
+            let judgement = Oracle::new(catalog, None).judge(&transcript);
+            assert!(judgement.faults().any(|sign| sign.is_fatal()));
+        }
+        1 => {
+            catalog.capabilities = json!({"resources": {}});
+            let page = json!({"resourceTemplates": [{"uriTemplate": text}]});
+            catalog.add_page(Listing::TEMPLATES, &page);
+            let mut entropy = Entropy::new(knob.into());
+            for source in generate::sources(&catalog, &[], FrameSizes::default()) {
+                entropy.draw(|u| source.random(u));
+            }
+        }
+        _ => {
+            let schema = json!({"type": "string", "pattern": text}).to_string();
+            generator(&[schema.as_bytes(), b"\0", data].concat());
+        }
+    }
 }
 
 /// The reproducer parser: what it accepts prints as a text that parses to the same.
