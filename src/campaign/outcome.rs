@@ -18,6 +18,9 @@ use crate::text;
 const MOST_NOTES: usize = 200;
 const MOST_SAMPLE_CALLS: usize = 3;
 const MOST_NEGATIVE_PATHS: usize = 40;
+const MOST_SAMPLES: usize = 512;
+/// In seconds. Samples start this far apart, and spread out as the run goes on.
+const SHORTEST_SAMPLE_GAP: f64 = 0.25;
 
 /// One fault.
 #[derive(Clone, Debug)]
@@ -63,6 +66,39 @@ pub struct Stats {
     pub latency: Histogram<u64>,
 }
 
+/// The state of the search at one moment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sample {
+    /// On the search's clock, which stops for triage.
+    pub seconds: f64,
+    /// All that were sent until then.
+    pub requests: u64,
+    /// As [`CoverageSummary::reached`]; none with `--coverage off`.
+    pub coverage: Option<u64>,
+    /// The memory of the server's processes; none where it cannot be read.
+    pub resident_bytes: Option<u64>,
+}
+
+/// How much of the server the search reached.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CoverageSummary {
+    /// `python`, `node`, `afl` or `replies`.
+    pub probe: String,
+    /// What the probe counts, in the plural: `lines`, `blocks`, `edges` or `reply shapes`.
+    pub unit: String,
+    pub reached: u64,
+    /// The least reached first. Empty for a probe that knows no files.
+    pub files: Vec<FileCoverage>,
+}
+
+/// How much of one source file the search reached.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FileCoverage {
+    pub path: String,
+    pub reached: u64,
+    pub reachable: Option<u64>,
+}
+
 /// The result of a run, or its state so far.
 #[derive(Debug, Default)]
 pub struct Outcome {
@@ -81,6 +117,10 @@ pub struct Outcome {
     pub sample_calls: Vec<(String, String)>,
     /// For each kind of wrong input, the ways in which the server met it.
     pub negative_paths: BTreeMap<String, BTreeSet<String>>,
+    /// Oldest first, evenly spread, and at most [`MOST_SAMPLES`] however long the run is.
+    pub timeline: Vec<Sample>,
+    /// None with `--coverage off`.
+    pub coverage: Option<CoverageSummary>,
     pub was_interrupted: bool,
 }
 
@@ -145,6 +185,30 @@ impl Outcome {
         }
     }
 
+    /// Whether the timeline has room for a sample at this time.
+    pub(super) fn wants_sample(&self) -> bool {
+        let seconds = self.stats.searched.as_secs_f64();
+        let gap = SHORTEST_SAMPLE_GAP.max(seconds / MOST_SAMPLES as f64);
+        self.timeline
+            .last()
+            .is_none_or(|last| seconds - last.seconds >= gap)
+    }
+
+    /// Adds the present figures to the timeline. A full one first loses its most crowded sample.
+    pub(super) fn add_sample(&mut self, resident_bytes: Option<u64>) {
+        if self.timeline.len() >= MOST_SAMPLES {
+            let room = |at: &usize| self.timeline[at + 1].seconds - self.timeline[at - 1].seconds;
+            let crowded = (1..self.timeline.len() - 1).min_by(|a, b| room(a).total_cmp(&room(b)));
+            self.timeline.remove(crowded.unwrap_or(0));
+        }
+        self.timeline.push(Sample {
+            seconds: self.stats.searched.as_secs_f64(),
+            requests: self.stats.requests,
+            coverage: self.coverage.as_ref().map(|coverage| coverage.reached),
+            resident_bytes,
+        });
+    }
+
     /// Counts one case of the search.
     pub(super) fn tally(&mut self, transcript: &Transcript) {
         self.stats.cases += 1;
@@ -188,6 +252,28 @@ impl Outcome {
                 let fates = self.negative_paths.entry(input).or_default();
                 fates.extend((fates.len() < 6).then_some(fate));
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_timeline_stays_bounded_and_evenly_spread() {
+        let mut outcome = Outcome::default();
+        for second in 0..8 * 3600 {
+            outcome.stats.searched = Duration::from_secs(second);
+            if outcome.wants_sample() {
+                outcome.add_sample(None);
+            }
+        }
+        let timeline = &outcome.timeline;
+        assert_eq!((timeline.len(), timeline[0].seconds), (MOST_SAMPLES, 0.0));
+        let even_gap = 8.0 * 3600.0 / MOST_SAMPLES as f64;
+        for pair in timeline.windows(2) {
+            assert!(pair[1].seconds - pair[0].seconds < 3.0 * even_gap);
         }
     }
 }

@@ -22,6 +22,7 @@ use crate::oracle::Sign;
 use crate::protocol::catalog::{Catalog, Listing};
 use crate::protocol::rules::Severity;
 use crate::session::Halt;
+use crate::target::Process;
 use crate::text::counted;
 
 /// With no budget given, the search lasts this long, and on until the boundaries are done.
@@ -98,6 +99,7 @@ impl<'a> Search<'a> {
             Err(error) => return Err(error),
         }
         self.update_stats();
+        self.take_sample();
         self.outcome.was_interrupted = self.lab.interrupt.is_raised();
         Ok(self.outcome)
     }
@@ -247,6 +249,9 @@ impl<'a> Search<'a> {
         self.deal_with(trial.judgement.faults(), &trial.transcript, &traits, era)?;
         if self.reported_at.elapsed() > PROGRESS_PERIOD {
             self.update_stats();
+            if self.outcome.wants_sample() {
+                self.take_sample();
+            }
             self.reported_at = Instant::now();
             (self.listener)(Event::Progress(&self.outcome));
         }
@@ -383,6 +388,11 @@ impl<'a> Search<'a> {
         stats.searched = self.began.elapsed().saturating_sub(stats.triaged);
         stats.triage_requests = self.lab.sent - stats.requests;
         stats.starts = self.lab.starts;
+    }
+
+    fn take_sample(&mut self) {
+        let resident = self.lab.driver.process().map(Process::resident_bytes);
+        self.outcome.add_sample(resident.filter(|bytes| *bytes > 0));
     }
 
     fn has_failed_fast(&self) -> bool {

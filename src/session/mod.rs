@@ -21,7 +21,7 @@ pub use interrupt::Interrupt;
 use crate::case::transcript::Transcript;
 use crate::case::{Action, Case};
 use crate::target::shell::ShellCommand;
-use crate::target::{LaunchError, Launcher, Target};
+use crate::target::{LaunchError, Launcher, Process, Target};
 use connection::Connection;
 
 /// How long to wait for a server.
@@ -116,6 +116,11 @@ impl Driver {
 
     pub fn is_running(&self) -> bool {
         self.connection.is_some()
+    }
+
+    /// The server that is running, if we started it.
+    pub fn process(&self) -> Option<&Process> {
+        self.connection.as_ref()?.link.process()
     }
 
     /// How long the last few starts took until the first reply, on average.

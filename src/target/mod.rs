@@ -18,6 +18,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 pub use in_memory::InMemory;
 pub use launcher::Launcher;
+pub use process::Process;
 pub use stream_link::{Event, StreamLink};
 
 use environment::Environment;

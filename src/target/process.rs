@@ -113,7 +113,7 @@ impl Process {
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
-    fn resident_bytes(&self) -> u64 {
+    pub fn resident_bytes(&self) -> u64 {
         // The sandbox's keeper and init are copies of us, not the server.
         let ours = if self.is_sandboxed { 2 } else { 0 };
         process_tree::members(self.id)

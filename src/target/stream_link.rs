@@ -65,6 +65,10 @@ impl StreamLink {
         Self { guest, ..self }
     }
 
+    pub fn process(&self) -> Option<&Process> {
+        self.process.as_ref()
+    }
+
     pub fn send(&mut self, bytes: &[u8]) {
         if let Some(guest) = self.guest.as_mut().filter(|_| !bytes.is_empty()) {
             guest.note_progress();

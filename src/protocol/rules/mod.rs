@@ -125,12 +125,16 @@ pub enum Kind {
     Hang,
     /// A secret or a stack trace reached the client.
     Leak,
+    /// A canary file was read or made, or our listener was called, against the tool's own terms.
+    Escape,
     /// A rule on envelopes, transports or features was broken.
     Protocol,
     /// The server did not keep to what it publishes.
     Contract,
     /// The server used too much of the machine.
     Resource,
+    /// Calls in flight together gave what no order of them could.
+    State,
     /// Source, running server, metadata, docs and package disagree.
     Parity,
 }
@@ -145,7 +149,7 @@ pub enum Severity {
     Medium,
     /// A crash or a hang.
     High,
-    /// A leaked secret.
+    /// A leaked secret, or an escape.
     Critical,
 }
 
