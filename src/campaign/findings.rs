@@ -194,6 +194,7 @@ pub fn finding_of(exhibit: Exhibit, era: &Era, lab: &Lab) -> Finding {
         id: id_of(&exhibit, era),
         severity: exhibit.sign.severity.unwrap_or(Severity::Low),
         case: lab.redactor.case(exhibit.case),
+        dialogue: lab.dialogue_of(&exhibit.sign),
         sign: exhibit.sign,
         reproduced: exhibit.reproduced,
         reproducer: PathBuf::new(),
@@ -209,6 +210,7 @@ pub fn reproducer_of(finding: &Finding, era: &Era) -> Reproducer {
     Reproducer {
         finding: Some(finding.recorded()),
         frame_limit,
+        schemas: super::past::schemas_of(&finding.case, &era.oracle.catalog),
         case: finding.case.clone(),
     }
 }
@@ -222,8 +224,8 @@ pub struct Investigated {
 impl Investigated {
     /// Saves the reproducer under the finding's id.
     pub fn save(mut self, folder: &Path, era: &Era) -> Result<Finding, Error> {
-        self.finding.reproducer =
-            corpus::save(folder, &self.finding.id, &reproducer_of(&self.finding, era))?;
+        let reproducer = reproducer_of(&self.finding, era);
+        self.finding.reproducer = corpus::save_or_defer(folder, &self.finding.id, &reproducer)?;
         Ok(self.discard())
     }
 
@@ -260,7 +262,7 @@ pub fn investigate(
         }));
     }
     let early = finding_of(isolated.clone(), era, triage.lab());
-    let draft = corpus::save(
+    let draft = corpus::save_or_defer(
         folder,
         &format!("{}-unshrunk", early.id),
         &reproducer_of(&early, era),

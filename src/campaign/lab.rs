@@ -1,8 +1,10 @@
 //! A driver together with the judging of what it plays.
 
+use std::collections::HashMap;
 use std::io;
 use std::time::Duration;
 
+use super::dialogue::{self, Line};
 use super::era::Era;
 use super::redact::Redactor;
 use super::settings::{Amendment, Setup};
@@ -21,6 +23,8 @@ pub struct Lab {
     pub sent: u64,
     pub starts: u64,
     amendment: Option<Amendment>,
+    /// By symptom, what was said when it last showed on a fresh server.
+    dialogues: HashMap<String, Vec<Line>>,
 }
 
 /// A case, played and judged.
@@ -54,6 +58,7 @@ impl Lab {
             sent: 0,
             starts: 0,
             amendment: setup.amendment.clone(),
+            dialogues: HashMap::new(),
         })
     }
 
@@ -90,6 +95,18 @@ impl Lab {
     /// Plays `case` alone on a fresh server, and waits for what comes late.
     pub fn play_alone(&mut self, era: &Era, case: &Case, timing: Timing) -> Result<Trial, Halt> {
         self.driver.reset();
-        self.play(era, case, timing.thorough())
+        let trial = self.play(era, case, timing.thorough())?;
+        for sign in trial.judgement.faults() {
+            let said = dialogue::of(&trial.transcript, &self.redactor);
+            self.dialogues.insert(sign.symptom.clone(), said);
+        }
+        Ok(trial)
+    }
+
+    pub fn dialogue_of(&self, sign: &Sign) -> Vec<Line> {
+        self.dialogues
+            .get(&sign.symptom)
+            .cloned()
+            .unwrap_or_default()
     }
 }

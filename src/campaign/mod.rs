@@ -1,9 +1,13 @@
 //! A fuzzing run: survey the server, replay the corpus, search, and triage what turns up.
 
+#[allow(dead_code)]
+pub mod board;
+pub mod dialogue;
 pub mod era;
 mod findings;
 pub mod lab;
 pub mod outcome;
+pub mod past;
 mod redact;
 pub mod replay;
 mod schedule;
@@ -35,6 +39,9 @@ pub enum Event<'a> {
     Found(&'a Finding),
     /// A case of the search or the checklist, with nothing in it redacted.
     Played(&'a Transcript),
+    /// An input that reached something new, and so is worth storing and sharing.
+    #[allow(dead_code)]
+    Kept(&'a crate::case::Case),
 }
 
 /// Why a run could not do its job.

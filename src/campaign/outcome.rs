@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 
+use super::dialogue::Line;
+use super::past::Past;
 use crate::case::Case;
 use crate::case::transcript::Transcript;
 use crate::corpus::{Recorded, Reproduced};
@@ -31,6 +33,8 @@ pub struct Finding {
     pub case: Case,
     pub reproduced: Reproduced,
     pub reproducer: PathBuf,
+    /// What was said when its case last failed on a fresh server.
+    pub dialogue: Vec<Line>,
     /// How often the search ran into it.
     pub sightings: u64,
 }
@@ -106,6 +110,8 @@ pub struct Outcome {
     pub refusal: Option<Refusal>,
     pub catalogs: Vec<Catalog>,
     pub findings: Vec<Finding>,
+    /// The corpus's reproducers that were played, whether or not they still fail.
+    pub past: Vec<Past>,
     pub notes: BTreeMap<String, Note>,
     /// What could not be checked, and why.
     pub gaps: Vec<String>,
@@ -121,6 +127,7 @@ pub struct Outcome {
     pub timeline: Vec<Sample>,
     /// None with `--coverage off`.
     pub coverage: Option<CoverageSummary>,
+    pub has_tried_boundaries: bool,
     pub was_interrupted: bool,
 }
 

@@ -132,7 +132,7 @@ impl Replayer {
     }
 
     /// Reads the server's lists in `revision`, once: its schemas may have changed since the case was saved.
-    fn prepare(&mut self, revision: Revision) -> Result<(&mut Lab, &mut Era), Error> {
+    pub(super) fn prepare(&mut self, revision: Revision) -> Result<(&mut Lab, &mut Era), Error> {
         let era = match self.eras.entry(revision) {
             std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
             std::collections::hash_map::Entry::Vacant(new) => {

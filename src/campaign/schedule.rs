@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::board::Part;
 use crate::case::Case;
 use crate::generate::Source;
 use crate::generate::choices::{Choose, Entropy};
@@ -47,6 +48,7 @@ pub struct Schedule {
     with_boundaries: usize,
     /// How often a turn is random although boundaries are left.
     early_random_percent: u8,
+    part: Part,
 }
 
 impl Schedule {
@@ -65,6 +67,7 @@ impl Schedule {
             queue,
             entropy: Entropy::new(seed),
             early_random_percent: 0,
+            part: Part::default(),
         }
     }
 
@@ -72,6 +75,11 @@ impl Schedule {
     pub fn brief_if(mut self, is_brief: bool) -> Self {
         self.early_random_percent = if is_brief { 50 } else { 0 };
         self
+    }
+
+    /// Leaves the other parts' boundaries to other jobs.
+    pub fn taking(self, part: Part) -> Self {
+        Self { part, ..self }
     }
 
     pub fn has_boundaries(&self) -> bool {
@@ -84,7 +92,7 @@ impl Schedule {
         let had_boundaries = arm.has_boundaries();
         let boundaries = arm
             .boundaries
-            .get_or_insert_with(|| arm.source.boundaries().into_iter());
+            .get_or_insert_with(|| self.part.boundaries(arm.source.boundaries()).into_iter());
         let percent = self.early_random_percent;
         let is_random = percent > 0 && self.entropy.draw(|u| u.percent(percent));
         let boundary = if is_random { None } else { boundaries.next() };

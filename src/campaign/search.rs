@@ -1,6 +1,7 @@
 //! The main loop: draw a case, play it, and stop to triage whatever is new.
 
 mod checklist;
+mod sharing;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -9,6 +10,7 @@ use super::era::Era;
 use super::findings::{self, Known};
 use super::lab::{Lab, Trial};
 use super::outcome::{Finding, Outcome};
+use super::past::Past;
 use super::schedule::Schedule;
 use super::settings::Settings;
 use super::steer::Traits;
@@ -26,10 +28,10 @@ use crate::target::Process;
 use crate::text::counted;
 
 /// With no budget given, the search lasts this long, and on until the boundaries are done.
-const DEFAULT_TIME: Duration = Duration::from_secs(10);
+pub const DEFAULT_TIME: Duration = Duration::from_secs(10);
 const LONGEST_DEFAULT_TIME: Duration = Duration::from_secs(120);
 /// Triage stops the search's clock until it has taken this long in all.
-const TRIAGE_ALLOWANCE: Duration = Duration::from_secs(60);
+pub const TRIAGE_ALLOWANCE: Duration = Duration::from_secs(60);
 /// The eras take turns, each in a fresh process. Turns start short and double. In microseconds of cost.
 const FIRST_ROUND: f64 = 1.5e6;
 const LONGEST_ROUND: f64 = 30e6;
@@ -131,6 +133,7 @@ impl<'a> Search<'a> {
             let start = Instant::now();
             let (trial, reproduced) = replay::play(&mut self.lab, era, &reproducer)?;
             self.outcome.stats.triaged += start.elapsed();
+            (self.outcome.past).extend(Past::of(&path, &reproducer, &era.oracle.catalog));
             let recorded = reproducer
                 .finding
                 .as_ref()
@@ -175,11 +178,17 @@ impl<'a> Search<'a> {
                 self.settings.seed.wrapping_mul(2).wrapping_add(offset),
             )
             .brief_if(self.settings.is_brief)
+            .taking(self.settings.seat.part)
         };
         let mut schedules: Vec<_> = self.eras.iter().zip(0..).map(schedule).collect();
         let (mut era, mut round, mut spent) = (0, FIRST_ROUND, 0.0);
         (self.listener)(Event::Stage("fuzzing"));
         while !self.is_done(schedules.iter().any(Schedule::has_boundaries)) {
+            self.outcome.has_tried_boundaries = !schedules.iter().any(Schedule::has_boundaries);
+            self.take_in_findings();
+            if self.try_shared_input(era)? && self.is_done(true) {
+                break;
+            }
             let Some(turn) = schedules[era].next() else {
                 break;
             };
@@ -305,6 +314,9 @@ impl<'a> Search<'a> {
             {
                 continue;
             }
+            let Some(_claim) = self.claim(sign, traits) else {
+                continue;
+            };
             (self.listener)(Event::Stage(&format!(
                 "confirming and shrinking: {}",
                 sign.title
@@ -396,12 +408,13 @@ impl<'a> Search<'a> {
     }
 
     fn has_failed_fast(&self) -> bool {
-        self.settings.fail_fast
-            && self
-                .outcome
-                .findings
-                .iter()
-                .any(|finding| finding.severity > Severity::Low)
+        self.settings.seat.is_stopped()
+            || self.settings.fail_fast
+                && self
+                    .outcome
+                    .findings
+                    .iter()
+                    .any(|finding| finding.severity > Severity::Low)
     }
 
     fn is_done(&self, has_boundaries: bool) -> bool {

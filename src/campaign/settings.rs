@@ -8,6 +8,7 @@ use std::time::Duration;
 use globset::{Glob, GlobSet};
 use serde_json::Value;
 
+use super::board::Seat;
 use crate::case::transcript::Transcript;
 use crate::generate::FrameSizes;
 use crate::generate::value::Hints;
@@ -109,4 +110,5 @@ pub struct Settings {
     pub corpus: PathBuf,
     pub frame_sizes: FrameSizes,
     pub hints: Hints,
+    pub seat: Seat,
 }

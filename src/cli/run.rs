@@ -114,6 +114,7 @@ impl<'a> Run<'a> {
                 ..FrameSizes::default()
             },
             hints: self.hints.clone(),
+            seat: Default::default(),
         }
     }
 

@@ -94,3 +94,22 @@ pub fn save(folder: &Path, name: &str, reproducer: &Reproducer) -> Result<PathBu
     }
     Ok(path)
 }
+
+/// As [`save`], but a full disk is no error: the run keeps the finding, and saves it when there is room.
+pub fn save_or_defer(
+    folder: &Path,
+    name: &str,
+    reproducer: &Reproducer,
+) -> Result<PathBuf, CorpusError> {
+    match save(folder, name, reproducer) {
+        Err(CorpusError::Io { path, cause, .. }) if is_lack_of_room(&cause) => Ok(path),
+        saved => saved,
+    }
+}
+
+fn is_lack_of_room(cause: &io::Error) -> bool {
+    matches!(
+        cause.kind(),
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+    )
+}

@@ -1,5 +1,6 @@
 //! The reproducer format: a case, and the failure that it once showed.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ pub struct Reproducer {
     pub finding: Option<Recorded>,
     /// The `--frame-limit` that the failure depends on.
     pub frame_limit: Option<usize>,
+    /// A digest of the schemas of each tool that it calls, to tell a fix from a changed tool.
+    pub schemas: BTreeMap<String, String>,
     pub case: Case,
 }
 
@@ -69,6 +72,8 @@ struct Header {
     open: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     frame_limit: Option<usize>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    schemas: BTreeMap<String, String>,
 }
 
 impl From<Case> for Reproducer {
@@ -76,6 +81,7 @@ impl From<Case> for Reproducer {
         Self {
             finding: None,
             frame_limit: None,
+            schemas: BTreeMap::new(),
             case,
         }
     }
@@ -115,6 +121,7 @@ impl Reproducer {
         Ok(Self {
             finding: header.finding,
             frame_limit: header.frame_limit,
+            schemas: header.schemas,
             case,
         })
     }
@@ -127,6 +134,7 @@ impl Reproducer {
             protocol: self.case.revision,
             open: (!self.case.open).then_some(false),
             frame_limit: self.frame_limit,
+            schemas: self.schemas.clone(),
         };
         let header = serde_json::to_string_pretty(&header).unwrap_or_default();
         let steps: Vec<_> = self

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::checks::{Mismatch, Place};
 use super::{Context, shell_word};
+use crate::campaign::dialogue::Line;
 use crate::campaign::outcome;
 use crate::case::Step;
 use crate::corpus::Reproduced;
@@ -32,6 +33,8 @@ pub struct Finding {
     pub revision: Option<&'static str>,
     /// The smallest input, as in the reproducer. A long history is cut to its end.
     pub steps: Vec<Value>,
+    /// What was said when the reproducer last failed.
+    pub transcript: Vec<Line>,
     pub reproduced: Option<Reproduced>,
     pub sightings: u64,
     pub reproducer: Option<String>,
@@ -97,6 +100,7 @@ impl Finding {
                 .iter()
                 .filter_map(|step| serde_json::to_value(step).ok())
                 .collect(),
+            transcript: finding.dialogue.clone(),
             reproduced: Some(finding.reproduced),
             sightings: finding.sightings,
             reproducer: Some(
@@ -139,6 +143,7 @@ impl Finding {
             location: None,
             revision: None,
             steps: Vec::new(),
+            transcript: Vec::new(),
             reproduced: None,
             sightings: 1,
             reproducer: None,

@@ -61,7 +61,7 @@ impl Progress {
     pub fn show(&mut self, event: Event) {
         match (event, &self.spinner) {
             (Event::Stage(stage), Some(spinner)) => spinner.set_message(one_line(stage)),
-            (Event::Stage(_) | Event::Played(_), _) => {}
+            (Event::Stage(_) | Event::Played(_) | Event::Kept(_), _) => {}
             (Event::Progress(outcome), spinner) => {
                 let stats = &outcome.stats;
                 let (requests, findings) = (

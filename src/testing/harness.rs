@@ -220,6 +220,7 @@ impl Harness {
                 limit: None,
             },
             hints: Default::default(),
+            seat: Default::default(),
         };
         let run = || campaign::run(&settings, Interrupt::default(), &mut |_| {});
         let outcome = outside_any_runtime(run).map_err(Error::new)?;
