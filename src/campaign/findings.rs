@@ -264,7 +264,7 @@ pub fn investigate(
     let early = finding_of(isolated.clone(), era, triage.lab());
     let draft = corpus::save_or_defer(
         folder,
-        &format!("{}-unshrunk", early.id),
+        &corpus::draft_name(&early.id),
         &reproducer_of(&early, era),
     )?;
     let finding = triage

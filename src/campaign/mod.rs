@@ -1,11 +1,12 @@
 //! A fuzzing run: survey the server, replay the corpus, search, and triage what turns up.
 
-#[allow(dead_code)]
 pub mod board;
 pub mod dialogue;
 pub mod era;
 mod findings;
+pub mod insight;
 pub mod lab;
+pub mod night;
 pub mod outcome;
 pub mod past;
 mod redact;
@@ -17,6 +18,7 @@ mod steer;
 mod triage;
 
 use std::io;
+use std::path::PathBuf;
 
 pub use outcome::Outcome;
 pub use redact::Redactor;
@@ -25,7 +27,8 @@ pub use triage::joined;
 
 use crate::case::Step;
 use crate::case::transcript::Transcript;
-use crate::corpus::{self, CorpusError};
+use crate::corpus::{self, CorpusError, Reproducer};
+use crate::protocol::catalog::Catalog;
 use crate::session::{Halt, Interrupt, survey};
 use lab::Lab;
 use outcome::Finding;
@@ -34,6 +37,8 @@ use outcome::Finding;
 pub enum Event<'a> {
     /// The run has turned to other work.
     Stage(&'a str),
+    /// What the server offers, before any case is played.
+    Surveyed(&'a [Catalog]),
     /// The figures so far, a few times a second.
     Progress(&'a Outcome),
     Found(&'a Finding),
@@ -43,6 +48,9 @@ pub enum Event<'a> {
     #[allow(dead_code)]
     Kept(&'a crate::case::Case),
 }
+
+/// The stage of a run that is searching.
+pub const FUZZING: &str = "fuzzing";
 
 /// Why a run could not do its job.
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +63,8 @@ pub enum Error {
     Driver(#[from] io::Error),
     #[error("{}", .0.reason)]
     NoSession(survey::Refusal),
+    #[error("a job panicked, which is a bug in Shakedown; please report it with the lines above")]
+    Panicked,
 }
 
 /// Where a run gets its cases.
@@ -82,11 +92,29 @@ pub fn follow(
     interrupt: Interrupt,
     listener: &mut dyn FnMut(Event),
 ) -> Result<Outcome, Error> {
-    let saved = if settings.corpus.exists() {
-        corpus::read_all(&settings.corpus)?
-    } else {
-        Vec::new()
-    };
+    let saved = corpus::read_if_any(&settings.corpus)?;
+    let mut outcome = lead(plan, saved, settings, interrupt, listener)?;
+    let unsaved = outcome
+        .findings
+        .iter()
+        .filter(|finding| !finding.reproducer.exists());
+    outcome.gaps.extend(unsaved.map(|finding| {
+        format!(
+            "{} could not be written: the disk is full",
+            finding.reproducer.display()
+        )
+    }));
+    Ok(outcome)
+}
+
+/// Surveys the server, replays `saved`, and follows `plan`.
+fn lead(
+    plan: Plan,
+    saved: Vec<(PathBuf, Reproducer)>,
+    settings: &Settings,
+    interrupt: Interrupt,
+    listener: &mut dyn FnMut(Event),
+) -> Result<Outcome, Error> {
     let mut lab = Lab::new(&settings.setup, interrupt)?;
     listener(Event::Stage("starting the server"));
     let catalogs = match survey::survey(&mut lab.driver, settings.setup.timing, settings.protocol)?
@@ -102,6 +130,27 @@ pub fn follow(
             });
         }
     };
+    listener(Event::Surveyed(&catalogs));
+    search_of(settings, lab, catalogs, listener).run(saved, plan)
+}
+
+/// Searches a server that another job has surveyed.
+fn join(
+    catalogs: Vec<Catalog>,
+    settings: &Settings,
+    interrupt: Interrupt,
+    listener: &mut dyn FnMut(Event),
+) -> Result<Outcome, Error> {
+    let lab = Lab::new(&settings.setup, interrupt)?;
+    search_of(settings, lab, catalogs, listener).run(Vec::new(), Plan::Search)
+}
+
+fn search_of<'a>(
+    settings: &'a Settings,
+    mut lab: Lab,
+    catalogs: Vec<Catalog>,
+    listener: &'a mut dyn FnMut(Event),
+) -> search::Search<'a> {
     lab.driver.keep_spare(true);
-    search::Search::new(settings, lab, catalogs, listener).run(saved, plan)
+    search::Search::new(settings, lab, catalogs, listener)
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
 
 use super::dialogue::Line;
 use super::past::Past;
@@ -17,10 +18,10 @@ use crate::protocol::rules::Severity;
 use crate::session::survey::Refusal;
 use crate::text;
 
-const MOST_NOTES: usize = 200;
+pub(super) const MOST_NOTES: usize = 200;
 const MOST_SAMPLE_CALLS: usize = 3;
 const MOST_NEGATIVE_PATHS: usize = 40;
-const MOST_SAMPLES: usize = 512;
+pub(super) const MOST_SAMPLES: usize = 512;
 /// In seconds. Samples start this far apart, and spread out as the run goes on.
 const SHORTEST_SAMPLE_GAP: f64 = 0.25;
 
@@ -47,7 +48,7 @@ pub struct Note {
 }
 
 /// How the calls of one tool went.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ToolTally {
     pub calls: u64,
     pub succeeded: u64,
@@ -71,7 +72,7 @@ pub struct Stats {
 }
 
 /// The state of the search at one moment.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     /// On the search's clock, which stops for triage.
     pub seconds: f64,
@@ -84,7 +85,7 @@ pub struct Sample {
 }
 
 /// How much of the server the search reached.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CoverageSummary {
     /// `python`, `node`, `afl` or `replies`.
     pub probe: String,
@@ -96,7 +97,7 @@ pub struct CoverageSummary {
 }
 
 /// How much of one source file the search reached.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileCoverage {
     pub path: String,
     pub reached: u64,

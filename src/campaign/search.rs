@@ -28,7 +28,7 @@ use crate::target::Process;
 use crate::text::counted;
 
 /// With no budget given, the search lasts this long, and on until the boundaries are done.
-pub const DEFAULT_TIME: Duration = Duration::from_secs(10);
+const DEFAULT_TIME: Duration = Duration::from_secs(10);
 const LONGEST_DEFAULT_TIME: Duration = Duration::from_secs(120);
 /// Triage stops the search's clock until it has taken this long in all.
 pub const TRIAGE_ALLOWANCE: Duration = Duration::from_secs(60);
@@ -182,7 +182,7 @@ impl<'a> Search<'a> {
         };
         let mut schedules: Vec<_> = self.eras.iter().zip(0..).map(schedule).collect();
         let (mut era, mut round, mut spent) = (0, FIRST_ROUND, 0.0);
-        (self.listener)(Event::Stage("fuzzing"));
+        (self.listener)(Event::Stage(super::FUZZING));
         while !self.is_done(schedules.iter().any(Schedule::has_boundaries)) {
             self.outcome.has_tried_boundaries = !schedules.iter().any(Schedule::has_boundaries);
             self.take_in_findings();
@@ -364,7 +364,7 @@ impl<'a> Search<'a> {
                     self.adopt(finding, sign, &case, era);
                 }
             }
-            (self.listener)(Event::Stage("fuzzing"));
+            (self.listener)(Event::Stage(super::FUZZING));
         }
         Ok(())
     }

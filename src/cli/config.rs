@@ -1,7 +1,7 @@
 //! `shakedown.toml`, key for key. A key that has a flag is spelled like it.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -71,6 +71,8 @@ tables! {
         pub time: Option<Duration>,
         pub cases: Option<NonZeroU64>,
         pub seed: Option<u64>,
+        pub jobs: Option<NonZeroUsize>,
+        pub inputs: Option<PathBuf>,
         pub fail_fast: bool,
         #[serde(deserialize_with = "frame_size")]
         pub max_frame: Option<usize>,

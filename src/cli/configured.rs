@@ -11,9 +11,11 @@ use super::config::{self, Config, Sandbox};
 use super::target::{Resolved, TargetArgs};
 use super::{client_config, toml_file};
 use crate::campaign::Redactor;
+use crate::corpus::inputs;
 use crate::report::shell_word;
 use crate::report::terminal::mention;
 use crate::target::shell::{ShellCommand, in_folder};
+use crate::text_file::read_text;
 
 /// All the ways to name a server.
 #[derive(clap::Args, Default)]
@@ -42,9 +44,33 @@ pub struct ServerArgs {
     pub target: TargetArgs,
 }
 
+/// The settings file alone, for verbs that start no server.
+#[derive(clap::Args, Default)]
+pub struct SettingsArgs {
+    /// Read settings from this file [default: shakedown.toml, if there is one]
+    #[arg(long, value_name = "FILE", help_heading = "Settings")]
+    pub config: Option<PathBuf>,
+    /// Read neither shakedown.toml nor shakedown-baseline.toml
+    #[arg(long, conflicts_with = "config", help_heading = "Settings")]
+    pub no_config: bool,
+}
+
+impl SettingsArgs {
+    pub fn configure(&self) -> anyhow::Result<Configured> {
+        let flags = ServerArgs {
+            config: self.config.clone(),
+            no_config: self.no_config,
+            ..ServerArgs::default()
+        };
+        flags.read()
+    }
+}
+
 /// The flags and the files, as one.
 pub struct Configured {
     pub config: Config,
+    /// The file that `config` was read from, word for word.
+    pub settings_text: Option<String>,
     /// Where the settings are: their paths start there, and their commands run there.
     pub folder: PathBuf,
     pub target: TargetArgs,
@@ -59,6 +85,13 @@ pub struct Configured {
 
 impl ServerArgs {
     pub fn configure(&self) -> anyhow::Result<Configured> {
+        let mut configured = self.read()?;
+        configured.fill_in_conditions();
+        configured.fill_in_server(self)?;
+        Ok(configured)
+    }
+
+    fn read(&self) -> anyhow::Result<Configured> {
         let usual =
             Some(PathBuf::from(config::FILE_NAME)).filter(|file| file.exists() && !self.no_config);
         let file = self.config.clone().or(usual);
@@ -67,7 +100,8 @@ impl ServerArgs {
             .map(toml_file::read)
             .transpose()?
             .unwrap_or_default();
-        let mut configured = Configured {
+        Ok(Configured {
+            settings_text: file.as_deref().map(read_text).transpose()?,
             folder: file
                 .as_deref()
                 .and_then(Path::parent)
@@ -84,10 +118,7 @@ impl ServerArgs {
             server: None,
             skipped: or_else(&self.skip_tools, || config.tools.skip.clone()),
             config,
-        };
-        configured.fill_in_conditions();
-        configured.fill_in_server(self)?;
-        Ok(configured)
+        })
     }
 
     fn to_words(&self) -> String {
@@ -131,6 +162,30 @@ pub fn or_else<T: Clone>(given: &[T], configured: impl FnOnce() -> Vec<T>) -> Ve
 impl Configured {
     pub fn path(&self, configured: &Path) -> PathBuf {
         self.folder.join(configured)
+    }
+
+    pub fn out(&self, flag: &Option<PathBuf>) -> PathBuf {
+        let in_file = self
+            .config
+            .out
+            .as_deref()
+            .unwrap_or("shakedown-out".as_ref());
+        flag.clone().unwrap_or_else(|| self.path(in_file))
+    }
+
+    pub fn corpus(&self, flag: &Option<PathBuf>) -> PathBuf {
+        let in_file = self.config.corpus.as_deref().unwrap_or("corpus".as_ref());
+        flag.clone().unwrap_or_else(|| self.path(in_file))
+    }
+
+    pub fn inputs(&self, flag: &Option<PathBuf>, corpus: &Path) -> PathBuf {
+        let in_file = self
+            .config
+            .fuzz
+            .inputs
+            .as_deref()
+            .map(|folder| self.path(folder));
+        (flag.clone().or(in_file)).unwrap_or_else(|| corpus.join(inputs::FOLDER))
     }
 
     pub fn paths(&self, configured: &[PathBuf]) -> Vec<PathBuf> {

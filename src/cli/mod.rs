@@ -1,5 +1,6 @@
 //! The command line: a file for each verb.
 
+mod checkpoint;
 mod client_config;
 mod completions;
 mod config;
@@ -11,11 +12,13 @@ mod fuzz;
 mod gate;
 mod hints;
 mod init;
+mod merge;
 mod minimize;
 mod qa;
 mod replay;
 mod rules;
 mod run;
+mod shard;
 mod start_advice;
 mod target;
 mod toml_file;
@@ -48,6 +51,7 @@ enum Verb {
     Qa(qa::Args),
     Replay(replay::Args),
     Minimize(minimize::Args),
+    Merge(merge::Args),
     Convert(convert::Args),
     Gen(values::Args),
     Rules(rules::Args),
@@ -65,6 +69,7 @@ pub fn main() -> ExitCode {
         Verb::Qa(args) => qa::run(args),
         Verb::Replay(args) => replay::run(args),
         Verb::Minimize(args) => minimize::run(args),
+        Verb::Merge(args) => merge::run(args),
         Verb::Convert(args) => convert::run(args),
         Verb::Gen(args) => values::run(args),
         Verb::Rules(args) => rules::run(args),

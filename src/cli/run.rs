@@ -75,13 +75,7 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn new(args: &'a RunArgs) -> anyhow::Result<Self> {
         let configured = args.server.configure()?;
-        let folder = |given: &Option<PathBuf>, in_file: &Option<PathBuf>, usual: &str| {
-            given
-                .clone()
-                .unwrap_or_else(|| configured.path(in_file.as_deref().unwrap_or(usual.as_ref())))
-        };
-        let out = folder(&args.out, &configured.config.out, "shakedown-out");
-        let corpus = folder(&args.corpus, &configured.config.corpus, "corpus");
+        let (out, corpus) = (configured.out(&args.out), configured.corpus(&args.corpus));
         // Better now than after a night of fuzzing.
         ensure_writable("--out", &out)?;
         ensure_writable("--corpus", &corpus)?;
@@ -130,12 +124,13 @@ impl<'a> Run<'a> {
             listener(&event);
             progress.show(event);
         });
-        outcome.map_err(|error| {
-            let target = &settings.setup.target;
-            let error =
-                start_advice::explained(error, &self.configured.target, target.is_sandboxed());
-            anyhow!(Redactor::of(target).text(&format!("{error:#}")))
-        })
+        outcome.map_err(|error| self.explained(error, settings))
+    }
+
+    pub fn explained(&self, error: campaign::Error, settings: &Settings) -> anyhow::Error {
+        let target = &settings.setup.target;
+        let error = start_advice::explained(error, &self.configured.target, target.is_sandboxed());
+        anyhow!(Redactor::of(target).text(&format!("{error:#}")))
     }
 
     /// Writes and prints the report.
@@ -144,8 +139,22 @@ impl<'a> Run<'a> {
         outcome: &Outcome,
         settings: &Settings,
         project: &Project,
-        mut checks: Checks,
+        checks: Checks,
     ) -> anyhow::Result<Report> {
+        let context = self.context(outcome, settings, project.candidate(), checks);
+        let report = Report::new(outcome, &context);
+        let written = report.write(&self.out);
+        terminal::print(&report, &self.out);
+        written.map(|()| report)
+    }
+
+    pub fn context(
+        &self,
+        outcome: &Outcome,
+        settings: &Settings,
+        candidate: String,
+        mut checks: Checks,
+    ) -> Context {
         let is_sandboxed = settings.setup.target.is_sandboxed();
         let unlisted = settings
             .setup
@@ -160,8 +169,8 @@ impl<'a> Run<'a> {
             .refusal
             .as_ref()
             .map(|refusal| start_advice::advice(refusal, &self.configured.target, is_sandboxed));
-        let context = Context {
-            candidate: project.candidate(),
+        Context {
+            candidate,
             transport: "STDIO",
             command: target::invocation(),
             target: self.configured.words.clone(),
@@ -171,15 +180,11 @@ impl<'a> Run<'a> {
             gate: self.gate.clone(),
             start_advice: advice.unwrap_or_default(),
             redactor: Redactor::of(&settings.setup.target),
-        };
-        let report = Report::new(outcome, &context);
-        let written = report.write(&self.out);
-        terminal::print(&report, &self.out);
-        written.map(|()| report)
+        }
     }
 }
 
-fn ensure_writable(flag: &str, folder: &Path) -> anyhow::Result<()> {
+pub fn ensure_writable(flag: &str, folder: &Path) -> anyhow::Result<()> {
     let existing = folder
         .ancestors()
         .find(|ancestor| ancestor.exists())

@@ -1,14 +1,18 @@
-//! Reproducers on disk.
+//! Reproducers, and inputs worth exploring, on disk.
 
+mod atomic;
+pub mod inputs;
 mod reproducer;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+pub use atomic::sweep;
 pub use reproducer::{Recorded, Reproduced, Reproducer};
 
 use crate::text_file::{self, FileError};
+
+const DRAFT_MARK: &str = "-unshrunk";
 
 /// Why a reproducer could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -57,42 +61,64 @@ pub fn read_all(path: &Path) -> Result<Vec<(PathBuf, Reproducer)>, CorpusError> 
         });
         files.sort();
     }
+    let is_folder = path.is_dir();
     files
         .into_iter()
-        .map(|file| Ok((file.clone(), read(&file)?)))
+        .map(|file| (read(&file), file))
+        // Another run may have removed its draft since the folder was listed.
+        .filter(|(read, file)| read.is_ok() || !is_folder || file.symlink_metadata().is_ok())
+        .map(|(read, file)| Ok((file, read?)))
         .collect()
+}
+
+/// As [`read_all`], for a corpus that may not have been made yet.
+pub fn read_if_any(folder: &Path) -> Result<Vec<(PathBuf, Reproducer)>, CorpusError> {
+    if folder.exists() {
+        read_all(folder)
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 /// Writes a file so that a reader, or a crash, sees all of it or none.
 pub fn write_atomically(path: &Path, content: &str) -> Result<(), CorpusError> {
-    let write = || {
-        let folder = path
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let mut file =
-            tempfile::Builder::new().make_in(folder, |draft| fs::File::create_new(draft))?;
-        file.write_all(content.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    write().map_err(failed("write", path))
+    atomic::replace(path, content.as_bytes()).map_err(failed("write", path))
 }
 
 /// Saves a reproducer in `folder` under `name`. A file of that name with another case in it is left alone.
 pub fn save(folder: &Path, name: &str, reproducer: &Reproducer) -> Result<PathBuf, CorpusError> {
-    let mut path = folder.join(format!("{name}.json"));
+    let (mut path, text) = (folder.join(format!("{name}.json")), reproducer.to_text());
     for copy in 2.. {
-        if !path.exists() {
-            write_atomically(&path, &reproducer.to_text())?;
-        } else if !read(&path).is_ok_and(|existing| existing.case == reproducer.case) {
-            path = folder.join(format!("{name}-{copy}.json"));
-            continue;
+        if path.symlink_metadata().is_err() {
+            match atomic::create(&path, text.as_bytes()) {
+                Err(_) if path.exists() => {}
+                created => return created.map_err(failed("write", &path)).map(|()| path),
+            }
         }
-        break;
+        if read(&path).is_ok_and(|existing| existing.case == reproducer.case) {
+            break;
+        }
+        path = folder.join(format!("{name}-{copy}.json"));
     }
     Ok(path)
+}
+
+/// The name under which a finding is kept while it is being shrunk.
+pub fn draft_name(id: &str) -> String {
+    format!("{id}{DRAFT_MARK}")
+}
+
+pub fn is_draft(path: &Path) -> bool {
+    path.file_stem()
+        .is_some_and(|stem| stem.to_string_lossy().contains(DRAFT_MARK))
+}
+
+/// Whether an id that was read from a file can safely name another.
+pub fn is_file_name(id: &str) -> bool {
+    !id.is_empty()
+        && !id.starts_with('.')
+        && !id.contains(['/', '\\', ':'])
+        && !id.contains(char::is_control)
 }
 
 /// As [`save`], but a full disk is no error: the run keeps the finding, and saves it when there is room.

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::course::Campaign;
+use crate::campaign::insight::Insight;
 use crate::protocol::rules::{Rule, Severity};
 
 #[derive(Default)]
@@ -20,6 +22,10 @@ pub struct Checks {
     pub is_cut_short: bool,
     /// Where the source registers each tool.
     pub tool_places: BTreeMap<String, Place>,
+    /// Set by a fuzzing run.
+    pub campaign: Option<Campaign>,
+    /// By the id of a finding, what it depends on.
+    pub insights: BTreeMap<String, Insight>,
 }
 
 /// The candidate, as its files and the settings describe it.

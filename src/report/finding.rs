@@ -1,14 +1,16 @@
 //! A finding or a note as the report has it, whether a campaign or the release check came upon it.
 
-use std::path;
+use std::path::{self, Path};
 
 use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::checks::{Mismatch, Place};
+use super::standing::Status;
 use super::{Context, shell_word};
 use crate::campaign::dialogue::Line;
+use crate::campaign::insight::Insight;
 use crate::campaign::outcome;
 use crate::case::Step;
 use crate::corpus::Reproduced;
@@ -20,6 +22,7 @@ const SHOWN_STEPS: usize = 8;
 #[derive(Serialize)]
 pub struct Finding {
     pub id: String,
+    pub status: Status,
     pub kind: Kind,
     pub rule: Option<&'static str>,
     /// The registry's id, which our own checks have too.
@@ -35,6 +38,9 @@ pub struct Finding {
     pub steps: Vec<Value>,
     /// What was said when the reproducer last failed.
     pub transcript: Vec<Line>,
+    /// The frame of the server's stack to look at first.
+    pub frame: Option<String>,
+    pub insight: Option<Insight>,
     pub reproduced: Option<Reproduced>,
     pub sightings: u64,
     pub reproducer: Option<String>,
@@ -101,15 +107,11 @@ impl Finding {
                 .filter_map(|step| serde_json::to_value(step).ok())
                 .collect(),
             transcript: finding.dialogue.clone(),
+            frame: frame_in(&sign.evidence),
+            insight: context.checks.insights.get(&finding.id).cloned(),
             reproduced: Some(finding.reproduced),
             sightings: finding.sightings,
-            reproducer: Some(
-                path::absolute(path)
-                    .as_ref()
-                    .unwrap_or(path)
-                    .to_string_lossy()
-                    .into_owned(),
-            ),
+            reproducer: Some(whole_path(path)),
             replay: Some(context.redactor.text(replay.trim_end())),
             step_lines,
             ..Self::under(sign.rule, finding.id.clone(), finding.severity)
@@ -132,6 +134,7 @@ impl Finding {
     fn under(rule: &'static Rule, id: String, severity: Severity) -> Self {
         Self {
             id,
+            status: Status::New,
             kind: rule.kind,
             rule: rule.cited(),
             check: rule.id,
@@ -144,6 +147,8 @@ impl Finding {
             revision: None,
             steps: Vec::new(),
             transcript: Vec::new(),
+            frame: None,
+            insight: None,
             reproduced: None,
             sightings: 1,
             reproducer: None,
@@ -200,4 +205,18 @@ impl Note {
             sightings,
         }
     }
+}
+
+pub fn whole_path(path: &Path) -> String {
+    let whole = path::absolute(path).unwrap_or_else(|_| path.into());
+    whole.to_string_lossy().into_owned()
+}
+
+/// An oracle gives the frame as its line `at`, before any of the server's own lines.
+pub fn frame_in(evidence: &str) -> Option<String> {
+    let mut own = evidence
+        .lines()
+        .take_while(|line| !line.starts_with("end of stderr"));
+    own.find_map(|line| line.strip_prefix("at: "))
+        .map(String::from)
 }

@@ -1,7 +1,8 @@
 //! `report.md`. Its headings, their order and its table columns are the standard's.
 
 use super::checks::Release;
-use super::{Finding, Report};
+use super::{Finding, Report, course};
+use crate::campaign::outcome::FileCoverage;
 use crate::text::one_line;
 
 pub fn render(report: &Report) -> String {
@@ -195,6 +196,13 @@ fn throughput(report: &Report) -> Vec<String> {
             stats.triage_requests, stats.triage_seconds
         ),
     ];
+    lines.extend(
+        report
+            .campaign
+            .iter()
+            .map(|campaign| format!("- Layout: {}", campaign.summary())),
+    );
+    lines.extend(coverage(report));
     let rows = stats.tools.iter().map(|(name, tool)| {
         vec![
             code(name),
@@ -205,6 +213,40 @@ fn throughput(report: &Report) -> Vec<String> {
     if !stats.tools.is_empty() {
         lines.push(String::new());
         lines.extend(table(&["Tool", "Calls", "Succeeded"], rows.collect()));
+    }
+    lines
+}
+
+fn coverage(report: &Report) -> Vec<String> {
+    let Some(coverage) = &report.coverage else {
+        return Vec::new();
+    };
+    let mut lines = vec![format!(
+        "- Coverage: {} {} (probe: {})",
+        coverage.reached,
+        prose(&coverage.unit),
+        prose(&coverage.probe)
+    )];
+    let moments = course::milestones(&report.timeline);
+    let moments: Vec<_> = moments
+        .iter()
+        .map(|(seconds, reached)| format!("{reached} at {seconds:.1} s"))
+        .collect();
+    lines.extend(
+        (moments.len() > 1).then(|| format!("- Coverage over time: {}", moments.join(", "))),
+    );
+    let row = |file: &FileCoverage| {
+        let reachable = file
+            .reachable
+            .map_or("unknown".into(), |count| count.to_string());
+        vec![code(&file.path), file.reached.to_string(), reachable]
+    };
+    if !coverage.files.is_empty() {
+        lines.push(String::new());
+        lines.extend(table(
+            &["Least reached file", "Reached", "Of"],
+            coverage.files.iter().map(row).collect(),
+        ));
     }
     lines
 }

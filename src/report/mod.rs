@@ -1,13 +1,16 @@
 //! The standard report: one model, and a file for each format.
 
 pub mod checks;
+pub mod course;
 mod finding;
 mod gaps;
 pub mod gate;
 mod junit;
+pub mod live;
 mod markdown;
 mod sarif;
 mod session;
+pub mod standing;
 mod summary;
 pub mod terminal;
 
@@ -17,6 +20,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::campaign::outcome::{CoverageSummary, Sample};
 use crate::campaign::{Outcome, Redactor};
 use crate::corpus;
 use crate::protocol::rules::{Kind, Severity};
@@ -54,9 +58,11 @@ pub struct Report {
     candidate: String,
     transport: &'static str,
     command: String,
+    target: String,
     seed: u64,
     sandboxed: bool,
     interrupted: bool,
+    campaign: Option<course::Campaign>,
     revisions: Vec<&'static str>,
     release: Option<Release>,
     commands: Vec<CommandRun>,
@@ -64,9 +70,12 @@ pub struct Report {
     parity: Vec<ParityRow>,
     gate: Gate,
     findings: Vec<Finding>,
+    absent: Vec<standing::Absent>,
     notes: Vec<Note>,
     missing_evidence: Vec<String>,
     stats: Stats,
+    coverage: Option<CoverageSummary>,
+    timeline: Vec<Sample>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -146,11 +155,18 @@ impl Report {
                     }),
             )
             .collect();
+        let absent = standing::assess(&mut findings, &outcome.past);
         let mut gate = context.gate.clone();
         if outcome.stats.cases > 0 && !outcome.was_interrupted && !checks.is_cut_short {
             gate.note_what_is_gone(&findings, checks.release.is_some());
         }
         gate.apply(&mut findings, &mut notes);
+        for finding in findings
+            .iter_mut()
+            .filter(|finding| finding.accepted.is_some())
+        {
+            finding.status = standing::Status::Accepted;
+        }
         let (verdict, exit_status, reason) = judge(outcome, checks, &findings);
         let (mut commands, mut parity) = (checks.commands.clone(), checks.parity.clone());
         commands
@@ -180,9 +196,11 @@ impl Report {
             candidate: context.candidate.clone(),
             transport: context.transport,
             command: context.redactor.text(&context.command),
+            target: context.redactor.text(&context.target),
             seed: context.seed,
             sandboxed: context.is_sandboxed,
             interrupted: outcome.was_interrupted,
+            campaign: checks.campaign.clone(),
             revisions: outcome
                 .catalogs
                 .iter()
@@ -190,6 +208,7 @@ impl Report {
                 .collect(),
             session: session::Session::new(outcome, context),
             findings,
+            absent,
             notes,
             release,
             commands,
@@ -199,7 +218,10 @@ impl Report {
                 .iter()
                 .map(|gap| context.redactor.text(gap))
                 .collect(),
-            stats: Stats::new(outcome, &context.redactor),
+            stats: Stats::new(outcome, context),
+            coverage: (outcome.coverage.as_ref())
+                .map(|whole| course::coverage(whole, &context.redactor)),
+            timeline: outcome.timeline.clone(),
         }
     }
 
@@ -296,8 +318,13 @@ pub fn shell_word(word: &str) -> String {
 }
 
 impl Stats {
-    fn new(outcome: &Outcome, redactor: &Redactor) -> Self {
-        let stats = &outcome.stats;
+    fn new(outcome: &Outcome, context: &Context) -> Self {
+        let (stats, redactor) = (&outcome.stats, &context.redactor);
+        let jobs = context
+            .checks
+            .campaign
+            .as_ref()
+            .map_or(1, |campaign| campaign.jobs);
         let rounded = |number: f64| (number * 1000.0).round() / 1000.0;
         let latency = |share| rounded(stats.latency_at(share).as_secs_f64() * 1000.0);
         let tools = outcome.tools.iter().map(|(name, tally)| {
@@ -320,7 +347,7 @@ impl Stats {
                 p99: latency(0.99),
                 max: latency(1.0),
             },
-            restarts: stats.starts.saturating_sub(1),
+            restarts: stats.starts.saturating_sub(jobs as u64),
             triage_requests: stats.triage_requests,
             triage_seconds: rounded(stats.triaged.as_secs_f64()),
             tools: tools.collect(),

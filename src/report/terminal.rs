@@ -7,7 +7,7 @@ use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Finding, Report, Verdict, gaps};
-use crate::campaign::Event;
+use crate::campaign::{Event, outcome};
 use crate::protocol::rules::Severity;
 use crate::text::{self, counted, one_line};
 
@@ -61,7 +61,7 @@ impl Progress {
     pub fn show(&mut self, event: Event) {
         match (event, &self.spinner) {
             (Event::Stage(stage), Some(spinner)) => spinner.set_message(one_line(stage)),
-            (Event::Stage(_) | Event::Played(_) | Event::Kept(_), _) => {}
+            (Event::Stage(_) | Event::Played(_) | Event::Kept(_) | Event::Surveyed(_), _) => {}
             (Event::Progress(outcome), spinner) => {
                 let stats = &outcome.stats;
                 let (requests, findings) = (
@@ -84,10 +84,7 @@ impl Progress {
                 }
             }
             (Event::Found(finding), spinner) => {
-                let line = one_line(&format!(
-                    "found {} ({}): {}",
-                    finding.id, finding.severity, finding.sign.title
-                ));
+                let line = found_line(finding);
                 match spinner {
                     Some(spinner) => spinner.suspend(|| mention(line)),
                     None => mention(line),
@@ -95,6 +92,13 @@ impl Progress {
             }
         }
     }
+}
+
+pub fn found_line(finding: &outcome::Finding) -> String {
+    one_line(&format!(
+        "found {} ({}): {}",
+        finding.id, finding.severity, finding.sign.title
+    ))
 }
 
 impl Drop for Progress {

@@ -19,7 +19,7 @@ pub enum Opening {
 }
 
 /// Why no session was opened.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Refusal {
     /// In one sentence.
     pub reason: String,

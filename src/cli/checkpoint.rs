@@ -1,0 +1,278 @@
+//! Keeps a campaign's state and reports on disk while it runs, and finds the state again afterwards.
+
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, bail};
+
+use super::configured::or_else;
+use super::run::Run;
+use crate::campaign::night::crew::Watcher;
+use crate::campaign::night::state::{self, About};
+use crate::campaign::night::{Earlier, Ledger, Tally};
+use crate::campaign::outcome::Finding;
+use crate::campaign::{Redactor, Settings};
+use crate::corpus;
+use crate::qa::{self, Project};
+use crate::report::checks::{Checks, Place};
+use crate::report::course::Campaign;
+use crate::report::live::{Live, spelled};
+use crate::report::terminal::{found_line, mention};
+use crate::report::{Context, Report};
+use crate::text::{counted, one_line};
+
+/// Checkpoints start close together, and spread out as the run goes on.
+const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
+const LONGEST_PERIOD: Duration = Duration::from_secs(10);
+/// However slow the disk, checkpoints take at most one part in this many of the time.
+const TIME_SHARE: u32 = 20;
+/// Held back from the start, and given up to write the last report on a full disk.
+const RESERVE_BYTES: usize = 1 << 20;
+/// A run that was just killed may take a moment to let go of its lock.
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Makes `out` this run's own until the file is dropped.
+pub fn lock(out: &Path) -> anyhow::Result<File> {
+    let file = fs::create_dir_all(out)
+        .and_then(|()| File::create(out.join(".lock")))
+        .with_context(|| {
+            format!(
+                "cannot write in {}; name another folder with --out",
+                out.display()
+            )
+        })?;
+    let start = Instant::now();
+    // Some network file systems have no locks, which is no reason to refuse.
+    while let Err(TryLockError::WouldBlock) = file.try_lock() {
+        if start.elapsed() > LOCK_PATIENCE {
+            bail!(
+                "another run is writing its report in {}; wait for it, or name another folder with --out",
+                out.display()
+            );
+        }
+        thread::sleep(Duration::from_millis(20));
+    }
+    corpus::sweep(out);
+    Ok(file)
+}
+
+/// The unfinished run in `out`, if it is of the same command. `about` then continues it.
+pub fn resume(out: &Path, about: &mut About, corpus: &Path) -> Option<Earlier> {
+    let path = Some(out.join(state::FILE_NAME)).filter(|path| path.exists())?;
+    let (earlier, tally) = state::read(&path)
+        .inspect_err(|error| {
+            mention(one_line(&format!(
+                "warning: starting afresh, since {error}"
+            )))
+        })
+        .ok()?;
+    let (has_begun, findings) = (tally.figures.stats.cases > 0, tally.findings.len());
+    if earlier.finished {
+        return None;
+    }
+    if earlier.key != about.key {
+        mention(
+            "starting afresh: the unfinished run here is of another command, commit or settings file; its reproducers stay in the corpus",
+        );
+        return None;
+    }
+    let earlier = about.resume(earlier, tally, corpus);
+    if has_begun || findings > 0 {
+        mention(format_args!(
+            "resuming after {}, with {}; --fresh starts over",
+            spelled(earlier.spent),
+            counted(findings, "finding")
+        ));
+    }
+    Some(earlier)
+}
+
+pub struct Keeper<'a> {
+    run: &'a Run<'a>,
+    settings: &'a Settings,
+    project: &'a Project,
+    pub about: About,
+    pub live: Option<Live>,
+    fail_fast: bool,
+    began: Instant,
+    due: Instant,
+    reserve: Option<File>,
+    is_failing: bool,
+    has_read_source: bool,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(
+        run: &'a Run,
+        settings: &'a Settings,
+        project: &'a Project,
+        about: About,
+        fail_fast: bool,
+    ) -> Self {
+        // Random, so that a file system that compresses has to set the room aside too.
+        let mut ballast = vec![0; RESERVE_BYTES];
+        fastrand::fill(&mut ballast);
+        let reserve = tempfile::tempfile_in(&run.out).ok();
+        Self {
+            run,
+            settings,
+            project,
+            about,
+            live: None,
+            fail_fast,
+            began: Instant::now(),
+            due: Instant::now(),
+            reserve: reserve.inspect(|mut file| _ = file.write_all(&ballast)),
+            is_failing: false,
+            has_read_source: false,
+        }
+    }
+
+    fn report(&mut self, tally: &Tally, is_running: bool) -> Report {
+        let outcome = tally.to_outcome();
+        let mut findings = outcome.findings.iter();
+        if !self.has_read_source && findings.any(|found| !found.case.tools_called().is_empty()) {
+            let configured = &self.run.configured;
+            let sources = configured.paths(&configured.config.qa.source);
+            let sources = or_else(&sources, || self.project.usual_sources(&configured.command));
+            let places = qa::tool_places(&sources).into_iter();
+            self.about.tool_places = places
+                .map(|(tool, place)| (tool, (place.file, place.line)))
+                .collect();
+            self.has_read_source = true;
+        }
+        let checks = checks_of(std::slice::from_ref(&self.about), tally, is_running);
+        let context = self.run.context(
+            &outcome,
+            self.settings,
+            self.about.candidate.clone(),
+            checks,
+        );
+        let Context {
+            transport,
+            redactor,
+            ..
+        } = &context;
+        self.about.transport = transport.to_string();
+        (self.about.command, self.about.target) = (
+            redactor.text(&context.command),
+            redactor.text(&context.target),
+        );
+        Report::new(&outcome, &context)
+    }
+
+    /// Reproducers first, then the state, then the reports: on a disk that fills, that is their worth.
+    fn write(
+        &mut self,
+        ledger: &mut Ledger,
+        tally: &Tally,
+        report: &Report,
+        has_report: bool,
+    ) -> anyhow::Result<()> {
+        let (out, redactor) = (&self.run.out, Redactor::of(&self.settings.setup.target));
+        self.about.spent_ms = ledger.spent().as_millis() as u64;
+        let saved = ledger.save_the_unsaved();
+        state::write(out, &self.about, tally, &redactor)?;
+        if has_report {
+            report.write(out)?;
+        }
+        Ok(saved?)
+    }
+
+    pub fn checkpoint(&mut self, ledger: &mut Ledger) {
+        let (start, tally) = (Instant::now(), ledger.tally());
+        let report = self.report(&tally, true);
+        let has_report = tally.figures.stats.cases > 0 || !tally.findings.is_empty();
+        let mut written = self.write(ledger, &tally, &report, has_report);
+        if written.is_err() && ledger.has_unsaved() && self.reserve.take().is_some() {
+            written = self.write(ledger, &tally, &report, false);
+        }
+        if let (Err(error), false, Some(live)) = (&written, self.is_failing, &self.live) {
+            live.mention(&format!(
+                "warning: {error}. The run goes on, and keeps trying"
+            ));
+        }
+        self.is_failing = written.is_err();
+        let period = (self.began.elapsed() / 10).clamp(SHORTEST_PERIOD, LONGEST_PERIOD);
+        self.due = Instant::now() + period.max(start.elapsed() * TIME_SHARE);
+    }
+
+    /// The last report, and whether it could be written.
+    pub fn finish(mut self, ledger: &mut Ledger, tally: &Tally) -> (Report, anyhow::Result<()>) {
+        (self.live, self.reserve) = (None, None);
+        let report = self.report(tally, false);
+        let written = self.write(ledger, tally, &report, true);
+        for found in ledger.findings().filter(|found| !found.is_saved) {
+            let path = one_line(&found.finding.reproducer.to_string_lossy());
+            mention(format_args!(
+                "{path} could not be written. This is its content:"
+            ));
+            mention(found.reproducer.to_text());
+        }
+        (report, written)
+    }
+}
+
+impl Watcher for Keeper<'_> {
+    fn found(&mut self, finding: &Finding) -> bool {
+        self.live
+            .iter()
+            .for_each(|live| live.mention(&found_line(finding)));
+        let gate = &self.run.gate;
+        // The search knows no baseline, and stopping at an accepted finding would hide the new ones.
+        let is_last =
+            self.fail_fast && gate.fails(&finding.id, finding.sign.rule.id, finding.severity);
+        self.about.cut_short |= is_last;
+        if !is_last {
+            self.due = Instant::now();
+        }
+        is_last
+    }
+
+    fn tick(&mut self, ledger: &mut Ledger) {
+        self.live.iter_mut().for_each(|live| live.show(ledger));
+        if Instant::now() >= self.due {
+            self.checkpoint(ledger);
+        }
+    }
+}
+
+/// What a report has to know of these shards of one campaign, beyond its figures.
+pub fn checks_of(shards: &[About], tally: &Tally, running: bool) -> Checks {
+    let mut gaps = Vec::new();
+    if running {
+        gaps.push("The rest of the run: it was still going when this was written. If it is not now, the same command resumes it".into());
+    }
+    for gap in shards.iter().flat_map(|shard| &shard.gaps) {
+        gaps.extend((!gaps.contains(gap)).then(|| gap.clone()));
+    }
+    let insights = tally.findings.iter();
+    let insights =
+        insights.filter_map(|found| Some((found.finding.id.clone(), found.insight.clone()?)));
+    let mut numbers: Vec<_> = shards.iter().map(|about| about.shard.0).collect();
+    numbers.sort_unstable();
+    numbers.dedup();
+    let shard_count = shards.iter().map(|about| about.shard.1).max().unwrap_or(1);
+    let places = shards.iter().flat_map(|shard| shard.tool_places.clone());
+    Checks {
+        gaps,
+        tool_places: places
+            .map(|(tool, (file, line))| (tool, Place { file, line }))
+            .collect(),
+        is_cut_short: running
+            || numbers.len() < shard_count
+            || shards.iter().any(|shard| shard.cut_short),
+        insights: insights.collect(),
+        campaign: Some(Campaign {
+            jobs: shards.iter().map(|shard| shard.jobs).sum(),
+            shards: numbers,
+            shard_count,
+            resumes: shards.iter().map(|shard| shard.resumes).sum(),
+            running,
+        }),
+        ..Checks::default()
+    }
+}
