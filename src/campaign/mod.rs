@@ -1,10 +1,15 @@
 //! A fuzzing run: survey the server, replay the corpus, search, and triage what turns up.
 
 pub mod bench;
+pub mod board;
+pub mod dialogue;
 pub mod era;
 mod findings;
+pub mod insight;
 pub mod lab;
+pub mod night;
 pub mod outcome;
+pub mod past;
 mod redact;
 pub mod replay;
 mod schedule;
@@ -14,6 +19,7 @@ mod steer;
 mod triage;
 
 use std::io;
+use std::path::PathBuf;
 
 pub use outcome::Outcome;
 pub use redact::Redactor;
@@ -22,7 +28,8 @@ pub use triage::joined;
 
 use crate::case::Step;
 use crate::case::transcript::Transcript;
-use crate::corpus::{self, CorpusError};
+use crate::corpus::{self, CorpusError, Reproducer};
+use crate::protocol::catalog::Catalog;
 use crate::session::{Halt, Interrupt, survey};
 use lab::Lab;
 use outcome::Finding;
@@ -31,12 +38,20 @@ use outcome::Finding;
 pub enum Event<'a> {
     /// The run has turned to other work.
     Stage(&'a str),
+    /// What the server offers, before any case is played.
+    Surveyed(&'a [Catalog]),
     /// The figures so far, a few times a second.
     Progress(&'a Outcome),
     Found(&'a Finding),
     /// A case of the search or the checklist, with nothing in it redacted.
     Played(&'a Transcript),
+    /// An input that reached something new, and so is worth storing and sharing.
+    #[allow(dead_code)]
+    Kept(&'a crate::case::Case),
 }
+
+/// The stage of a run that is searching.
+pub const FUZZING: &str = "fuzzing";
 
 /// Why a run could not do its job.
 #[derive(Debug, thiserror::Error)]
@@ -49,6 +64,8 @@ pub enum Error {
     Driver(#[from] io::Error),
     #[error("{}", .0.reason)]
     NoSession(survey::Refusal),
+    #[error("a job panicked, which is a bug in Shakedown; please report it with the lines above")]
+    Panicked,
 }
 
 /// Where a run gets its cases.
@@ -83,6 +100,29 @@ pub fn follow(
     } else {
         Vec::new()
     };
+    let saved = corpus::read_if_any(&settings.corpus)?;
+    let mut outcome = lead(plan, saved, settings, interrupt, listener)?;
+    let unsaved = outcome
+        .findings
+        .iter()
+        .filter(|finding| !finding.reproducer.exists());
+    outcome.gaps.extend(unsaved.map(|finding| {
+        format!(
+            "{} could not be written: the disk is full",
+            finding.reproducer.display()
+        )
+    }));
+    Ok(outcome)
+}
+
+/// Surveys the server, replays `saved`, and follows `plan`.
+fn lead(
+    plan: Plan,
+    saved: Vec<(PathBuf, Reproducer)>,
+    settings: &Settings,
+    interrupt: Interrupt,
+    listener: &mut dyn FnMut(Event),
+) -> Result<Outcome, Error> {
     let mut lab = Lab::new(&settings.setup, interrupt)?;
     listener(Event::Stage("starting the server"));
     let catalogs = match survey::survey(&mut lab.driver, settings.setup.timing, settings.protocol)?
@@ -98,6 +138,27 @@ pub fn follow(
             });
         }
     };
+    listener(Event::Surveyed(&catalogs));
+    search_of(settings, lab, catalogs, listener).run(saved, plan)
+}
+
+/// Searches a server that another job has surveyed.
+fn join(
+    catalogs: Vec<Catalog>,
+    settings: &Settings,
+    interrupt: Interrupt,
+    listener: &mut dyn FnMut(Event),
+) -> Result<Outcome, Error> {
+    let lab = Lab::new(&settings.setup, interrupt)?;
+    search_of(settings, lab, catalogs, listener).run(Vec::new(), Plan::Search)
+}
+
+fn search_of<'a>(
+    settings: &'a Settings,
+    mut lab: Lab,
+    catalogs: Vec<Catalog>,
+    listener: &'a mut dyn FnMut(Event),
+) -> search::Search<'a> {
     lab.driver.keep_spare(true);
-    search::Search::new(settings, lab, catalogs, listener).run(saved, plan)
+    search::Search::new(settings, lab, catalogs, listener)
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod checklist;
+mod sharing;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -10,6 +11,7 @@ use super::era::Era;
 use super::findings::{self, Known};
 use super::lab::{Lab, Trial};
 use super::outcome::{Finding, Outcome};
+use super::past::Past;
 use super::schedule::Schedule;
 use super::settings::Settings;
 use super::steer::Traits;
@@ -23,13 +25,14 @@ use crate::oracle::Sign;
 use crate::protocol::catalog::{Catalog, Listing};
 use crate::protocol::rules::Severity;
 use crate::session::Halt;
+use crate::target::Process;
 use crate::text::counted;
 
 /// With no budget given, the search lasts this long, and on until the boundaries are done.
 const DEFAULT_TIME: Duration = Duration::from_secs(10);
 const LONGEST_DEFAULT_TIME: Duration = Duration::from_secs(120);
 /// Triage stops the search's clock until it has taken this long in all.
-const TRIAGE_ALLOWANCE: Duration = Duration::from_secs(60);
+pub const TRIAGE_ALLOWANCE: Duration = Duration::from_secs(60);
 /// The eras take turns, each in a fresh process. Turns start short and double. In microseconds of cost.
 const FIRST_ROUND: f64 = 1.5e6;
 const LONGEST_ROUND: f64 = 30e6;
@@ -100,6 +103,7 @@ impl<'a> Search<'a> {
             Err(error) => return Err(error),
         }
         self.update_stats();
+        self.take_sample();
         self.outcome.was_interrupted = self.lab.interrupt.is_raised();
         Ok(self.outcome)
     }
@@ -131,6 +135,7 @@ impl<'a> Search<'a> {
             let start = Instant::now();
             let (trial, reproduced) = replay::play(&mut self.lab, era, &reproducer)?;
             self.outcome.stats.triaged += start.elapsed();
+            (self.outcome.past).extend(Past::of(&path, &reproducer, &era.oracle.catalog));
             let recorded = reproducer
                 .finding
                 .as_ref()
@@ -175,11 +180,17 @@ impl<'a> Search<'a> {
                 self.settings.seed.wrapping_mul(2).wrapping_add(offset),
             )
             .brief_if(self.settings.is_brief)
+            .taking(self.settings.seat.part)
         };
         let mut schedules: Vec<_> = self.eras.iter().zip(0..).map(schedule).collect();
         let (mut era, mut round, mut spent) = (0, FIRST_ROUND, 0.0);
-        (self.listener)(Event::Stage("fuzzing"));
+        (self.listener)(Event::Stage(super::FUZZING));
         while !self.is_done(schedules.iter().any(Schedule::has_boundaries)) {
+            self.outcome.has_tried_boundaries = !schedules.iter().any(Schedule::has_boundaries);
+            self.take_in_findings();
+            if self.try_shared_input(era)? && self.is_done(true) {
+                break;
+            }
             let Some(turn) = schedules[era].next() else {
                 break;
             };
@@ -249,6 +260,9 @@ impl<'a> Search<'a> {
         self.deal_with(trial.judgement.faults(), &trial.transcript, &traits, era)?;
         if self.reported_at.elapsed() > PROGRESS_PERIOD {
             self.update_stats();
+            if self.outcome.wants_sample() {
+                self.take_sample();
+            }
             self.reported_at = Instant::now();
             (self.listener)(Event::Progress(&self.outcome));
         }
@@ -302,6 +316,9 @@ impl<'a> Search<'a> {
             {
                 continue;
             }
+            let Some(_claim) = self.claim(sign, traits) else {
+                continue;
+            };
             (self.listener)(Event::Stage(&format!(
                 "confirming and shrinking: {}",
                 sign.title
@@ -349,7 +366,7 @@ impl<'a> Search<'a> {
                     self.adopt(finding, sign, &case, era);
                 }
             }
-            (self.listener)(Event::Stage("fuzzing"));
+            (self.listener)(Event::Stage(super::FUZZING));
         }
         Ok(())
     }
@@ -387,13 +404,19 @@ impl<'a> Search<'a> {
         stats.starts = self.lab.starts;
     }
 
+    fn take_sample(&mut self) {
+        let resident = self.lab.driver.process().map(Process::resident_bytes);
+        self.outcome.add_sample(resident.filter(|bytes| *bytes > 0));
+    }
+
     fn has_failed_fast(&self) -> bool {
-        self.settings.fail_fast
-            && self
-                .outcome
-                .findings
-                .iter()
-                .any(|finding| finding.severity > Severity::Low)
+        self.settings.seat.is_stopped()
+            || self.settings.fail_fast
+                && self
+                    .outcome
+                    .findings
+                    .iter()
+                    .any(|finding| finding.severity > Severity::Low)
     }
 
     fn is_done(&self, has_boundaries: bool) -> bool {

@@ -1,6 +1,7 @@
 //! The command line: a file for each verb.
 
 mod bench;
+mod checkpoint;
 mod client_config;
 mod completions;
 mod config;
@@ -14,11 +15,13 @@ mod hints;
 mod init;
 #[cfg(feature = "internals")]
 pub mod invariants;
+mod merge;
 mod minimize;
 mod qa;
 mod replay;
 mod rules;
 mod run;
+mod shard;
 mod start_advice;
 mod target;
 mod toml_file;
@@ -52,6 +55,7 @@ enum Verb {
     Bench(bench::Args),
     Replay(replay::Args),
     Minimize(minimize::Args),
+    Merge(merge::Args),
     Convert(convert::Args),
     Gen(values::Args),
     Rules(rules::Args),
@@ -70,6 +74,7 @@ pub fn main() -> ExitCode {
         Verb::Bench(args) => bench::run(args),
         Verb::Replay(args) => replay::run(args),
         Verb::Minimize(args) => minimize::run(args),
+        Verb::Merge(args) => merge::run(args),
         Verb::Convert(args) => convert::run(args),
         Verb::Gen(args) => values::run(args),
         Verb::Rules(args) => rules::run(args),
