@@ -164,6 +164,23 @@ fn a_diff_left_by_regenerating_fails() {
 }
 
 #[test]
+fn a_folder_on_the_command_line_is_tried_as_an_argument_only_where_writes_do_not_last() {
+    if !common::has_sandbox() {
+        return;
+    }
+    let scratch = checkout_with(|offer| {
+        offer["tools"][1]["inputSchema"] = json!({"type": "object", "properties": {"repo_path": {"type": "string"}}, "required": ["repo_path"]});
+    });
+    scratch.write("shelf/note", "");
+    for (flags, is_tried) in [("", true), ("--allow-write shelf", false), ("--no-sandbox", false)] {
+        let command = [server(), vec!["--root=shelf".into()]].concat();
+        scratch.run(&format!("qa --tools * {flags}"), &command);
+        let sent = scratch.read("shakedown-out/transcript.jsonl");
+        assert_eq!(sent.contains("shelf"), is_tried, "{flags}");
+    }
+}
+
+#[test]
 fn a_claimed_revision_is_tried() {
     let scratch = checkout();
     scratch.write(

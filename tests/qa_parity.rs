@@ -193,6 +193,21 @@ fn each_layout_of_docs_shows_a_renamed_argument_and_a_stale_uri() {
 }
 
 #[test]
+fn arguments_that_are_indented_too_little_for_their_number_are_still_read() {
+    let entry = |number, tool, argument| format!("{number}. `{tool}`\n   - Inputs:\n     - `{argument}` (string)\n");
+    let page = [
+        "## Tools\n\n9. `add_note`\n".into(),
+        entry(10, "find_notes", "word"),
+        "11. `delete_note`\n".into(),
+    ];
+    expect_only(
+        &against("docs", "numbered.md", page.concat()),
+        "parity-arguments",
+        "The tool find_notes has other arguments in the docs",
+    );
+}
+
+#[test]
 fn each_layout_of_docs_shows_a_stale_tool_at_its_line() {
     let additions = [
         ("- `find_notes`", "- `share_note`: sends one\n", 13),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::settings::Setup;
 use crate::case::Case;
@@ -9,7 +10,14 @@ use crate::generate::Callable;
 use crate::generate::value::{Generator, Hints};
 use crate::oracle::Oracle;
 use crate::protocol::catalog::Catalog;
+use crate::schema::tools::ToolSchemas;
+use crate::session::Timing;
 use crate::target::environment::Environment;
+
+/// The memory for one era's compiled schemas and generators, and what a tool takes besides its schemas.
+const TOOL_MEMORY: usize = 64 << 20;
+const PER_TOOL: usize = 32 << 10;
+const NO_ROOM: &str = "the tools before it took all the memory or time that a run has for schemas; name it with --tools";
 
 pub struct Era {
     pub oracle: Oracle,
@@ -28,6 +36,12 @@ impl Era {
         );
         let (mut callable, mut left_out, mut forbidden, mut seen) =
             (Vec::new(), BTreeMap::new(), HashSet::new(), HashSet::new());
+        let (mut room, began) = (TOOL_MEMORY + PER_TOOL, Instant::now());
+        let mut has_room = |tool: &ToolSchemas| {
+            let has_time = began.elapsed() < Timing::DEFAULT_START;
+            let rest = (room >= PER_TOOL && has_time).then(|| room.checked_sub(PER_TOOL + tool.weight()));
+            rest.flatten().inspect(|rest| room = *rest).is_some()
+        };
         for tool in oracle
             .catalog
             .tools
@@ -48,17 +62,18 @@ impl Era {
                 .skipped
                 .is_match(&tool.name)
                 .then_some("among the tools to skip");
-            let generator = match (
-                skipping.or(setup.tools.objection(tool)),
-                oracle.schemas[&tool.name].input(),
-            ) {
-                (Some(objection), _) => {
+            let schemas = &oracle.schemas[&tool.name];
+            let generator = match skipping.or(setup.tools.objection(tool)) {
+                Some(objection) => {
                     forbidden.insert(tool.name.clone());
                     Err(objection.to_owned())
                 }
-                (_, Err(error)) => Err(format!("its inputSchema cannot be used: {error}")),
-                (_, Ok(schema)) => Generator::new(schema, &hints)
-                    .map_err(|error| format!("no arguments can be made: {error}")),
+                None if !has_room(schemas) => Err(NO_ROOM.into()),
+                None => match schemas.input() {
+                    Err(error) => Err(format!("its inputSchema cannot be used: {error}")),
+                    Ok(schema) => Generator::new(schema, &hints.with_folders(schema, &setup.folders))
+                        .map_err(|error| format!("no arguments can be made: {error}")),
+                },
             };
             match generator {
                 Ok(generator) => callable.push(Callable {

@@ -95,12 +95,10 @@ pub fn follow(
     interrupt: Interrupt,
     listener: &mut dyn FnMut(Event),
 ) -> Result<Outcome, Error> {
-    let saved = if settings.corpus.exists() && !matches!(plan, Plan::Bench(_)) {
-        corpus::read_all(&settings.corpus)?
-    } else {
-        Vec::new()
+    let saved = match plan {
+        Plan::Bench(_) => Vec::new(),
+        _ => corpus::read_if_any(&settings.corpus)?,
     };
-    let saved = corpus::read_if_any(&settings.corpus)?;
     let mut outcome = lead(plan, saved, settings, interrupt, listener)?;
     let unsaved = outcome
         .findings

@@ -4,32 +4,58 @@
 //! crashing the server, gets its part of the time and no more.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
 use super::board::Part;
-use crate::case::Case;
+use crate::case::{Case, Step};
+use crate::protocol::json;
 use crate::generate::Source;
 use crate::generate::choices::{Choose, Entropy};
 
 /// A source that still has boundaries to try is charged this much less, so they come first.
 const BOUNDARY_DISCOUNT: f64 = 40.0;
+const BOUNDARY_MEMORY: usize = 16 << 20;
+/// For each source, and for all together.
 const KEPT_SUCCESSES: usize = 32;
+const ALL_KEPT_SUCCESSES: usize = 4096;
 const MUTATION_PERCENT: u8 = 25;
 
 struct Arm {
     source: Box<dyn Source>,
-    /// Made at the first turn: a server may list thousands of tools.
-    boundaries: Option<std::vec::IntoIter<Case>>,
+    /// The next few boundaries. All of them, for a thousand tools, would take gigabytes.
+    boundaries: VecDeque<Case>,
+    /// Where the rest of them start, if there are more.
+    resume_at: Option<usize>,
     successes: Vec<Case>,
     next_success: usize,
 }
 
 impl Arm {
     fn has_boundaries(&self) -> bool {
-        self.boundaries
-            .as_ref()
-            .is_none_or(|boundaries| boundaries.len() > 0)
+        !self.boundaries.is_empty() || self.resume_at.is_some()
     }
+
+    /// Makes the boundaries anew if those at hand are used up, and keeps about `room` bytes of them.
+    fn restock(&mut self, part: &Part, mut room: usize) {
+        let Some(start) = self.resume_at.take_if(|_| self.boundaries.is_empty()) else {
+            return;
+        };
+        let all = part.boundaries(self.source.boundaries());
+        for (index, case) in all.into_iter().enumerate().skip(start) {
+            if room == 0 {
+                self.resume_at = Some(index);
+                break;
+            }
+            room = room.saturating_sub(footprint(&case));
+            self.boundaries.push_back(case);
+        }
+    }
+}
+
+/// About how many bytes a case takes in memory.
+fn footprint(case: &Case) -> usize {
+    let payloads = case.flat_steps().filter_map(Step::payload);
+    size_of::<Step>() * case.steps.len() + payloads.map(json::footprint).sum::<usize>()
 }
 
 /// The right to play one case. It is handed back with what the case cost.
@@ -55,7 +81,8 @@ impl Schedule {
     pub fn new(sources: Vec<Box<dyn Source>>, seed: u64) -> Self {
         let arm = |source| Arm {
             source,
-            boundaries: None,
+            boundaries: VecDeque::new(),
+            resume_at: Some(0),
             successes: Vec::new(),
             next_success: 0,
         };
@@ -88,14 +115,13 @@ impl Schedule {
 
     pub fn next(&mut self) -> Option<Turn> {
         let Reverse((spent, index)) = self.queue.pop()?;
+        let room = BOUNDARY_MEMORY / self.arms.len();
         let arm = &mut self.arms[index];
         let had_boundaries = arm.has_boundaries();
-        let boundaries = arm
-            .boundaries
-            .get_or_insert_with(|| self.part.boundaries(arm.source.boundaries()).into_iter());
+        arm.restock(&self.part, room);
         let percent = self.early_random_percent;
         let is_random = percent > 0 && self.entropy.draw(|u| u.percent(percent));
-        let boundary = if is_random { None } else { boundaries.next() };
+        let boundary = if is_random { None } else { arm.boundaries.pop_front() };
         self.with_boundaries -= usize::from(had_boundaries && !arm.has_boundaries());
         let is_boundary = boundary.is_some();
         let case = boundary.unwrap_or_else(|| {
@@ -119,6 +145,7 @@ impl Schedule {
 
     /// Ends a turn that cost so many microseconds. A case that succeeded is kept for mutation.
     pub fn settle(&mut self, turn: Turn, cost: f64, has_succeeded: bool) {
+        let kept = (ALL_KEPT_SUCCESSES / self.arms.len()).clamp(1, KEPT_SUCCESSES);
         let arm = &mut self.arms[turn.arm];
         let discount = if turn.is_boundary && self.early_random_percent == 0 {
             BOUNDARY_DISCOUNT
@@ -131,10 +158,10 @@ impl Schedule {
             turn.arm,
         )));
         if has_succeeded && turn.case.size().1 < 4096 {
-            if arm.successes.len() < KEPT_SUCCESSES {
+            if arm.successes.len() < kept {
                 arm.successes.push(turn.case);
             } else {
-                arm.successes[arm.next_success % KEPT_SUCCESSES] = turn.case;
+                arm.successes[arm.next_success % kept] = turn.case;
             }
             arm.next_success += 1;
         }

@@ -34,6 +34,8 @@ pub struct Setup {
     pub skipped: GlobSet,
     /// Arguments that are known to work, by tool.
     pub examples: BTreeMap<String, Vec<Value>>,
+    /// Folders that the server was pointed at, and that its tools may be handed.
+    pub folders: Vec<String>,
     /// Runs before each start of the server, to undo what the sandbox does not.
     pub reset: Option<ShellCommand>,
     pub amendment: Option<Amendment>,
@@ -50,6 +52,7 @@ impl Setup {
             shrink_time: Self::DEFAULT_SHRINK_TIME,
             skipped: GlobSet::empty(),
             examples: BTreeMap::new(),
+            folders: Vec::new(),
             reset: None,
             amendment: None,
         }

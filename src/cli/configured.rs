@@ -302,6 +302,13 @@ impl Configured {
         }
         let setup = &mut resolved.setup;
         setup.skipped = skipped.build()?;
+        // Only where nothing that a tool does to them can last.
+        if setup.target.is_sandboxed() && target.allow_write.is_empty() {
+            let words = self.command.iter().skip(1);
+            let paths = words.filter_map(|word| word.rsplit('=').next());
+            let folders = paths.filter(|path| Path::new(path).is_dir());
+            setup.folders = folders.map(String::from).collect();
+        }
         setup.reset = self
             .config
             .target

@@ -59,14 +59,11 @@ fn check_schemas(review: &mut Review, listing: &Value, exchange: &Exchange) {
         .oracle
         .schemas
         .get(name)
-        .filter(|known| known.listing == *listing)
+        .filter(|known| *known.listing == *listing)
         .unwrap_or(&fresh);
-    for (member, compiled) in [
-        ("inputSchema", Some(schemas.input())),
-        ("outputSchema", schemas.output()),
-    ] {
-        review.pass(&rules::TOOL_SCHEMA_VALID);
-        if let Some(Err(SchemaError::Invalid { pointer, reason })) = compiled {
+    review.pass(&rules::TOOL_SCHEMA_VALID);
+    for (member, mistake) in schemas.mistakes() {
+        if let SchemaError::Invalid { pointer, reason } = mistake {
             // One schema generator makes the same mistake in every tool.
             let keyword = pointer.rsplit('/').next().unwrap_or_default();
             let breach = Breach::new(format!("The {member} of tool {name} is not a valid schema"))

@@ -1,8 +1,13 @@
 //! What a server offers in one revision, as it listed it.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::revision::Revision;
+
+/// Every case and every line of the report would hold a copy of a longer name.
+const LONGEST_NAME: usize = 4096;
 
 /// One of the paged lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +54,7 @@ pub fn items(value: &Value) -> &[Value] {
 #[derive(Clone, Debug)]
 pub struct Tool {
     pub name: String,
-    pub listing: Value,
+    pub listing: Arc<Value>,
 }
 
 impl Tool {
@@ -116,12 +121,14 @@ impl Catalog {
     /// Takes in one page of a list. Items with no usable identifier are left to the oracles.
     pub fn add_page(&mut self, listing: Listing, result: &Value) {
         let text = |item: &Value, member: &str| item[member].as_str().map(str::to_owned);
-        let page = listing.items_of(result).iter();
+        let is_too_long = |item: &Value| item["name"].as_str().is_some_and(|name| name.len() > LONGEST_NAME);
+        let is_whole = !listing.items_of(result).iter().any(is_too_long);
+        let page = listing.items_of(result).iter().filter(|item| !is_too_long(item));
         match listing {
             Listing::TOOLS => self.tools.extend(page.filter_map(|item| {
                 Some(Tool {
                     name: text(item, "name")?,
-                    listing: item.clone(),
+                    listing: item.clone().into(),
                 })
             })),
             Listing::RESOURCES => self
@@ -146,7 +153,7 @@ impl Catalog {
         }
         match text(result, "nextCursor") {
             Some(cursor) => self.cursors.push((listing.method, cursor)),
-            None => self.complete.push(listing),
+            None => self.complete.extend(is_whole.then_some(listing)),
         }
     }
 }

@@ -9,6 +9,9 @@ use serde_json::Value;
 const MAX_DEPTH: usize = 100;
 /// A `Value` takes about 100 bytes a node, so this keeps one message under about 50 MiB.
 const MAX_NODES: usize = 500_000;
+const NODE_BYTES: usize = 100;
+/// An array or an object starts with room for several members.
+const NODES_PER_CONTAINER: usize = 4;
 
 /// A parsed document.
 #[derive(Debug, PartialEq)]
@@ -20,7 +23,8 @@ pub struct Parsed {
 
 /// Parses one JSON document.
 pub fn parse(text: &str) -> Result<Parsed, serde_json::Error> {
-    if text.len() <= 2 * MAX_NODES
+    let marks = || memchr::memchr3_iter(b'[', b'{', b',', text.as_bytes()).count();
+    if (text.len() <= MAX_NODES / NODES_PER_CONTAINER || marks() <= MAX_NODES / NODES_PER_CONTAINER)
         && let Ok(value) = serde_json::from_str(text)
     {
         return Ok(Parsed {
@@ -38,7 +42,7 @@ pub fn parse(text: &str) -> Result<Parsed, serde_json::Error> {
 
 /// Copies well-formed JSON, replacing what `Value` cannot hold.
 fn tame(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
+    let mut out = String::new();
     let (mut depth, mut nodes, mut rest) = (0, 0, text);
     while let Some(&first) = rest.as_bytes().first() {
         let mut length = token_length(rest);
@@ -61,7 +65,8 @@ fn tame(text: &str) -> String {
             _ => {
                 depth += usize::from(matches!(first, b'[' | b'{'));
                 depth -= usize::from(matches!(first, b']' | b'}'));
-                nodes += usize::from(matches!(first, b'[' | b'{' | b','));
+                nodes += usize::from(first == b',');
+ nodes += usize::from(matches!(first, b'[' | b'{')) * NODES_PER_CONTAINER;
                 out.push_str(token);
             }
         }
@@ -139,6 +144,20 @@ pub fn walk<'a>(value: &'a Value, visit: &mut impl FnMut(&'a Value)) {
         Value::Object(members) => members.values().for_each(|member| walk(member, visit)),
         _ => {}
     }
+}
+
+/// About how many bytes `value` takes in memory.
+pub fn footprint(value: &Value) -> usize {
+    let mut bytes = 0;
+    walk(value, &mut |part| {
+        bytes += match part {
+            Value::String(text) => NODE_BYTES + text.len(),
+            Value::Array(_) => NODE_BYTES * NODES_PER_CONTAINER,
+            Value::Object(members) => NODE_BYTES * NODES_PER_CONTAINER + members.keys().map(String::len).sum::<usize>(),
+            _ => NODE_BYTES,
+        }
+    });
+    bytes
 }
 
 /// The JSON pointer to member `name` of what `pointer` names.

@@ -131,7 +131,7 @@ impl Runtime {
         }
         for catalog in catalogs {
             for tool in &catalog.tools {
-                runtime.add(Class::Tool, tool.listing.clone());
+                runtime.add(Class::Tool, Value::clone(&tool.listing));
             }
             for uri in catalog.resources.iter().chain(&catalog.templates) {
                 runtime.add(Class::Resource, serde_json::json!({"uri": uri}));

@@ -5,7 +5,10 @@ use serde_json::Value;
 use super::SchemaError;
 use super::graph::{Graph, NodeId, ROOT, Rule};
 
-const DEEPEST_DOCUMENT: usize = 100;
+/// In bytes, as [`super::weight`] reckons them.
+pub const HEAVIEST: usize = 64 << 20;
+/// A listing is read 100 levels deep, and the cut must not pass for a mistake in its schema.
+const DEEPEST_DOCUMENT: usize = 90;
 const MOST_DOCUMENT_VALUES: usize = 200_000;
 const LONGEST_PATH: usize = 300;
 const LONGEST_IN_PLACE: usize = 64;
@@ -30,6 +33,13 @@ pub fn check_document(document: &Value) -> Result<(), SchemaError> {
         unvisited.extend(parts(value).map(|part| (part, depth + 1)));
     }
     refuse(format!("it holds more than {MOST_DOCUMENT_VALUES} values"))
+}
+
+pub fn check_weight(document: &Value) -> Result<(), SchemaError> {
+    if super::weight(document) <= HEAVIEST {
+        return Ok(());
+    }
+    refuse(format!("it and its patterns would take more than {} MiB", HEAVIEST >> 20))
 }
 
 fn parts(value: &Value) -> impl Iterator<Item = &Value> {

@@ -15,6 +15,7 @@ mod resolve;
 pub mod tools;
 mod value_set;
 mod violation;
+mod weight;
 
 use std::fmt;
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use graph::Graph;
 pub use pattern::Pattern;
 pub use value_set::ValueSet;
 pub use violation::Violation;
+pub use weight::weight;
 
 /// A compiled schema. Clones share it.
 #[derive(Clone)]
@@ -44,30 +46,25 @@ impl Schema {
     /// Compiles `document` in the dialect that its `$schema` names, or else as 2020-12.
     /// `format` is never an assertion.
     pub fn compile(document: &Value) -> Result<Schema, SchemaError> {
-        let draft = dialect::declared(document)?;
-        Self::compile_as(document, draft.unwrap_or(Draft::Draft202012))
+        in_dialect(document, false, Self::compile_as)
     }
 
     /// Like [`Schema::compile`], but tries draft 7 for a document that names no dialect and
     /// that 2020-12 refuses: MCP set no default before its 2025-11-25 revision.
     pub fn compile_or_draft7(document: &Value) -> Result<Schema, SchemaError> {
-        match Self::compile(document) {
-            Err(first) if dialect::declared(document) == Ok(None) => {
-                // Invalid is an accusation, so it stands only when both dialects make it.
-                Self::compile_as(document, Draft::Draft7).map_err(|second| match second {
-                    SchemaError::Invalid { .. } => first,
-                    other => other,
-                })
-            }
-            outcome => outcome,
-        }
+        in_dialect(document, true, Self::compile_as)
+    }
+
+    /// What certainly makes `document` no schema. It compiles no pattern and keeps nothing.
+    pub fn mistake_in(document: &Value, may_be_draft7: bool) -> Option<SchemaError> {
+        let read = |document: &Value, draft| resolve::check(&checked(document, draft)?, draft);
+        let error = in_dialect(document, may_be_draft7, read).err();
+        error.filter(|error| matches!(error, SchemaError::Invalid { .. }))
     }
 
     fn compile_as(document: &Value, draft: Draft) -> Result<Schema, SchemaError> {
-        limits::check_document(document)?;
-        let mut escaped = document.clone();
-        escape::escape_references(&mut escaped);
-        dialect::check_metaschema(&escaped, draft)?;
+        let escaped = checked(document, draft)?;
+        limits::check_weight(document)?;
         let mut graph = resolve::resolve(&escaped, draft)?;
         graph.recursive = limits::check_graph(&graph)?;
         Ok(Schema(Arc::new(Compiled {
@@ -111,6 +108,33 @@ impl Schema {
         let agreed = !graph.disputable || graph.verdict(graph::ROOT, value) == Some(valid);
         agreed.then_some(valid)
     }
+}
+
+fn in_dialect<T>(
+    document: &Value,
+    may_be_draft7: bool,
+    read: impl Fn(&Value, Draft) -> Result<T, SchemaError>,
+) -> Result<T, SchemaError> {
+    let declared = dialect::declared(document)?;
+    match read(document, declared.unwrap_or(Draft::Draft202012)) {
+        // Invalid is an accusation, so it stands only when both dialects make it.
+        Err(first) if may_be_draft7 && declared.is_none() => {
+            read(document, Draft::Draft7).map_err(|second| match second {
+                SchemaError::Invalid { .. } => first,
+                other => other,
+            })
+        }
+        outcome => outcome,
+    }
+}
+
+/// The document with its references escaped, if it is within our limits and its metaschema.
+fn checked(document: &Value, draft: Draft) -> Result<Value, SchemaError> {
+    limits::check_document(document)?;
+    let mut escaped = document.clone();
+    escape::escape_references(&mut escaped);
+    dialect::check_metaschema(&escaped, draft)?;
+    Ok(escaped)
 }
 
 impl fmt::Debug for Schema {

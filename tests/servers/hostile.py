@@ -78,6 +78,7 @@ def explosive_schemas() -> list[Json]:
         tool("loop", taking({"$ref": "#/properties/x"})),
         tool("huge", taking(huge)),
         tool("choices", taking({"type": "object", "allOf": choices})),
+        tool("long", taking({"type": "string", "minLength": 10**6}, additionalProperties={"type": "integer"})),
         tool("remote", taking({"$ref": "http://schemas.invalid/x.json"})),
         tool("tree", outputSchema=taking({"$ref": "#/$defs/tree"}, **tree)),
     ]
@@ -179,7 +180,7 @@ def outcome(params: Json) -> Iterable[bytes]:
     if name == "backtracking":
         return structured([b'"', b"a" * 5000, b'!"'])
     is_valid = isinstance(arguments, dict) and isinstance(arguments.get("text", ""), str)
-    return [b'{"content":[],"isError":%b}' % (b"false" if is_valid and arguments else b"true")]
+    return [b'{"content":[],"isError":%b}' % (b"false" if is_valid else b"true")]
 
 
 def start_stubborn_children() -> None:

@@ -7,6 +7,8 @@ use regex::Regex;
 use super::safety::{self, Trust};
 use super::scalar::Context;
 
+const FOLDERS: &[&str] = &["directory", "dir", "folder", "cwd", "root", "workspace"];
+
 /// Words that give away a kind of string, and values of that kind, best first.
 const TEXTS: &[(&[&str], &[&str])] = &[
     (
@@ -28,10 +30,7 @@ const TEXTS: &[(&[&str], &[&str])] = &[
         &["example.invalid", "localhost"],
     ),
     (&["ip", "ipv4", "addr"], &["127.0.0.1", "::1"]),
-    (
-        &["directory", "dir", "folder", "cwd", "root", "workspace"],
-        &["example", ".", "/tmp/example"],
-    ),
+(FOLDERS, &["example", ".", "/tmp/example"]),
     (
         &["path", "file", "filename", "filepath"],
         &["example.txt", ".", "/tmp/example.txt", "example/notes.md"],
@@ -126,6 +125,17 @@ pub fn is_among(word: &str, cues: &[&str]) -> bool {
         || word
             .strip_suffix('s')
             .is_some_and(|one| cues.contains(&one))
+}
+
+/// Whether an argument is named like `dir`, `repo_path` or `projectRoot`.
+pub fn names_folder(name: &str) -> bool {
+    match &words_of(name)[..] {
+        [.., kind, last] if last == "path" => {
+            is_among(kind, FOLDERS) || is_among(kind, &["repo", "repository", "project", "base"])
+        }
+        [.., last] => is_among(last, FOLDERS),
+        [] => false,
+    }
 }
 
 fn look_up<T>(table: &'static [(&[&str], &'static [T])], word: &str) -> Option<&'static [T]> {

@@ -50,6 +50,19 @@ pub struct Hints {
     pub words: Vec<String>,
 }
 
+impl Hints {
+    /// Adds `folders` as examples for the arguments of `schema` that are named like one.
+    pub fn with_folders(mut self, schema: &Schema, folders: &[String]) -> Self {
+        let members = schema.document()["properties"].as_object();
+        let names = members.into_iter().flat_map(|members| members.keys());
+        for name in names.filter(|name| guesses::names_folder(name)) {
+            let example = |folder| serde_json::json!({ name: folder });
+            self.examples.extend(folders.iter().map(example));
+        }
+        self
+    }
+}
+
 /// An invalid value that breaks exactly one constraint, as the validator confirms.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NearMiss {

@@ -66,15 +66,24 @@ pub fn parse(page: &str) -> Vec<Block> {
     let line_ends: Vec<_> = memchr::memchr_iter(b'\n', page.as_bytes()).collect();
     let mut blocks: Vec<Block> = Vec::new();
     let (mut lists, mut styles, mut is_in_code) = (0, Vec::new(), false);
+    let (mut has_list_ended, mut is_meant_as_nested) = (false, false);
     let options = Options::ENABLE_TABLES
         | Options::ENABLE_STRIKETHROUGH
         | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     for (event, range) in Parser::new_ext(page, options).into_offset_iter() {
-        let nested = PARAGRAPH_RANK + 3 * lists;
+        let (line, follows_list) = (line_ends.partition_point(|end| *end < range.start), has_list_ended);
+        has_list_ended = event == Event::End(TagEnd::List(true));
+        if lists == 0 && matches!(event, Event::Start(Tag::List(_))) {
+            // Under "10." a list that is indented by three is no longer nested, but is meant to be.
+            let start = line.checked_sub(1).map_or(0, |before| line_ends[before] + 1);
+            is_meant_as_nested = follows_list && page[start..].starts_with("  ");
+        }
+        let depth = lists + usize::from(lists > 0 && is_meant_as_nested);
+        let nested = PARAGRAPH_RANK + 3 * depth;
         let block = |shape, rank, cells| Block {
             shape,
             rank,
-            line: line_ends.partition_point(|end| *end < range.start) + 1,
+            line: line + 1,
             parent: None,
             cells,
         };

@@ -20,6 +20,15 @@ type Keywords = Map<String, Value>;
 type Result<T> = std::result::Result<T, SchemaError>;
 
 pub fn resolve(document: &Value, draft: Draft) -> Result<Graph> {
+    read(document, draft, false)
+}
+
+/// Follows every reference, and takes each pattern for the empty one.
+pub fn check(document: &Value, draft: Draft) -> Result<()> {
+    read(document, draft, true).map(drop)
+}
+
+fn read(document: &Value, draft: Draft, skips_patterns: bool) -> Result<Graph> {
     let registry = Registry::new()
         .draft(draft)
         .add(BASE_URI, draft.create_resource_ref(document))
@@ -31,7 +40,7 @@ pub fn resolve(document: &Value, draft: Draft) -> Result<Graph> {
         draft,
         pointer: String::new(),
     };
-    let mut reader = Reader::default();
+    let mut reader = Reader { skips_patterns, ..Reader::default() };
     reader.graph.strict_integers = draft == Draft::Draft4;
     reader.graph.disputed_evaluation = draft == Draft::Draft201909;
     reader.graph.disputable = matches!(draft, Draft::Draft4 | Draft::Draft201909);
@@ -87,6 +96,7 @@ struct Reader<'r> {
     known: HashMap<(*const Value, BTreeMap<String, String>), NodeId>,
     unread: VecDeque<(NodeId, &'r Value, Place<'r>)>,
     patterns: HashMap<String, Arc<Pattern>>,
+    skips_patterns: bool,
 }
 
 impl<'r> Reader<'r> {
@@ -156,6 +166,7 @@ impl<'r> Reader<'r> {
     }
 
     fn pattern(&mut self, source: &str) -> Result<Arc<Pattern>> {
+        let source = if self.skips_patterns { "" } else { source };
         if let Some(pattern) = self.patterns.get(source) {
             return Ok(pattern.clone());
         }
