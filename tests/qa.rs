@@ -172,7 +172,11 @@ fn a_folder_on_the_command_line_is_tried_as_an_argument_only_where_writes_do_not
         offer["tools"][1]["inputSchema"] = json!({"type": "object", "properties": {"repo_path": {"type": "string"}}, "required": ["repo_path"]});
     });
     scratch.write("shelf/note", "");
-    for (flags, is_tried) in [("", true), ("--allow-write shelf", false), ("--no-sandbox", false)] {
+    for (flags, is_tried) in [
+        ("", true),
+        ("--allow-write shelf", false),
+        ("--no-sandbox", false),
+    ] {
         let command = [server(), vec!["--root=shelf".into()]].concat();
         scratch.run(&format!("qa --tools * {flags}"), &command);
         let sent = scratch.read("shakedown-out/transcript.jsonl");

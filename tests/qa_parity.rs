@@ -194,7 +194,9 @@ fn each_layout_of_docs_shows_a_renamed_argument_and_a_stale_uri() {
 
 #[test]
 fn arguments_that_are_indented_too_little_for_their_number_are_still_read() {
-    let entry = |number, tool, argument| format!("{number}. `{tool}`\n   - Inputs:\n     - `{argument}` (string)\n");
+    let entry = |number, tool, argument| {
+        format!("{number}. `{tool}`\n   - Inputs:\n     - `{argument}` (string)\n")
+    };
     let page = [
         "## Tools\n\n9. `add_note`\n".into(),
         entry(10, "find_notes", "word"),

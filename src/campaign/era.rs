@@ -39,7 +39,8 @@ impl Era {
         let (mut room, began) = (TOOL_MEMORY + PER_TOOL, Instant::now());
         let mut has_room = |tool: &ToolSchemas| {
             let has_time = began.elapsed() < Timing::DEFAULT_START;
-            let rest = (room >= PER_TOOL && has_time).then(|| room.checked_sub(PER_TOOL + tool.weight()));
+            let rest =
+                (room >= PER_TOOL && has_time).then(|| room.checked_sub(PER_TOOL + tool.weight()));
             rest.flatten().inspect(|rest| room = *rest).is_some()
         };
         for tool in oracle
@@ -71,8 +72,10 @@ impl Era {
                 None if !has_room(schemas) => Err(NO_ROOM.into()),
                 None => match schemas.input() {
                     Err(error) => Err(format!("its inputSchema cannot be used: {error}")),
-                    Ok(schema) => Generator::new(schema, &hints.with_folders(schema, &setup.folders))
-                        .map_err(|error| format!("no arguments can be made: {error}")),
+                    Ok(schema) => {
+                        Generator::new(schema, &hints.with_folders(schema, &setup.folders))
+                            .map_err(|error| format!("no arguments can be made: {error}"))
+                    }
                 },
             };
             match generator {

@@ -8,9 +8,9 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use super::board::Part;
 use crate::case::{Case, Step};
-use crate::protocol::json;
 use crate::generate::Source;
 use crate::generate::choices::{Choose, Entropy};
+use crate::protocol::json;
 
 /// A source that still has boundaries to try is charged this much less, so they come first.
 const BOUNDARY_DISCOUNT: f64 = 40.0;
@@ -121,7 +121,11 @@ impl Schedule {
         arm.restock(&self.part, room);
         let percent = self.early_random_percent;
         let is_random = percent > 0 && self.entropy.draw(|u| u.percent(percent));
-        let boundary = if is_random { None } else { arm.boundaries.pop_front() };
+        let boundary = if is_random {
+            None
+        } else {
+            arm.boundaries.pop_front()
+        };
         self.with_boundaries -= usize::from(had_boundaries && !arm.has_boundaries());
         let is_boundary = boundary.is_some();
         let case = boundary.unwrap_or_else(|| {

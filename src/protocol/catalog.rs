@@ -121,9 +121,16 @@ impl Catalog {
     /// Takes in one page of a list. Items with no usable identifier are left to the oracles.
     pub fn add_page(&mut self, listing: Listing, result: &Value) {
         let text = |item: &Value, member: &str| item[member].as_str().map(str::to_owned);
-        let is_too_long = |item: &Value| item["name"].as_str().is_some_and(|name| name.len() > LONGEST_NAME);
+        let is_too_long = |item: &Value| {
+            item["name"]
+                .as_str()
+                .is_some_and(|name| name.len() > LONGEST_NAME)
+        };
         let is_whole = !listing.items_of(result).iter().any(is_too_long);
-        let page = listing.items_of(result).iter().filter(|item| !is_too_long(item));
+        let page = listing
+            .items_of(result)
+            .iter()
+            .filter(|item| !is_too_long(item));
         match listing {
             Listing::TOOLS => self.tools.extend(page.filter_map(|item| {
                 Some(Tool {

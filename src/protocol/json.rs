@@ -66,7 +66,7 @@ fn tame(text: &str) -> String {
                 depth += usize::from(matches!(first, b'[' | b'{'));
                 depth -= usize::from(matches!(first, b']' | b'}'));
                 nodes += usize::from(first == b',');
- nodes += usize::from(matches!(first, b'[' | b'{')) * NODES_PER_CONTAINER;
+                nodes += usize::from(matches!(first, b'[' | b'{')) * NODES_PER_CONTAINER;
                 out.push_str(token);
             }
         }
@@ -153,7 +153,9 @@ pub fn footprint(value: &Value) -> usize {
         bytes += match part {
             Value::String(text) => NODE_BYTES + text.len(),
             Value::Array(_) => NODE_BYTES * NODES_PER_CONTAINER,
-            Value::Object(members) => NODE_BYTES * NODES_PER_CONTAINER + members.keys().map(String::len).sum::<usize>(),
+            Value::Object(members) => {
+                NODE_BYTES * NODES_PER_CONTAINER + members.keys().map(String::len).sum::<usize>()
+            }
             _ => NODE_BYTES,
         }
     });

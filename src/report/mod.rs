@@ -220,7 +220,6 @@ impl Report {
                 .iter()
                 .map(|gap| context.redactor.text(gap))
                 .collect(),
-            stats: Stats::new(outcome, &context.redactor),
             benchmark: checks.benchmark.clone(),
             stats: Stats::new(outcome, context),
             coverage: (outcome.coverage.as_ref())

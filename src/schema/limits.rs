@@ -39,7 +39,10 @@ pub fn check_weight(document: &Value) -> Result<(), SchemaError> {
     if super::weight(document) <= HEAVIEST {
         return Ok(());
     }
-    refuse(format!("it and its patterns would take more than {} MiB", HEAVIEST >> 20))
+    refuse(format!(
+        "it and its patterns would take more than {} MiB",
+        HEAVIEST >> 20
+    ))
 }
 
 fn parts(value: &Value) -> impl Iterator<Item = &Value> {

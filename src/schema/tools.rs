@@ -46,11 +46,15 @@ impl ToolSchemas {
     }
 
     pub fn input(&self) -> &Compiled {
-        self.input.get_or_init(|| self.compile(&self.input_document()))
+        self.input
+            .get_or_init(|| self.compile(&self.input_document()))
     }
 
     pub fn output(&self) -> Option<&Compiled> {
-        let compile = || self.output_document().map(|document| self.compile(document));
+        let compile = || {
+            self.output_document()
+                .map(|document| self.compile(document))
+        };
         self.output.get_or_init(compile).as_ref()
     }
 
@@ -58,7 +62,10 @@ impl ToolSchemas {
     pub fn mistakes(&self) -> &[(&'static str, SchemaError)] {
         self.mistakes.get_or_init(|| {
             let input = self.input_document();
-            let documents = [("inputSchema", Some(&input)), ("outputSchema", self.output_document())];
+            let documents = [
+                ("inputSchema", Some(&input)),
+                ("outputSchema", self.output_document()),
+            ];
             let mistake = |(member, document): (_, Option<&Value>)| {
                 Some((member, Schema::mistake_in(document?, self.may_be_draft7())?))
             };
@@ -70,7 +77,9 @@ impl ToolSchemas {
     pub fn weight(&self) -> usize {
         let each = ["inputSchema", "outputSchema"].map(|member| weight(&self.listing[member]));
         // One that is too heavy is refused, and so takes nothing.
-        each.into_iter().filter(|bytes| *bytes <= limits::HEAVIEST).sum()
+        each.into_iter()
+            .filter(|bytes| *bytes <= limits::HEAVIEST)
+            .sum()
     }
 
     /// Arguments are an object, whether or not the schema says so.

@@ -26,9 +26,11 @@ pub fn weight(document: &Value) -> usize {
     let (mut total, mut patterns) = (0, HashSet::new());
     walk(document, &mut |part| {
         total += match part {
- Value::Object(members) => PER_OBJECT + PER_TEXT_BYTE * members.keys().map(String::len).sum::<usize>(),
- _ => PER_OTHER_VALUE + PER_TEXT_BYTE * part.as_str().map_or(0, str::len),
-};
+            Value::Object(members) => {
+                PER_OBJECT + PER_TEXT_BYTE * members.keys().map(String::len).sum::<usize>()
+            }
+            _ => PER_OTHER_VALUE + PER_TEXT_BYTE * part.as_str().map_or(0, str::len),
+        };
         patterns.extend(part["pattern"].as_str());
         let by_name = part["patternProperties"].as_object().into_iter().flatten();
         patterns.extend(by_name.map(|(pattern, _)| pattern.as_str()));
@@ -68,6 +70,10 @@ fn states(hir: &Hir) -> usize {
             let copies = repeat.max.unwrap_or(repeat.min).max(1);
             states(&repeat.sub).saturating_mul(copies as usize)
         }
-        kind => kind.subs().iter().map(states).fold(1, usize::saturating_add),
+        kind => kind
+            .subs()
+            .iter()
+            .map(states)
+            .fold(1, usize::saturating_add),
     }
 }

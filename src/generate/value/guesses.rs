@@ -30,7 +30,7 @@ const TEXTS: &[(&[&str], &[&str])] = &[
         &["example.invalid", "localhost"],
     ),
     (&["ip", "ipv4", "addr"], &["127.0.0.1", "::1"]),
-(FOLDERS, &["example", ".", "/tmp/example"]),
+    (FOLDERS, &["example", ".", "/tmp/example"]),
     (
         &["path", "file", "filename", "filepath"],
         &["example.txt", ".", "/tmp/example.txt", "example/notes.md"],

@@ -71,11 +71,16 @@ pub fn parse(page: &str) -> Vec<Block> {
         | Options::ENABLE_STRIKETHROUGH
         | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     for (event, range) in Parser::new_ext(page, options).into_offset_iter() {
-        let (line, follows_list) = (line_ends.partition_point(|end| *end < range.start), has_list_ended);
+        let (line, follows_list) = (
+            line_ends.partition_point(|end| *end < range.start),
+            has_list_ended,
+        );
         has_list_ended = event == Event::End(TagEnd::List(true));
         if lists == 0 && matches!(event, Event::Start(Tag::List(_))) {
             // Under "10." a list that is indented by three is no longer nested, but is meant to be.
-            let start = line.checked_sub(1).map_or(0, |before| line_ends[before] + 1);
+            let start = line
+                .checked_sub(1)
+                .map_or(0, |before| line_ends[before] + 1);
             is_meant_as_nested = follows_list && page[start..].starts_with("  ");
         }
         let depth = lists + usize::from(lists > 0 && is_meant_as_nested);

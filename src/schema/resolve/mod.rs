@@ -40,7 +40,10 @@ fn read(document: &Value, draft: Draft, skips_patterns: bool) -> Result<Graph> {
         draft,
         pointer: String::new(),
     };
-    let mut reader = Reader { skips_patterns, ..Reader::default() };
+    let mut reader = Reader {
+        skips_patterns,
+        ..Reader::default()
+    };
     reader.graph.strict_integers = draft == Draft::Draft4;
     reader.graph.disputed_evaluation = draft == Draft::Draft201909;
     reader.graph.disputable = matches!(draft, Draft::Draft4 | Draft::Draft201909);
