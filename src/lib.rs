@@ -24,6 +24,8 @@ mod case;
 #[doc(hidden)]
 pub mod cli;
 mod corpus;
+#[cfg(feature = "cli")]
+mod export;
 mod generate;
 mod oracle;
 mod panics;

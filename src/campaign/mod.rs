@@ -17,6 +17,7 @@ mod search;
 mod settings;
 mod steer;
 mod triage;
+mod witness;
 
 use std::io;
 use std::path::PathBuf;

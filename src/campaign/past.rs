@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::Error;
+use super::replay::Replayer;
 use crate::case::Case;
 use crate::corpus::{Recorded, Reproducer};
 use crate::protocol::catalog::{Catalog, Tool};
@@ -21,6 +23,16 @@ pub struct Past {
 }
 
 impl Past {
+    /// As [`of`](Self::of), against the tools that the server lists now.
+    pub fn as_of_now(
+        replayer: &mut Replayer,
+        path: &Path,
+        reproducer: &Reproducer,
+    ) -> Result<Option<Self>, Error> {
+        let (_, era) = replayer.prepare(reproducer.case.revision)?;
+        Ok(Self::of(path, reproducer, &era.oracle.catalog))
+    }
+
     /// Nothing for a case that records no failure.
     pub fn of(path: &Path, reproducer: &Reproducer, catalog: &Catalog) -> Option<Self> {
         let change = |(name, then): (&String, &String)| match listed(catalog, name) {

@@ -200,9 +200,15 @@ impl<'a> Keeper<'a> {
         self.due = Instant::now() + period.max(start.elapsed() * TIME_SHARE);
     }
 
+    /// Gives up the reserve, for the reproducers that had no room and for the last report.
+    pub fn make_room(&mut self, ledger: &mut Ledger) {
+        self.reserve = None;
+        // What still fails is reported with the last report.
+        let _ = ledger.save_the_unsaved();
+    }
+
     /// The last report, and whether it could be written.
     pub fn finish(mut self, ledger: &mut Ledger, tally: &Tally) -> (Report, anyhow::Result<()>) {
-        (self.live, self.reserve) = (None, None);
         let report = self.report(tally, false);
         let written = self.write(ledger, tally, &report, true);
         for found in ledger.findings().filter(|found| !found.is_saved) {

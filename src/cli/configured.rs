@@ -91,6 +91,11 @@ impl ServerArgs {
         Ok(configured)
     }
 
+    /// Whether the flags themselves name a server.
+    pub fn names_server(&self) -> bool {
+        !self.target.command.is_empty() || self.server.is_some()
+    }
+
     fn read(&self) -> anyhow::Result<Configured> {
         let usual =
             Some(PathBuf::from(config::FILE_NAME)).filter(|file| file.exists() && !self.no_config);
@@ -326,7 +331,7 @@ impl Configured {
     }
 
     /// For what is said before there is a target.
-    fn redactor(&self) -> Redactor {
+    pub fn redactor(&self) -> Redactor {
         let value = |entry: &String| match entry.split_once('=') {
             Some((name, value)) => Some((name.to_owned(), value.to_owned())),
             None => Some((entry.clone(), env::var(entry).ok()?)),

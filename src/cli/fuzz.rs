@@ -142,7 +142,9 @@ pub fn fuzz(args: &Args) -> anyhow::Result<Report> {
             Instant::now() + time,
         );
     }
-    keeper.about.finished = is_whole || !has_begun;
+    keeper.make_room(&mut ledger);
+    // Until every reproducer is in the corpus, the state is the only place that holds it.
+    keeper.about.finished = (is_whole || !has_begun) && !ledger.has_unsaved();
     let can_resume = !keeper.about.finished && (budget.time.is_some() || budget.cases.is_some());
     let (report, written) = keeper.finish(&mut ledger, &tally);
     terminal::print(&report, &run.out);

@@ -11,7 +11,7 @@ use super::toml_file;
 use crate::protocol::rules::Severity;
 use crate::report::gate::{Accepted, Gate, Override};
 
-const USUAL_BASELINE: &str = "shakedown-baseline.toml";
+pub const USUAL_BASELINE: &str = "shakedown-baseline.toml";
 
 #[derive(clap::Args, Default)]
 pub struct GateArgs {
@@ -25,10 +25,10 @@ pub struct GateArgs {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Baseline {
+pub struct Baseline {
     #[serde(rename = "format")]
     _format: IgnoredAny,
-    accepted: Vec<Accepted>,
+    pub accepted: Vec<Accepted>,
 }
 
 fn severity() -> impl TypedValueParser<Value = Severity> {

@@ -7,8 +7,10 @@ mod completions;
 mod config;
 mod configured;
 mod convert;
+mod corpus;
 mod demo;
 mod demo_server;
+mod export;
 mod fuzz;
 mod gate;
 mod hints;
@@ -25,6 +27,7 @@ mod shard;
 mod start_advice;
 mod target;
 mod toml_file;
+mod triage;
 mod values;
 
 use std::process::ExitCode;
@@ -55,7 +58,10 @@ enum Verb {
     Bench(bench::Args),
     Replay(replay::Args),
     Minimize(minimize::Args),
+    Triage(triage::Args),
+    Export(export::Args),
     Merge(merge::Args),
+    Corpus(corpus::Args),
     Convert(convert::Args),
     Gen(values::Args),
     Rules(rules::Args),
@@ -74,7 +80,10 @@ pub fn main() -> ExitCode {
         Verb::Bench(args) => bench::run(args),
         Verb::Replay(args) => replay::run(args),
         Verb::Minimize(args) => minimize::run(args),
+        Verb::Triage(args) => triage::run(args),
+        Verb::Export(args) => export::run(args),
         Verb::Merge(args) => merge::run(args),
+        Verb::Corpus(args) => corpus::run(args),
         Verb::Convert(args) => convert::run(args),
         Verb::Gen(args) => values::run(args),
         Verb::Rules(args) => rules::run(args),

@@ -28,7 +28,6 @@ pub struct Inputs {
 /// The file of one input.
 pub struct Stored {
     pub path: PathBuf,
-    #[allow(dead_code)]
     pub bytes: u64,
     /// When it last reached something new for a run.
     pub last_useful: SystemTime,

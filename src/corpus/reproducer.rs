@@ -47,6 +47,13 @@ pub struct Reproduced {
     pub of: u32,
 }
 
+impl Recorded {
+    /// The id of its rule, with which every symptom begins.
+    pub fn check(&self) -> &str {
+        self.symptom.split(' ').next().unwrap_or_default()
+    }
+}
+
 impl Reproduced {
     /// How many plays it takes to see the failure again with a chance of 99%, within reason.
     pub fn tries_needed(self) -> u32 {

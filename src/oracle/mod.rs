@@ -19,6 +19,7 @@ mod tools;
 
 use std::collections::HashMap;
 
+pub use leak::spellings_of_secret;
 pub use review::{Judgement, Sign};
 pub use silence::negative_path;
 

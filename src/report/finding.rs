@@ -32,6 +32,8 @@ pub struct Finding {
     pub evidence: String,
     pub impact: &'static str,
     pub fix: &'static str,
+    /// The tool that its reproducer calls last.
+    pub tool: Option<String>,
     pub location: Option<Place>,
     pub revision: Option<&'static str>,
     /// The smallest input, as in the reproducer. A long history is cut to its end.
@@ -100,6 +102,7 @@ impl Finding {
             kind: sign.kind,
             title: sign.title.clone(),
             evidence: sign.evidence.clone(),
+            tool: last_call.map(|(tool, _)| context.redactor.text(tool)),
             location: last_call.and_then(|(tool, _)| context.checks.tool_places.get(tool).cloned()),
             revision: Some(finding.case.revision.date()),
             steps: shown
@@ -143,6 +146,7 @@ impl Finding {
             evidence: String::new(),
             impact: rule.impact,
             fix: rule.fix,
+            tool: None,
             location: None,
             revision: None,
             steps: Vec::new(),
@@ -219,4 +223,22 @@ pub fn frame_in(evidence: &str) -> Option<String> {
         .take_while(|line| !line.starts_with("end of stderr"));
     own.find_map(|line| line.strip_prefix("at: "))
         .map(String::from)
+}
+
+/// The evidence, less what a transcript and the frame show anyway.
+pub fn further_evidence(evidence: &str, transcript: &[Line]) -> String {
+    if transcript.is_empty() {
+        return evidence.into();
+    }
+    let is_shown = |line: &str| match line.split_once(": ") {
+        Some(("at" | "stderr", _)) => true,
+        Some(("sent" | "got" | "ended", words)) => transcript.iter().any(|said| said.text == words),
+        _ => false,
+    };
+    let own = evidence
+        .lines()
+        .take_while(|line| !line.starts_with("end of stderr"));
+    own.filter(|line| !is_shown(line))
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -317,3 +317,11 @@ pub fn code(text: &str) -> String {
     };
     format!("{fence}{gap}{text}{gap}{fence}")
 }
+
+/// Any text, as a fenced block.
+pub fn block(language: &str, text: &str) -> String {
+    let longest_run = text.split(|letter| letter != '`').map(str::len).max();
+    let fence = "`".repeat(longest_run.unwrap_or(0).max(2) + 1);
+    let lines: Vec<_> = text.lines().map(one_line).collect();
+    format!("{fence}{language}\n{}\n{fence}", lines.join("\n"))
+}

@@ -3,9 +3,11 @@
 pub mod benchmark;
 pub mod checks;
 pub mod course;
+pub mod dossier;
 mod finding;
 mod gaps;
 pub mod gate;
+mod html;
 mod junit;
 pub mod live;
 mod markdown;
@@ -31,7 +33,7 @@ use finding::{Finding, Note};
 use gate::Gate;
 
 /// Goes up only when a field changes its meaning or goes away; `docs/report.schema.json` describes it.
-const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 1;
 
 /// What the command line knows of a run, and the run does not.
 pub struct Context {
@@ -237,6 +239,7 @@ impl Report {
         let files = [
             ("report.json", serde_json::to_string_pretty(self)? + "\n"),
             ("report.md", markdown::render(self)),
+            ("report.html", html::render(self)?),
             ("summary.md", summary::render(self)),
             ("junit.xml", junit::render(self)?),
             (

@@ -11,11 +11,22 @@ use crate::protocol::rules::{Kind, Severity};
 
 /// In the order in which they want attention.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     /// First found by this run
+    #[default]
     New,
     /// It fails only some of the time
     Flaky,
@@ -30,7 +41,7 @@ pub enum Status {
 }
 
 /// A finding of the corpus that this run did not show.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub struct Absent {
     pub id: String,
     pub status: Status,

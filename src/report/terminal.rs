@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use console::style;
+use console::{StyledObject, style};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Finding, Report, Verdict, gaps};
@@ -166,17 +166,21 @@ pub fn print(report: &Report, out: &std::path::Path) {
         ));
     }
     say(format_args!(
-        "Report: {}",
+        "Report: {}, and report.html beside it",
         one_line(&out.join("report.md").to_string_lossy())
     ));
 }
 
+pub fn styled(severity: Severity) -> StyledObject<Severity> {
+    match severity {
+        Severity::Low => style(severity).cyan(),
+        Severity::Medium => style(severity).yellow(),
+        Severity::High | Severity::Critical => style(severity).red(),
+    }
+}
+
 fn print_finding(finding: &Finding) {
-    let severity = match finding.severity {
-        Severity::Low => style(finding.severity).cyan(),
-        Severity::Medium => style(finding.severity).yellow(),
-        Severity::High | Severity::Critical => style(finding.severity).red(),
-    };
+    let severity = styled(finding.severity);
     let rule = finding
         .rule
         .map(|rule| format!(", {rule}"))

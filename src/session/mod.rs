@@ -8,7 +8,7 @@ mod connection;
 mod interrupt;
 mod ledger;
 mod play;
-mod render;
+pub mod render;
 pub mod survey;
 
 use std::io;

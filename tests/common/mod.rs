@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod notes;
+pub mod warehouse;
 
 use std::fs;
 use std::path::{Path, PathBuf};

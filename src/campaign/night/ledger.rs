@@ -163,8 +163,17 @@ impl Ledger {
         self.findings.last().map(|found| &found.finding)
     }
 
-    fn confirmed(&self, finding: Finding) -> Confirmed {
+    fn confirmed(&self, mut finding: Finding) -> Confirmed {
         let on_disk = corpus::read(&finding.reproducer).ok();
+        let recorded = on_disk.as_ref().and_then(|file| file.finding.as_ref());
+        // A replay stops at its first failure, so alone it would make a flaky finding look sure.
+        if let Some(Reproduced { times, of }) = recorded.map(|recorded| recorded.reproduced)
+            && times < of
+            && self.inherited.contains(&finding.reproducer)
+        {
+            finding.reproduced.times = finding.reproduced.times.saturating_add(times);
+            finding.reproduced.of = finding.reproduced.of.saturating_add(of);
+        }
         let is_saved = on_disk.is_some();
         let reproducer = on_disk.unwrap_or_else(|| {
             let mut catalogs = self.catalogs.iter();

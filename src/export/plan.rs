@@ -1,0 +1,293 @@
+//! What an exported program sends, and what it takes for the fault.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value, json};
+
+use super::Inexpressible;
+use super::frames::{self, Frame};
+use super::wrong::{Origin, Wrong};
+use crate::case::{Action, CANARY_VARIABLE, Step};
+use crate::corpus::{Recorded, Reproducer};
+use crate::oracle::spellings_of_secret;
+use crate::protocol::revision::{Revision, initialize_params};
+use crate::protocol::rules::{self, Kind};
+use crate::session::Timing;
+
+/// Ids run as in a replay, so that a transcript and a plan can be read side by side.
+const OPENING_ID: u64 = 101;
+const CANARY_CORE: &str = "q7x2m9k4w1z8r5t3v6n0p2j7";
+/// One word of a text, as `$reply` with `after` takes it.
+const WORD: &str = r#"[^\s"'`,;()\[\]{}<>=#|*]*[^\s"'`,;()\[\]{}<>=#|*.:!?]"#;
+/// The members of a step, as a reproducer spells them, that the runners can carry out.
+const SUPPORTED: &str = "call request notify message raw list together pause_ms close reconnect \
+                         arguments params id as meta pad_to split_at newline";
+
+/// The server as the exported program starts it.
+pub struct Server {
+    pub command: Vec<String>,
+    pub timing: Timing,
+}
+
+/// What shows the fault. A server that ends or stops answering fails each of them too.
+pub enum Check {
+    Alive,
+    Answered,
+    NeverSent(Vec<String>),
+    OnlyMessages,
+    Exits,
+    /// The server sends these messages again.
+    Repeats(Wrong),
+}
+
+impl Check {
+    /// Nothing if it takes the server's wrong reply, which only the server can give.
+    pub fn of(recorded: &Recorded) -> Result<Option<Self>, Inexpressible> {
+        let is = |wanted: &[&rules::Rule]| wanted.iter().any(|rule| rule.id == recorded.check());
+        // The symptom names the file, or else the function, that the trace led to.
+        let place = recorded.symptom.split(' ').find(|word| word.contains('.'));
+        Ok(Some(match place {
+            _ if is(&[&rules::SERVER_EXITS, &rules::SERVER_STOPS_ANSWERING]) => Self::Alive,
+            _ if is(&[
+                &rules::RPC_REQUEST_ANSWERED,
+                &rules::RPC_ID_ECHO,
+                &rules::RPC_BATCH_RECEIVED,
+            ]) =>
+            {
+                Self::Answered
+            }
+            _ if is(&[&rules::STDIO_STDOUT_CLEAN, &rules::WIRE_UTF8]) => Self::OnlyMessages,
+            _ if is(&[&rules::STDIO_EXIT_ON_EOF]) => Self::Exits,
+            _ if is(&[&rules::SECRET_LEAKED]) => Self::NeverSent(spellings_of_secret(CANARY_CORE)),
+            Some(place) if is(&[&rules::STACK_TRACE_LEAKED]) => Self::NeverSent(vec![place.into()]),
+            _ if matches!(recorded.kind, Kind::Protocol | Kind::Contract) => return Ok(None),
+            _ => {
+                let reason = format!(
+                    "it takes Shakedown's own measurements to see {}",
+                    recorded.check()
+                );
+                return Err(Inexpressible(reason));
+            }
+        }))
+    }
+}
+
+/// The members of the plan's JSON, in the order in which a reader wants them.
+pub struct Plan(pub(super) Map<String, Value>);
+
+struct Writer {
+    revision: Revision,
+    last_id: u64,
+    names: HashMap<String, Value>,
+    is_mid_line: bool,
+}
+
+impl Plan {
+    pub fn new(
+        reproducer: &Reproducer,
+        recorded: &Recorded,
+        check: &Check,
+        server: &Server,
+    ) -> Result<Self, Inexpressible> {
+        let case = &reproducer.case;
+        ensure_supported(reproducer)?;
+        let mut writer = Writer {
+            revision: case.revision,
+            last_id: OPENING_ID - 1,
+            names: HashMap::new(),
+            is_mid_line: false,
+        };
+        let mut steps = if case.open {
+            writer.opening()?
+        } else {
+            Vec::new()
+        };
+        let mut places = Vec::new();
+        for step in &case.steps {
+            places.push(steps.len());
+            steps.push(writer.step(step)?);
+            if step.action == Action::Reconnect && case.open {
+                steps.extend(writer.opening()?);
+            }
+        }
+        let last_asking = steps.iter_mut().rfind(|step| step.get("await").is_some());
+        if let (Check::Answered, Some(step)) = (check, last_asking) {
+            step["owed"] = true.into();
+        }
+        if writer.is_mid_line && steps.iter().all(|step| step.get("close").is_none()) {
+            steps.push(json!({"bytes": ["\n"]}));
+        }
+        let probes = [writer.probes(case.open)?, writer.probes(true)?];
+        let timing = server.timing;
+        let mut plan = json!({
+            "finding": recorded.id,
+            "title": recorded.title,
+            "command": server.command,
+            "steps": steps,
+        });
+        match check {
+            Check::Alive | Check::Answered => {}
+            Check::NeverSent(texts) => plan["never_sent"] = texts.clone().into(),
+            Check::OnlyMessages => plan["only_messages"] = true.into(),
+            Check::Exits => plan["exits"] = true.into(),
+            Check::Repeats(wrong) => {
+                let id_of = |origin: Origin| match origin {
+                    Origin::Opening => Some(OPENING_ID.into()),
+                    Origin::Fence => Some(probes[0][0]["await"][0].clone()),
+                    Origin::Step(index) => only_id(steps.get(*places.get(index)?)?),
+                };
+                plan["wrong"] = wrong.patterns(&id_of).into();
+                plan["methods"] = wrong.methods.iter().cloned().collect();
+            }
+        }
+        if recorded.check() == rules::SECRET_LEAKED.id {
+            plan["environment"] = json!({CANARY_VARIABLE: format!("canary-{CANARY_CORE}")});
+        }
+        if plan["steps"].to_string().contains(r#""after":"#) {
+            plan["word"] = WORD.into();
+        }
+        plan["tries"] = recorded.reproduced.tries_needed().into();
+        plan["timeout"] = (timing.reply + timing.patience).as_secs_f64().into();
+        plan["start_timeout"] = timing.start.as_secs_f64().into();
+        plan["probes"] = json!(probes);
+        Ok(Self(std::mem::take(
+            plan.as_object_mut().unwrap_or(&mut Map::new()),
+        )))
+    }
+}
+
+fn only_id(step: &Value) -> Option<Value> {
+    match step["await"].as_array()?.as_slice() {
+        [only] if step.get("pages").is_none() => Some(only.clone()),
+        _ => None,
+    }
+}
+
+fn ensure_supported(reproducer: &Reproducer) -> Result<(), Inexpressible> {
+    for (step, number) in reproducer.case.steps.iter().zip(1..) {
+        for form in step
+            .members()
+            .iter()
+            .chain([step])
+            .filter_map(|one| serde_json::to_value(one).ok())
+        {
+            let mut members = form.as_object().into_iter().flat_map(Map::keys);
+            if let Some(member) =
+                members.find(|member| !SUPPORTED.split_whitespace().any(|known| known == *member))
+            {
+                return Err(Inexpressible(format!(
+                    "step {number} has `{member}`, which takes Shakedown's own client"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Writer {
+    fn opening(&mut self) -> Result<Vec<Value>, Inexpressible> {
+        let mut first = if self.revision.is_stateless() {
+            self.step(&Step::request("server/discover", None))?
+        } else {
+            self.step(&self.initialize())?
+        };
+        first["owed"] = true.into();
+        let mut steps = vec![first];
+        if !self.revision.is_stateless() {
+            steps.push(self.step(&Step::notify("notifications/initialized", None))?);
+        }
+        Ok(steps)
+    }
+
+    fn initialize(&self) -> Step {
+        Step::request("initialize", initialize_params(self.revision.date()))
+    }
+
+    /// Two requests, of which a live server answers one. Before the handshake it may ignore anything else.
+    fn probes(&mut self, is_open: bool) -> Result<[Value; 2], Inexpressible> {
+        let cheapest = Step::request(self.revision.cheapest_method(), None);
+        let first = if is_open || self.revision.is_stateless() {
+            cheapest.clone()
+        } else {
+            self.initialize()
+        };
+        Ok([self.step(&first)?, self.step(&cheapest)?])
+    }
+
+    fn step(&mut self, step: &Step) -> Result<Value, Inexpressible> {
+        Ok(match &step.action {
+            Action::Pause { milliseconds } => json!({"pause": milliseconds / 1e3}),
+            Action::Close => json!({"close": true}),
+            Action::Reconnect => json!({"restart": true}),
+            Action::List(method) => {
+                let mut first = self.step(&Step::request(method, None))?;
+                first["pages"] = true.into();
+                first
+            }
+            _ => self.frames(step)?,
+        })
+    }
+
+    fn frames(&mut self, step: &Step) -> Result<Value, Inexpressible> {
+        let (mut messages, mut parts, mut awaited, mut size) =
+            (Some(Vec::new()), Vec::new(), Vec::new(), 0);
+        for member in step.members() {
+            self.last_id += 1;
+            let frame = frames::frame(member, self.revision, self.last_id, &self.names)?;
+            let before = awaited.len();
+            self.note_requests(member, &frame, &mut awaited);
+            if let (Some(name), Some(id)) = (&member.name, awaited.get(before)) {
+                self.names.insert(name.clone(), id.clone());
+            }
+            self.is_mid_line = member.delivery.without_newline;
+            let message = frame.as_message().filter(|_| !self.is_mid_line);
+            messages = messages
+                .zip(message)
+                .map(|(earlier, next)| [earlier, vec![next]].concat());
+            parts.extend(frame.parts());
+            parts.extend((!self.is_mid_line).then(|| "\n".into()));
+            size += frame.bytes.len() + usize::from(!self.is_mid_line);
+        }
+        let mut offsets = step.delivery.split_at.clone();
+        offsets.retain(|offset| (1..size).contains(offset));
+        offsets.dedup_by(|later, earlier| later <= earlier);
+        let mut entry = match messages.filter(|_| offsets.is_empty()) {
+            Some(messages) => json!({"send": messages}),
+            None => json!({"bytes": parts}),
+        };
+        if !offsets.is_empty() {
+            entry["split_at"] = offsets.into();
+        }
+        if !awaited.is_empty() && !self.is_mid_line {
+            entry["await"] = awaited.into();
+        }
+        Ok(entry)
+    }
+
+    /// Adds the ids that this frame makes the server owe a reply to, and takes out those that it cancels.
+    fn note_requests(&self, step: &Step, frame: &Frame, awaited: &mut Vec<Value>) {
+        let lines = frame.bytes.split(|byte| *byte == b'\n');
+        let mut messages: Vec<Value> = lines
+            .filter_map(|line| serde_json::from_slice(line).ok())
+            .collect();
+        if let (Action::Request { method, id, .. }, []) = (&step.action, &messages[..]) {
+            messages
+                .push(json!({"method": method, "id": id.clone().unwrap_or(self.last_id.into())}));
+        }
+        let in_batch = |message: Value| match message {
+            Value::Array(members) => members,
+            single => vec![single],
+        };
+        for message in messages.into_iter().flat_map(in_batch) {
+            let id = &message["id"];
+            match message["method"].as_str() {
+                Some("notifications/cancelled") => {
+                    awaited.retain(|id| *id != message["params"]["requestId"])
+                }
+                Some("subscriptions/listen") | None => {}
+                Some(_) => awaited
+                    .extend((id.is_string() || id.is_i64() || id.is_u64()).then(|| id.clone())),
+            }
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Records the messages that broke a rule, so that a program with no oracle can know them again.
+
+use std::collections::BTreeSet;
+use std::thread;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Inexpressible;
+use crate::campaign::replay::Replayer;
+use crate::campaign::{Error, Redactor};
+use crate::case::transcript::{Purpose, Received, Tie, Transcript};
+use crate::corpus::Reproducer;
+use crate::oracle::Sign;
+
+/// In a pattern, matches any value.
+const ANY: &str = "<any>";
+const LONGEST_TEXT: usize = 2000;
+/// Between the two plays, so that a time of day in a reply differs.
+const CLOCK_TICK: Duration = Duration::from_millis(1100);
+
+/// Which of our requests a message answers.
+#[derive(Clone, Copy)]
+pub enum Origin {
+    Opening,
+    Fence,
+    Step(usize),
+}
+
+pub struct Wrong {
+    messages: Vec<Message>,
+    /// Of all that the server sent unasked. A fix may consist of sending another.
+    pub(super) methods: BTreeSet<String>,
+}
+
+struct Message {
+    like: Value,
+    origin: Option<Origin>,
+    times: usize,
+}
+
+/// Plays the reproducer twice. What differs between the two is no part of the fault.
+pub fn observe(
+    replayer: &mut Replayer,
+    reproducer: &Reproducer,
+) -> Result<Result<Wrong, Inexpressible>, Error> {
+    let refuse = |reason: &str| Ok(Err(Inexpressible(reason.into())));
+    let Some(mut wrong) = replayer.witness(reproducer, Wrong::of)? else {
+        return refuse("it does not fail on this server, so its wrong reply cannot be recorded");
+    };
+    if wrong.messages.is_empty() {
+        return refuse("the fault lies in no message that a program could know again");
+    }
+    thread::sleep(CLOCK_TICK);
+    if let Some(again) = replayer.witness(reproducer, Wrong::of)? {
+        for (message, other) in wrong.messages.iter_mut().zip(&again.messages) {
+            keep_what_is_shared(&mut message.like, &other.like);
+        }
+        wrong.methods.extend(again.methods);
+    }
+    Ok(Ok(wrong))
+}
+
+impl Wrong {
+    fn of(transcript: &Transcript, sign: &Sign, redactor: &Redactor) -> Self {
+        let is_cited = |received: &&Received| {
+            received.message.is_object()
+                && sign.evidence.contains(&redactor.text(&received.quote()))
+        };
+        let message = |received: &Received| {
+            let reply = Some(&received.message).filter(|reply| reply.get("method").is_none());
+            let id = reply
+                .and_then(|reply| reply.get("id"))
+                .filter(|id| !id.is_null());
+            let mut sent = transcript.exchanges[..received.after].iter();
+            let request = sent.rfind(|sent| id.is_some() && sent.message.get("id") == id);
+            let mut like = received.message.clone();
+            blank_what_will_change(&mut like, redactor);
+            Message {
+                like,
+                origin: request.map(|request| match request.purpose {
+                    Purpose::Opening => Origin::Opening,
+                    Purpose::Step(index) => Origin::Step(index),
+                    _ => Origin::Fence,
+                }),
+                times: if matches!(received.tie, Tie::Again | Tie::ReusedId) {
+                    2
+                } else {
+                    1
+                },
+            }
+        };
+        let methods = transcript
+            .received
+            .iter()
+            .filter_map(|one| one.message["method"].as_str());
+        Self {
+            messages: transcript
+                .received
+                .iter()
+                .filter(is_cited)
+                .map(message)
+                .collect(),
+            methods: methods.map(String::from).collect(),
+        }
+    }
+
+    /// `id_of` gives the id under which the plan sends a request.
+    pub(super) fn patterns(&self, id_of: &dyn Fn(Origin) -> Option<Value>) -> Vec<Value> {
+        let pattern = |message: &Message| {
+            let mut like = message.like.clone();
+            if let Some(origin) = message.origin {
+                like["id"] = id_of(origin).unwrap_or(ANY.into());
+            }
+            json!({"like": like, "times": message.times})
+        };
+        self.messages.iter().map(pattern).collect()
+    }
+}
+
+/// Secrets, long texts and today's date.
+fn blank_what_will_change(value: &mut Value, redactor: &Redactor) {
+    let is_today = |text: &str| {
+        let now = jiff::Timestamp::now();
+        let days = [-24, 0, 24].map(|hours| {
+            (now + jiff::SignedDuration::from_hours(hours))
+                .strftime("%F")
+                .to_string()
+        });
+        days.iter().any(|day| text.contains(day))
+    };
+    match value {
+        Value::String(text)
+            if text.len() > LONGEST_TEXT || is_today(text) || redactor.text(text) != *text =>
+        {
+            *value = ANY.into();
+        }
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| blank_what_will_change(item, redactor)),
+        Value::Object(members) => members
+            .values_mut()
+            .for_each(|member| blank_what_will_change(member, redactor)),
+        _ => {}
+    }
+}
+
+fn keep_what_is_shared(value: &mut Value, other: &Value) {
+    match (&mut *value, other) {
+        (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
+            items
+                .iter_mut()
+                .zip(others)
+                .for_each(|(item, other)| keep_what_is_shared(item, other));
+        }
+        (Value::Object(members), Value::Object(others))
+            if members.len() == others.len()
+                && members.keys().all(|name| others.contains_key(name)) =>
+        {
+            members
+                .iter_mut()
+                .for_each(|(name, member)| keep_what_is_shared(member, &others[name]));
+        }
+        (same, _) if same == other => {}
+        _ => *value = ANY.into(),
+    }
+}

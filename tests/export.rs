@@ -1,0 +1,188 @@
+//! `shakedown export`: each program is run, on the faulty server and on the fixed one.
+
+mod common;
+
+use std::process::Command;
+use std::{env, fs};
+
+use common::warehouse::{QUICK, has_program, warehouse};
+use common::{PYTHON, SHAKEDOWN, Scratch, specimen};
+use serde_json::{Value, json};
+
+const HANDSHAKE: &str = "--speaks 2025-11-25";
+const TARGET: &str = "--timeout 500ms --tools *";
+const ALL: &[&str] = &["repro.py", "test_repro.py", "repro.test.mjs", "repro.rs"];
+/// One for each runner.
+const RUNNERS: &[&str] = &["repro.py", "repro.test.mjs", "repro.rs"];
+
+/// The command that runs an exported file; none if this machine lacks its tool.
+fn program(scratch: &Scratch, file: &str) -> Option<Command> {
+    let (tool, flags): (&str, &[&str]) = match file {
+        "repro.py" => (&PYTHON, &["-IS"]),
+        "test_repro.py" => ("pytest", &["-q", "-p", "no:cacheprovider"]),
+        "repro.test.mjs" => ("node", &["--test"]),
+        _ => return Some(compiled(scratch, file)),
+    };
+    let mut command = Command::new(tool);
+    command.args(flags).arg(file);
+    has_program(tool).then_some(command)
+}
+
+/// Builds a Rust test against the serde_json that this test was built with.
+fn compiled(scratch: &Scratch, file: &str) -> Command {
+    let libraries = env::current_exe().unwrap().with_file_name("");
+    let entries = fs::read_dir(&libraries).unwrap().flatten().map(|entry| entry.path());
+    let serde_json = entries
+        .filter(|path| path.extension().is_some_and(|ending| ending == "rlib"))
+        .filter(|path| path.file_name().unwrap().to_string_lossy().starts_with("libserde_json-"))
+        .max_by_key(|path| path.metadata().unwrap().modified().unwrap());
+    let built = Command::new("rustc")
+        .args(["--test", "--edition", "2021", "-D", "warnings", "-o"])
+        .args([scratch.path("repro"), scratch.path(file)])
+        .arg(format!("-Ldependency={}", libraries.display()))
+        .arg(format!("--extern=serde_json={}", serde_json.unwrap().display()))
+        .output()
+        .unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    Command::new(scratch.path("repro"))
+}
+
+/// Exports with `arguments`. Each program must fail with these words, and pass when it is given `fixed`.
+#[track_caller]
+fn expect_telling(scratch: &Scratch, arguments: &str, files: &[&str], servers: [&[String]; 2], words: &str) {
+    let [faulty, fixed] = servers;
+    for file in files {
+        scratch.run(&format!("export {arguments} --force -o {file}"), faulty).expect_status(0);
+        let Some(mut command) = program(scratch, file) else {
+            continue;
+        };
+        command.current_dir(scratch.path("")).env("KEY", "open \"sesame\"");
+        let runs_shakedown = scratch.read(file).contains("SHAKEDOWN\"") || scratch.read(file).contains("env.SHAKEDOWN");
+        assert_eq!(runs_shakedown, words == "FAILS ", "{file} of {arguments}");
+        command.env("SHAKEDOWN", SHAKEDOWN);
+        let failed = scratch.finish(command.output().unwrap());
+        assert_ne!(failed.status, 0, "{file} of {arguments} passes on the faulty server");
+        failed.expect_words(words);
+        let passed = scratch.finish(command.env("MCP_SERVER", fixed.join(" ")).output().unwrap());
+        assert_eq!(passed.status, 0, "{file} of {arguments}:\n{}{}", passed.stdout, passed.stderr);
+    }
+}
+
+#[test]
+fn a_crash_and_a_hang_are_exported_in_every_form_from_the_report_alone() {
+    let scratch = Scratch::new();
+    let run = scratch.run(&format!("fuzz --seed 1 --cases 900 {QUICK}"), &warehouse("--fix split --fix weigh"));
+    let fixed = warehouse("--fix all");
+    expect_telling(&scratch, run.id_in("label"), ALL, [&[], &fixed], "the server ended");
+    expect_telling(&scratch, run.id_in("locate"), ALL, [&[], &fixed], "no reply to request");
+    let arguments = format!("{} --with-shakedown", run.id_in("label"));
+    expect_telling(&scratch, &arguments, &ALL[1..], [&[], &fixed], "FAILS ");
+    let again = scratch.run(&format!("export {} -o repro.py", run.id_in("label")), &[]);
+    again.expect_status(2).expect_words("--force");
+}
+
+fn expect_rules_told(speaks: &str, files: &[&str], rules: &[(&str, &str)]) {
+    let breaks: String = rules.iter().map(|(rule, _)| format!(" --break {rule}")).collect();
+    let (scratch, faulty) = (Scratch::new(), specimen(&format!("{speaks}{breaks}")));
+    let run = scratch.fuzz("--cases 900 --timeout 500ms --shrink-time 3s", &faulty);
+    for (rule, words) in rules {
+        let finding = run.findings().iter().find(|finding| finding["check"] == *rule).expect(rule);
+        // Only this one is fixed: the others must not keep its test failing.
+        let fixed = specimen(&format!("{speaks}{}", breaks.replace(&format!(" --break {rule}"), "")));
+        let arguments = format!("{} {TARGET}", finding["id"].as_str().unwrap());
+        expect_telling(&scratch, &arguments, files, [&faulty, &fixed], words);
+    }
+}
+
+#[test]
+fn each_runner_tells_each_kind_of_fault() {
+    let rules = [
+        ("secret-leaked", "the server sent"),
+        ("stack-trace-leaked", "tools.py"),
+        ("stdio-stdout-clean", "not a message"),
+        ("server-stops-answering", "stopped answering"),
+        ("stdio-exit-on-eof", "goes on running"),
+        ("tool-input-validated", "still sends"),
+    ];
+    expect_rules_told(HANDSHAKE, RUNNERS, &rules);
+}
+
+#[test]
+fn wrong_replies_are_known_again_wherever_they_come() {
+    let rules = ["ping-empty-result", "rpc-unknown-method", "tool-output-conforms", "page-cursor-stable", "rpc-notification-no-id"];
+    expect_rules_told(HANDSHAKE, &ALL[..1], &rules.map(|rule| (rule, "still sends")));
+    expect_rules_told("--speaks 2026-07-28", &ALL[..1], &[("version-unsupported", "still sends")]);
+}
+
+fn write_crash(scratch: &Scratch, symptom: &str, steps: Value) {
+    let finding = json!({
+        "id": "crash-1", "kind": "resource", "rule": null, "severity": "high", "symptom": symptom,
+        "title": "''' \"\"\" \"# ` ${x} */ \\ \u{202e}\u{1b}[2J😀", "reproduced": {"times": 3, "of": 3},
+    });
+    let file = json!({"shakedown": 1, "finding": finding, "protocol": "2025-11-25", "steps": steps});
+    scratch.write("case.json", file.to_string());
+}
+
+#[test]
+fn every_runner_sends_what_a_replay_sends() {
+    let scratch = Scratch::new();
+    let steps = json!([
+        {"request": "resources/list", "id": "first", "as": "page"},
+        {"request": "resources/list", "params": {"cursor": {"$reply": "page", "at": "/result/nextCursor"}}, "id": "second"},
+        {"message": [{"$nest": "array", "depth": 500}, {"$json": "1e999"}]},
+        {"raw": ["a", {"$hex": "ff"}], "newline": false},
+        {"raw": {"$repeat": "bé", "times": 300}, "split_at": [1]},
+        {"together": [{"request": "ping", "id": "a", "pad_to": 9000}, {"request": "ping", "id": "b"}]},
+        {"pause_ms": 5},
+        {"call": "repeat", "arguments": {"words": {"$join": ["''' \"# ", {"$env": "KEY"}]}}, "id": "c"},
+        {"reconnect": true},
+        {"call": "divide", "arguments": {"a": 7.0, "b": 0}, "id": "d"},
+    ]);
+    write_crash(&scratch, "server-exits", steps);
+    let faulty = specimen("--break server-exits --log sent");
+    let own_lines = || {
+        let sent = fs::read(scratch.path("sent")).unwrap();
+        fs::remove_file(scratch.path("sent")).unwrap();
+        let lines = sent.split(|byte| *byte == b'\n').map(|line| line.escape_ascii().to_string());
+        // What opens a session or probes it has a number for its id, and differs in how often it comes.
+        lines.filter(|line| !line.contains(r#"id\":1"#) && !line.contains("initialized")).collect::<Vec<_>>()
+    };
+    let mut replay = scratch.command("replay case.json --no-sandbox --tools * --env KEY", &faulty);
+    scratch.finish(replay.env("KEY", "open \"sesame\"").output().unwrap()).expect_status(1);
+    let replayed = own_lines();
+    assert!(replayed.len() > 7);
+    for file in RUNNERS {
+        expect_telling(&scratch, "case.json --env KEY=hunter22", &[file], [&faulty, &specimen("")], "the server ended");
+        assert!(scratch.read(file).is_ascii() && !scratch.read(file).contains("hunter22"));
+        if scratch.path("sent").exists() {
+            assert_eq!(own_lines(), replayed, "{file}");
+        }
+    }
+}
+
+#[test]
+fn what_a_program_cannot_see_is_refused_as_a_script_and_left_to_shakedown_as_a_test() {
+    let (scratch, faulty) = (Scratch::new(), specimen("--break memory-cap-reached"));
+    write_crash(&scratch, "memory-cap-reached", json!([{"call": "store", "arguments": {"slot": 9}}]));
+    scratch.run("export case.json", &faulty).expect_status(2).expect_words("cannot be a standalone script");
+    scratch.run("export case.json -f node", &[]).expect_status(2).expect_words("after `--`");
+    expect_telling(&scratch, "case.json --memory 200MiB --tools *", &ALL[1..], [&faulty, &specimen("")], "FAILS ");
+}
+
+#[test]
+fn a_bug_report_holds_a_reproducer_that_plays_and_no_markup_of_the_server() {
+    use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
+
+    let (scratch, server) = (Scratch::new(), specimen("--break shouts"));
+    let run = scratch.fuzz("--cases 900 --fail-fast", &server);
+    let report = scratch.run(&format!("export {} --as markdown --tools *", run.id_in("repeat")), &server);
+    report.expect_words("| `words = \"\"` | yes |").expect_words("Failing frame");
+    let events: Vec<_> = Parser::new_ext(&report.stdout, Options::ENABLE_TABLES).collect();
+    assert!(!events.iter().any(|event| matches!(event, Event::Html(_) | Event::InlineHtml(_))));
+    let json = Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced("json".into())));
+    let Some(Event::Text(file)) = events.iter().skip_while(|event| **event != json).nth(1) else {
+        panic!("no reproducer in:\n{}", report.stdout);
+    };
+    scratch.write("reproducer.json", file.as_bytes());
+    scratch.run("replay reproducer.json --tools *", &server).expect_status(1);
+}
