@@ -11,6 +11,7 @@ use tokio::process::{Child, Command};
 use tokio::task::JoinHandle;
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
+use super::sandbox::Door;
 use super::{Launch, Streams, process_tree};
 use crate::case::transcript::{Ending, Exit};
 
@@ -29,6 +30,8 @@ struct Tail {
 
 /// A running server. Dropping it ends the server and everything that it started.
 pub struct Process {
+    /// Makes sockets inside the sandbox's network.
+    pub door: Option<Arc<Door>>,
     child: Child,
     id: u32,
     is_sandboxed: bool,
@@ -49,10 +52,13 @@ impl Process {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        match &launch.sandbox {
-            Some(sandbox) => sandbox.confine(&mut command),
-            None => process_tree::set_apart(&mut command),
-        }
+        let door = match &launch.sandbox {
+            Some(sandbox) => Some(Arc::new(sandbox.confine(&mut command)?)),
+            None => {
+                process_tree::set_apart(&mut command);
+                None
+            }
+        };
         let mut child = Command::from(command).kill_on_drop(true).spawn()?;
         let (Some(id), Some(stdin), Some(stdout), Some(errors)) = (
             child.id(),
@@ -66,6 +72,7 @@ impl Process {
         let mut memory_checks = interval(MEMORY_CHECK_PERIOD);
         memory_checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let process = Self {
+            door,
             child,
             id,
             is_sandboxed: launch.sandbox.is_some(),

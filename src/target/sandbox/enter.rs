@@ -9,11 +9,12 @@
 use std::ffi::{CStr, CString, c_int};
 use std::io::{self, Cursor, Write};
 use std::mem::zeroed;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{self, Gid, Mode, OFlags, Uid};
 use rustix::io::{Errno, read, write};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
@@ -23,6 +24,7 @@ use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions};
 use rustix::thread::{self, CapabilitySet};
 
 use super::Policy;
+use super::door::{self, Door};
 use super::layout::{self, Op};
 
 /// The status with which a sandbox that could not be built exits.
@@ -95,17 +97,19 @@ fn every_id(map: &str) -> io::Result<String> {
 }
 
 /// Makes `command` start inside a fresh sandbox.
-pub fn on_spawn(command: &mut Command, plan: Arc<Plan>, then: Then) {
+pub fn on_spawn(command: &mut Command, plan: Arc<Plan>, then: Then) -> io::Result<Door> {
+    let (door, inside) = Door::new()?;
     let enter = move || {
-        enter(&plan);
+        enter(&plan, &inside);
         if then == Then::Exit { exit(0) } else { Ok(()) }
     };
     // SAFETY: `enter` makes only system calls on data prepared before the fork.
     unsafe { command.pre_exec(enter) };
+    Ok(door)
 }
 
 /// Returns only in the process that is to become the server.
-fn enter(plan: &Plan) {
+fn enter(plan: &Plan, door: &OwnedFd) {
     die_with_parent();
     if process::getppid() != Some(plan.parent) {
         exit(BUILD_FAILED);
@@ -140,7 +144,7 @@ fn enter(plan: &Plan) {
     }
     drop_privileges();
     if let Some(server) = must(fork(0), "start the server", c"") {
-        reap(server, &status_out);
+        reap(server, &status_out, door);
     }
 }
 
@@ -257,14 +261,29 @@ fn drop_privileges() {
     );
 }
 
-/// Init's life: collects orphans until the server ends, then hands its status out.
-fn reap(server: Pid, status_out: &OwnedFd) -> ! {
-    close_all_but(status_out);
+/// Init's life: collects orphans and serves the door until the server ends, then hands its status out.
+fn reap(server: Pid, status_out: &OwnedFd, door: &OwnedFd) -> ! {
+    close_all_but(&[status_out, door]);
+    let (status_out, door) = (rustix::stdio::stdin(), rustix::stdio::stdout());
+    // SAFETY: the set is initialised, and the new descriptor stays open for as long as init lives.
+    let deaths = unsafe {
+        let made = checked(libc::signalfd(-1, &block(&[libc::SIGCHLD]), libc::SFD_NONBLOCK).into());
+        BorrowedFd::borrow_raw(must(made, "watch for children", c"") as c_int)
+    };
+    let mut watched = [deaths, door].map(|end| PollFd::from_borrowed_fd(end, PollFlags::IN));
+    let mut count = watched.len();
     loop {
-        match process::wait(WaitOptions::empty()) {
+        match process::wait(WaitOptions::NOHANG) {
             Ok(Some((ended, status))) if ended == server => {
-                let _ = write(rustix::stdio::stdin(), &status.as_raw().to_ne_bytes());
+                let _ = write(status_out, &status.as_raw().to_ne_bytes());
                 exit(0);
+            }
+            Ok(None) => {
+                let _ = poll(&mut watched[..count], None);
+                let _ = read(deaths, &mut [0; size_of::<libc::signalfd_siginfo>()]);
+                if count > 1 && !watched[1].revents().is_empty() && !door::serve(door) {
+                    count = 1;
+                }
             }
             Ok(_) | Err(Errno::INTR) => {}
             Err(_) => exit(BUILD_FAILED),
@@ -272,19 +291,25 @@ fn reap(server: Pid, status_out: &OwnedFd) -> ! {
     }
 }
 
+/// Holds these signals back, so that they can be waited for.
+fn block(signals: &[c_int]) -> libc::sigset_t {
+    // SAFETY: the set lives on this stack, and the calls keep no pointer to it.
+    unsafe {
+        let mut set = zeroed();
+        libc::sigemptyset(&mut set);
+        for signal in signals {
+            libc::sigaddset(&mut set, *signal);
+        }
+        libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+        set
+    }
+}
+
 /// The keeper's life: ends the sandbox on SIGTERM, and ends itself as the server did.
 fn keep(init: Pid, status_in: &OwnedFd) -> ! {
     let _ = process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
-    // SAFETY: the set lives on this stack, and the calls keep no pointer to it.
-    let signals = unsafe {
-        let mut signals = zeroed();
-        libc::sigemptyset(&mut signals);
-        libc::sigaddset(&mut signals, libc::SIGTERM);
-        libc::sigaddset(&mut signals, libc::SIGCHLD);
-        libc::sigprocmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
-        signals
-    };
-    close_all_but(status_in);
+    let signals = block(&[libc::SIGTERM, libc::SIGCHLD]);
+    close_all_but(&[status_in]);
     while let Ok(None) = process::waitpid(Some(init), WaitOptions::NOHANG) {
         // SAFETY: the set is initialised, and a null pointer declines the details.
         if unsafe { libc::sigwaitinfo(&signals, std::ptr::null_mut()) } == libc::SIGTERM {
@@ -315,11 +340,14 @@ fn die_with_parent() {
     );
 }
 
-/// Moves `kept` to descriptor 0 and closes the rest, so that pipes end when the server does.
-fn close_all_but(kept: &OwnedFd) {
-    must(rustix::stdio::dup2_stdin(kept), "move a descriptor", c"");
+/// Moves `kept` to descriptors 0 and 1 and closes the rest, so that pipes end when the server does.
+fn close_all_but(kept: &[&OwnedFd]) {
+    let moves = [rustix::stdio::dup2_stdin, rustix::stdio::dup2_stdout];
+    for (descriptor, move_it) in kept.iter().zip(moves) {
+        must(move_it(*descriptor), "move a descriptor", c"");
+    }
     // SAFETY: the callers never return, so no owner of these descriptors uses or closes them again.
-    unsafe { libc::syscall(libc::SYS_close_range, 1, u32::MAX, 0) };
+    unsafe { libc::syscall(libc::SYS_close_range, kept.len(), u32::MAX, 0) };
 }
 
 /// Forks into new namespaces. Gives the child's id in the parent, and nothing in the child.

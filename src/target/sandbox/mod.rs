@@ -1,12 +1,18 @@
 //! Confines a server with Linux namespaces: its own network, processes and throwaway copy of the disk.
 
 #[cfg(target_os = "linux")]
+mod door;
+#[cfg(target_os = "linux")]
 mod enter;
 #[cfg(target_os = "linux")]
 mod layout;
 
+use std::io;
 use std::path::PathBuf;
 use std::process::Command;
+
+#[cfg(target_os = "linux")]
+pub use door::Door;
 
 /// The holes that the user asked for.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +33,8 @@ pub struct Unavailable(String);
 
 /// A sandbox that has been shown to work here. Each process gets a fresh copy.
 pub struct Sandbox {
+    /// Whether each copy has ports of its own.
+    pub has_own_network: bool,
     #[cfg(target_os = "linux")]
     plan: std::sync::Arc<enter::Plan>,
 }
@@ -38,16 +46,20 @@ impl Sandbox {
         let failed = |cause: &dyn std::fmt::Display| Unavailable(format!("{cause}. {}", remedy()));
         let plan = std::sync::Arc::new(enter::Plan::new(policy).map_err(|cause| failed(&cause))?);
         let mut trial = Command::new("/");
-        enter::on_spawn(&mut trial, plan.clone(), enter::Then::Exit);
+        enter::on_spawn(&mut trial, plan.clone(), enter::Then::Exit)
+            .map_err(|cause| failed(&cause))?;
         let outcome = trial.output().map_err(|cause| failed(&cause))?;
         if !outcome.status.success() {
             return Err(failed(&String::from_utf8_lossy(&outcome.stderr).trim()));
         }
-        Ok(Self { plan })
+        Ok(Self {
+            has_own_network: !policy.allow_net,
+            plan,
+        })
     }
 
-    pub(super) fn confine(&self, command: &mut Command) {
-        enter::on_spawn(command, self.plan.clone(), enter::Then::Run);
+    pub(super) fn confine(&self, command: &mut Command) -> io::Result<Door> {
+        enter::on_spawn(command, self.plan.clone(), enter::Then::Run)
     }
 }
 
@@ -77,5 +89,18 @@ impl Sandbox {
     }
 
     /// Never called: `prepare` gives no sandbox on this system.
-    pub(super) fn confine(&self, _: &mut Command) {}
+    pub(super) fn confine(&self, _: &mut Command) -> io::Result<Door> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+/// With no sandbox there is no door to one.
+#[cfg(not(target_os = "linux"))]
+pub enum Door {}
+
+#[cfg(not(target_os = "linux"))]
+impl Door {
+    pub fn socket(&self, _: bool) -> io::Result<tokio::net::TcpSocket> {
+        match *self {}
+    }
 }

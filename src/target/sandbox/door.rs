@@ -1,0 +1,75 @@
+//! Reaches into a sandbox's network: its init makes a socket there, and hands it out to us.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
+};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Our end of the line to one sandbox's init.
+pub struct Door(OwnedFd);
+
+impl Door {
+    /// The door, and the end that init serves.
+    pub(super) fn new() -> io::Result<(Self, OwnedFd)> {
+        let (kind, flags) = (SocketType::SEQPACKET, SocketFlags::CLOEXEC);
+        let (ours, theirs) = net::socketpair(AddressFamily::UNIX, kind, flags, None)?;
+        set_socket_timeout(&ours, Timeout::Recv, Some(PATIENCE))?;
+        Ok((Self(ours), theirs))
+    }
+
+    /// A new TCP socket that connects, or listens, inside the sandbox.
+    pub fn socket(&self, is_ipv6: bool) -> io::Result<tokio::net::TcpSocket> {
+        net::send(&self.0, &[is_ipv6.into()], SendFlags::NOSIGNAL)?;
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        rustix::io::retry_on_intr(|| {
+            let flags = RecvFlags::CMSG_CLOEXEC;
+            net::recvmsg(
+                &self.0,
+                &mut [IoSliceMut::new(&mut [0])],
+                &mut control,
+                flags,
+            )
+        })?;
+        let socket = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next(),
+            _ => None,
+        });
+        let socket = socket.ok_or(io::ErrorKind::AddrNotAvailable)?;
+        Ok(tokio::net::TcpSocket::from_std_stream(socket.into()))
+    }
+}
+
+/// Init's side: answers one knock, with no allocation. False once our end is closed.
+pub(super) fn serve(door: BorrowedFd) -> bool {
+    let mut is_ipv6 = [0];
+    if rustix::io::read(door, &mut is_ipv6) != Ok(1) {
+        return false;
+    }
+    let family = match is_ipv6 {
+        [0] => AddressFamily::INET,
+        _ => AddressFamily::INET6,
+    };
+    let socket = net::socket_with(family, SocketType::STREAM, SocketFlags::NONBLOCK, None);
+    let handed = socket.as_ref().map(|socket| [socket.as_fd()]);
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if let Ok(handed) = &handed {
+        control.push(SendAncillaryMessage::ScmRights(handed));
+    }
+    net::sendmsg(
+        door,
+        &[IoSlice::new(&[0])],
+        &mut control,
+        SendFlags::NOSIGNAL,
+    )
+    .is_ok()
+}
