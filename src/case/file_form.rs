@@ -1,10 +1,10 @@
 //! A step as people read and write it: one flat object whose first member says what it does.
 
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::recipe::{self, MAX_FRAME};
-use super::{Action, Delivery, Step};
+use super::{Action, Delivery, Follow, HttpDetail, Step};
 
 const MAX_PAUSE_MS: f64 = 600_000.0;
 
@@ -35,6 +35,7 @@ form! {
     pause_ms: f64,
     close: bool,
     reconnect: bool,
+    authorization: bool,
     #[serde(deserialize_with = "present")] arguments: Value,
     #[serde(deserialize_with = "present")] params: Value,
     #[serde(deserialize_with = "present")] id: Value,
@@ -43,6 +44,9 @@ form! {
     pad_to: usize,
     split_at: Vec<usize>,
     newline: bool,
+    http: Box<HttpDetail>,
+    answers: Box<Map<String, Value>>,
+    follow: Follow,
 }
 
 impl From<Step> for StepForm {
@@ -59,6 +63,9 @@ impl From<Step> for StepForm {
             pad_to: delivery.pad_to,
             split_at: Some(delivery.split_at).filter(|offsets| !offsets.is_empty()),
             newline: delivery.without_newline.then_some(false),
+            http: delivery.http,
+            answers: delivery.answers,
+            follow: Some(delivery.follow).filter(|follow| *follow != Follow::Yes),
             ..Self::default()
         };
         match step.action {
@@ -83,6 +90,8 @@ impl From<Step> for StepForm {
             Action::Pause { milliseconds } => form.pause_ms = Some(milliseconds),
             Action::Close => form.close = Some(true),
             Action::Reconnect => form.reconnect = Some(true),
+ Action::Bodyless => form.http = Some(form.http.unwrap_or_default()),
+ Action::Authorization => form.authorization = Some(true),
         }
         form
     }
@@ -127,12 +136,14 @@ impl TryFrom<StepForm> for Step {
             form.reconnect
                 .filter(|reconnect| *reconnect)
                 .map(|_| Action::Reconnect),
+            form.authorization.filter(|wanted| *wanted).map(|_| Action::Authorization),
         ];
         let mut actions = actions.into_iter().flatten();
-        let (Some(action), None) = (actions.next(), actions.next()) else {
+        let bodyless = form.http.as_ref().map(|_| Action::Bodyless);
+        let (Some(action), None) = (actions.next().or(bodyless), actions.next()) else {
             return Err(
                 "a step needs exactly one of call, request, notify, message, raw, list, \
-                together, pause_ms, close and reconnect"
+                together, pause_ms, close, reconnect and authorization; or http alone"
                     .into(),
             );
         };
@@ -148,6 +159,9 @@ impl TryFrom<StepForm> for Step {
             pad_to: form.pad_to,
             split_at: form.split_at.unwrap_or_default(),
             without_newline: form.newline == Some(false),
+ http: form.http,
+ answers: form.answers,
+ follow: form.follow.unwrap_or_default(),
         };
         let step = Self {
             action,
@@ -159,7 +173,14 @@ impl TryFrom<StepForm> for Step {
 }
 
 fn check(step: &Step) -> Result<(), String> {
-    let is_frame = |step: &Step| step.payload().is_some() || step.method().is_some();
+    let is_frame = |step: &Step| step.payload().is_some() || step.method().is_some() || step.action == Action::Bodyless;
+    step.delivery.http.as_deref().map_or(Ok(()), HttpDetail::check)?;
+    for answer in step.delivery.answers.iter().flat_map(|answers| answers.values()) {
+        if answer.as_object().is_none_or(|members| !members.keys().eq(["result"]) && !members.keys().eq(["error"])) {
+            return Err(r#"each of answers is {"result": ...} or {"error": ...}"#.into());
+        }
+        recipe::check(answer)?;
+    }
     match &step.action {
         Action::Pause { milliseconds } if !(0.0..=MAX_PAUSE_MS).contains(milliseconds) => {
             return Err(format!("pause_ms must be from 0 to {MAX_PAUSE_MS}"));
@@ -169,7 +190,7 @@ fn check(step: &Step) -> Result<(), String> {
                 .iter()
                 .all(|one| is_frame(one) && !matches!(one.action, Action::List(_)))
             {
-                return Err("together holds only call, request, notify, message and raw".into());
+                return Err("together holds only call, request, notify, message, raw and http".into());
             }
         }
         Action::Raw(bytes) => recipe::check_text(bytes)?,
@@ -208,6 +229,9 @@ mod tests {
             json!({"pause_ms": 0.5}),
             json!({"close": true}),
             json!({"reconnect": true}),
+            json!({"authorization": true}),
+            json!({"http": {"verb": "GET", "headers": {"Accept": null}, "token": "none", "drop_after": 1}}),
+            json!({"call": "a", "arguments": {}, "answers": {"roots/list": {"error": 0}}, "follow": "no"}),
         ] {
             assert_eq!(
                 serde_json::to_value(read(form.clone()).unwrap()).unwrap(),
@@ -238,6 +262,9 @@ mod tests {
                 "together holds only",
             ),
             (json!({"pause_ms": -1}), "pause_ms must be"),
+            (json!({"http": {"headers": {"A": "a\r\nB: b"}}}), "no control character"),
+            (json!({"http": {"verb": "G T"}}), "cannot be sent as a verb"),
+            (json!({"call": "a", "answers": {"roots/list": {}}}), "each of answers"),
         ] {
             let error = read(form).unwrap_err();
             assert!(error.contains(words), "{error}");

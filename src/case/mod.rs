@@ -1,11 +1,14 @@
 //! A test case as plain data, and the record of playing one.
 
 mod file_form;
+pub mod http;
 pub mod recipe;
 pub mod transcript;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+
+use http::HttpDetail;
 
 use crate::protocol::json::walk;
 use crate::protocol::revision::Revision;
@@ -58,8 +61,12 @@ pub enum Action {
     },
     /// Ends the server's input.
     Close,
-    /// Goes on in a new connection; on stdio, a new process.
+    /// Goes on in a new process on stdio, and in a new session on HTTP.
     Reconnect,
+    /// An HTTP request with no body: the step's [`Delivery::http`] is all of it.
+    Bodyless,
+    /// Reads the authorization metadata, as a client does after a 401.
+    Authorization,
 }
 
 /// How a step's frame is dressed and written.
@@ -73,6 +80,27 @@ pub struct Delivery {
     pub split_at: Vec<usize>,
     /// Leaves the line unfinished.
     pub without_newline: bool,
+    pub http: Option<Box<HttpDetail>>,
+    /// By method: the `result` or `error` that the server gets if it asks, in place of a helpful answer.
+    pub answers: Option<Box<Map<String, Value>>>,
+    pub follow: Follow,
+}
+
+/// What is done when the server wants more: input, a poll of its task, or a new connection.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Follow {
+    /// As a correct client would.
+    #[default]
+    Yes,
+    No,
+    /// The first retry has an altered `requestState`.
+    TamperedState,
+    MissingInput,
+    ExtraInput,
+    MalformedInput,
+    /// The model that we play calls a tool every time.
+    EndlessToolUse,
 }
 
 impl From<Action> for Step {
@@ -119,6 +147,32 @@ impl Step {
 
     pub fn list(method: &str) -> Self {
         Action::List(method.into()).into()
+    }
+
+    /// An HTTP request with this verb and no body.
+    pub fn bodyless(verb: &str) -> Self {
+        Self::from(Action::Bodyless).over_http(|http| http.verb = Some(verb.into()))
+    }
+
+    pub fn over_http(mut self, change: impl FnOnce(&mut HttpDetail)) -> Self {
+        change(self.delivery.http.get_or_insert_default());
+        self
+    }
+
+    /// With this header set, or with `null` left out.
+    pub fn with_header(self, name: &str, value: impl Into<Value>) -> Self {
+        self.over_http(|http| drop(http.headers.insert(name.into(), value.into())))
+    }
+
+    /// With one more key in the `_meta` of its params.
+    pub fn with_meta(mut self, key: &str, value: impl Into<Value>) -> Self {
+        if let Action::Request { params, .. } = &mut self.action {
+            let params = params.get_or_insert_with(|| json!({}));
+            if params.is_object() && params.get("_meta").is_none_or(Value::is_object) {
+                params["_meta"][key] = value.into();
+            }
+        }
+        self
     }
 
     pub fn with_id(mut self, chosen: Value) -> Self {
@@ -200,7 +254,8 @@ impl Step {
     pub fn weight(&self) -> usize {
         let own = |step: &Self| {
             let content = step.payload().map_or(0, recipe::weight);
-            content.max(step.delivery.pad_to.unwrap_or(0))
+            let headers = step.delivery.http.as_ref().map_or(0, |http| http.weight());
+            content.max(step.delivery.pad_to.unwrap_or(0)).saturating_add(headers)
         };
         self.members()
             .iter()
@@ -235,6 +290,10 @@ impl Case {
 
     pub(crate) fn flat_steps_mut(&mut self) -> impl Iterator<Item = &mut Step> {
         self.steps.iter_mut().flat_map(Step::members_mut)
+    }
+
+    pub(crate) fn needs_http(&self) -> bool {
+        self.flat_steps().any(|step| step.delivery.http.is_some() || step.action == Action::Authorization)
     }
 
     /// The number of steps, then their weight: shrinking never raises this.

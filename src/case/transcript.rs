@@ -6,9 +6,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::Follow;
+use super::http::Call;
 use crate::protocol::messages::{CLIENT_REQUESTS, Method, REQUEST_META};
+use crate::protocol::offer::Offer;
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::{self, Rule};
+use crate::protocol::tasks;
+use crate::protocol::transport::Transport;
 use crate::text;
 
 /// How much of a frame a report quotes.
@@ -21,6 +26,13 @@ pub struct Transcript {
     pub revision: Revision,
     pub exchanges: Vec<Exchange>,
     pub received: Vec<Received>,
+    pub transport: Transport,
+    /// The HTTP requests, in the order in which they were started.
+    pub calls: Vec<Call>,
+    /// Whether the server had a way to send what belongs to no request.
+    pub has_channel: bool,
+    /// Where the server was, on HTTP.
+    pub url: Option<url::Url>,
     /// Set when the server is gone or of no more use.
     pub ending: Option<Ending>,
     /// What the server wrote to stderr, from the last step on.
@@ -53,6 +65,18 @@ pub struct Exchange {
     pub waited: Duration,
     /// The time to reply ran out, whether or not a reply came after that.
     pub overdue: bool,
+    /// Set if its HTTP request was irregular.
+    pub dress: Option<Box<Dress>>,
+    /// Set if it carries on an earlier request: the index of that, and how it does.
+    pub sequel_of: Option<(usize, Follow)>,
+}
+
+/// An irregular HTTP request in words.
+#[derive(Debug)]
+pub struct Dress {
+    /// Free of details.
+    pub oddity: String,
+    pub request_line: String,
 }
 
 /// Why a message was sent.
@@ -98,6 +122,14 @@ pub struct Received {
     pub phase: Phase,
     /// How many exchanges had been sent when it arrived.
     pub after: usize,
+    /// The index of its HTTP request in [`Transcript::calls`].
+    pub via: Option<usize>,
+    /// The HTTP status that it came with, unless that was 200.
+    pub status: Option<u16>,
+    /// What we had declared in the handshake.
+    pub offer: Offer,
+    /// Our response, if this is a request.
+    pub answer: Option<Box<Value>>,
 }
 
 /// What a received line turned out to be.
@@ -109,6 +141,8 @@ pub enum Content {
     Blank,
     /// Not JSON, for this reason.
     Junk(String),
+    /// An HTTP body that is not meant as a message, such as an error page. The message is an array of its JSON or its text.
+    Page,
     /// Too much to keep; only its start is known.
     Unread,
 }
@@ -128,6 +162,8 @@ pub enum Tie {
     Again,
     /// A response to nothing that we know. Garbage that we sent may excuse it.
     Stray { excused: bool },
+    /// A message that came before on another HTTP stream, or may have.
+    Repeat,
     /// A request whose id the server has used before.
     ReusedId,
 }
@@ -136,7 +172,7 @@ pub enum Tie {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ending {
     Exited(Exit),
-    /// It closed stdout and went on running.
+    /// It closed stdout, or its port, and was not seen to exit.
     WentMute,
     /// It answered no fence; so many bytes of ours were still unread.
     Wedged {
@@ -207,7 +243,7 @@ impl Exchange {
         self.form == Form::Request
             && self
                 .excuse
-                .is_none_or(|rule| *rule == rules::SILENT_SIZE_LIMITS)
+                .is_none_or(|rule| *rule == rules::SILENT_SIZE_LIMITS || *rule == rules::SILENT_TIMING)
     }
 
     pub fn step(&self) -> Option<usize> {
@@ -221,17 +257,43 @@ impl Exchange {
     /// The frame as a report shows it.
     pub fn quote(&self) -> String {
         let head = text::head(&self.head, QUOTED_BYTES);
-        if self.size > QUOTED_BYTES {
+        let body = if self.size > QUOTED_BYTES {
             format!("{head} ({} bytes)", self.size)
         } else {
             head
+        };
+        match &self.dress {
+            Some(dress) => format!("{} {body}", dress.request_line).trim_end().into(),
+            None => body,
         }
     }
 }
 
 impl Received {
     pub fn quote(&self) -> String {
-        text::head(self.text.as_bytes(), QUOTED_BYTES)
+        let head = text::head(self.text.as_bytes(), QUOTED_BYTES);
+        match self.status {
+            Some(status) => format!("HTTP {status} {}", head.trim()).trim_end().into(),
+            None => head,
+        }
+    }
+
+    pub fn method(&self) -> &str {
+        self.message["method"].as_str().unwrap_or_default()
+    }
+
+    pub fn params(&self) -> &Value {
+        &self.message["params"]
+    }
+
+    /// Whether it is a result that asks for input, or describes a task.
+    pub fn is_interim(&self) -> bool {
+        self.asks_for_input() || self.result().and_then(tasks::task_in).is_some()
+    }
+
+    /// Whether it is a result that asks for input.
+    pub fn asks_for_input(&self) -> bool {
+        self.message["result"]["resultType"] == "input_required"
     }
 
     /// The error's message or the result's first text, or else the whole line.
@@ -259,8 +321,10 @@ impl Received {
                 .as_str()
                 .is_none_or(|kind| kind == "complete")
         };
-        self.result()
-            .filter(|result| result["isError"] != true && is_final(result))
+        let result = self.result()?;
+        // Of a task, what counts is the result that it came to.
+        let result = tasks::task_in(result).map_or(Some(result), |task| task.get("result"))?;
+        Some(result).filter(|result| result["isError"] != true && is_final(result))
     }
 }
 
@@ -270,6 +334,10 @@ impl Transcript {
             revision,
             exchanges: Vec::new(),
             received: Vec::new(),
+            transport: Transport::Stdio,
+            calls: Vec::new(),
+            has_channel: true,
+ url: None,
             ending: None,
             stderr: String::new(),
             starts: 0,
@@ -281,6 +349,31 @@ impl Transcript {
         self.received.get(exchange.reply?)
     }
 
+    /// The reply that a request came to after all rounds of input and all polls of its task.
+    pub fn last_reply_to<'a>(&'a self, exchange: &'a Exchange) -> Option<&'a Received> {
+        let is_sequel = |later: &&Exchange| {
+            later.sequel_of.is_some_and(|(first, _)| std::ptr::eq(&self.exchanges[first], exchange))
+        };
+        let reply = self.reply_to(exchange)?;
+        if !reply.is_interim() {
+            return Some(reply);
+        }
+        self.reply_to(self.exchanges.iter().rfind(is_sequel).unwrap_or(exchange))
+    }
+
+    /// Whether we went on to cancel the request of this index.
+    pub fn is_cancelled(&self, index: usize) -> bool {
+        let id = &self.exchanges[index].message["id"];
+        self.exchanges[index..].iter().any(|later| {
+            later.method() == "notifications/cancelled" && later.params()["requestId"] == *id
+        })
+    }
+
+    /// The HTTP request that carried `exchange`.
+    pub fn call_of(&self, exchange: &Exchange) -> Option<&Call> {
+        self.calls.iter().find(|call| call.exchange.is_some_and(|index| std::ptr::eq(&self.exchanges[index], exchange)))
+    }
+
     /// Each exchange that got a reply, with it.
     pub fn answered(&self) -> impl Iterator<Item = (&Exchange, &Received)> {
         self.exchanges
@@ -290,8 +383,8 @@ impl Transcript {
 
     /// The exchange that `received` answers or, failing that, the last step sent before it.
     pub fn cause_of(&self, received: &Received) -> Option<&Exchange> {
-        match received.tie {
-            Tie::Answers(index) | Tie::WrongId(index) => self.exchanges.get(index),
+        match (received.tie, received.via.and_then(|call| self.calls[call].exchange)) {
+            (Tie::Answers(index) | Tie::WrongId(index), _) | (_, Some(index)) => self.exchanges.get(index),
             _ => self.exchanges[..received.after]
                 .iter()
                 .rfind(|exchange| exchange.step().is_some()),

@@ -19,7 +19,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.id {
-        Some(id) => explain(find(&id)?),
+        Some(id) => match rules::LEFT_OUT.iter().find(|(left_out, _)| *left_out == id) {
+            Some((_, reason)) => say(format_args!("{id} has no check of its own. {reason}")),
+            None => explain(find(&id)?),
+        },
         None if args.markdown => page(),
         None => list(),
     }
@@ -51,6 +54,8 @@ fn list() {
             .iter()
             .for_each(|rule| say(format_args!("  {:<32} {}", rule.id, rule.summary)));
     }
+    let left_out: Vec<_> = rules::LEFT_OUT.iter().map(|(id, _)| *id).collect();
+    say(format_args!("Left out (name one for the reason): {}", left_out.join(", ")));
 }
 
 fn page() {
@@ -71,5 +76,9 @@ fn page() {
                 rule.summary.replace("_meta", "`_meta`")
             ));
         }
+    }
+    say("\n## Left out\n\n| Rule | Why it has no check of its own |\n| --- | --- |");
+    for (id, reason) in rules::LEFT_OUT {
+        say(format_args!("| `{id}` | {reason} |"));
     }
 }

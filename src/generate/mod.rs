@@ -2,6 +2,7 @@
 //!
 //! `value` makes values for a JSON Schema. The other modules are sources of whole cases.
 
+pub mod answers;
 pub mod checklist;
 pub mod choices;
 mod envelopes;

@@ -16,11 +16,12 @@ use crate::protocol::messages::{
 };
 use crate::protocol::rules;
 use crate::protocol::shape::Shape;
+use crate::protocol::transport::Transport;
 
 pub fn check(review: &mut Review) {
     let transcript = review.transcript;
     let mut follows_junk = false;
-    for received in &transcript.received {
+    for received in transcript.received.iter().filter(|received| received.content != Content::Page) {
         let is_junk = !is_meant_as_message(&received.message)
             && !matches!(received.content, Content::Blank | Content::Unread);
         // Lines printed together have one cause.
@@ -35,7 +36,7 @@ pub fn check(review: &mut Review) {
     if transcript
         .exchanges
         .iter()
-        .any(|exchange| exchange.form == Form::Notification)
+        .any(|exchange| exchange.form == Form::Notification && exchange.step().is_some())
     {
         review.pass(&rules::RPC_NOTIFICATION_UNANSWERED);
     }
@@ -65,8 +66,15 @@ fn check_line(review: &mut Review, received: &Received, is_junk: bool) {
     review.expect(&rules::WIRE_UTF8, received.is_utf8, || {
         shown(Breach::new("The server sends bytes that are not UTF-8"))
     });
-    review.expect(&rules::STDIO_STDOUT_CLEAN, !is_junk, || {
+    let transport = review.transcript.transport;
+    let rule = match transport {
+        Transport::Stdio => &rules::STDIO_STDOUT_CLEAN,
+        Transport::Streamable => &rules::RPC_ENVELOPE_VALID,
+        Transport::Sse => &rules::SSE_ENDPOINT_EVENT,
+    };
+    review.expect(rule, !is_junk, || {
         match &received.content {
+            _ if transport.is_http() => shown(Breach::new("A body or an event is no JSON-RPC message").cause("no message")),
             Content::Junk(reason) if received.text.trim_start().starts_with('{') => {
                 let title = format!(
                     "A message after {} is not one line of JSON",
@@ -84,7 +92,7 @@ fn check_line(review: &mut Review, received: &Received, is_junk: bool) {
             ),
         }
     });
-    if received.content == Content::Blank || received.text.ends_with('\r') {
+    if !transport.is_http() && (received.content == Content::Blank || received.text.ends_with('\r')) {
         let breach = Breach::new("stdout has blank lines or CRLF line ends")
             .cause("blank")
             .note_if(true);
@@ -248,8 +256,9 @@ fn check_server_call(review: &mut Review, received: &Received, name: &str) {
 }
 
 fn check_known_method(review: &mut Review, method: &Method, exchange: &Exchange, reply: &Received) {
+    let is_handle = method.name == "tools/call" && reply.is_interim();
     if let Some(result) = reply.result().filter(|result| {
-        result["resultType"]
+        !is_handle && result["resultType"]
             .as_str()
             .is_none_or(|kind| kind == "complete")
     }) {
@@ -285,7 +294,7 @@ fn check_known_method(review: &mut Review, method: &Method, exchange: &Exchange,
     }
 }
 
-fn check_shape(
+pub fn check_shape(
     review: &mut Review,
     method: &Method,
     shape: &Shape,

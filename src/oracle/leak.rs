@@ -48,7 +48,11 @@ pub fn check(review: &mut Review) {
         let cause = transcript.cause_of(received);
         if let Some(SecretFinder(finder)) = &review.oracle.secret {
             let found = finder.find(&received.text);
-            review.expect(&rules::SECRET_LEAKED, found.is_none(), || {
+            let rule = match received.method() {
+                "notifications/message" => &rules::LOG_NO_SECRETS,
+                _ => &rules::SECRET_LEAKED,
+            };
+            review.expect(rule, found.is_none(), || {
                 let start = found.map_or(0, |found| found.start().saturating_sub(160));
                 let around = text::head(&received.text.as_bytes()[start..], 400);
                 let title = format!(
@@ -56,6 +60,7 @@ pub fn check(review: &mut Review) {
                     subject::of(cause)
                 );
                 Breach::new(title)
+                    .severity(rules::Severity::Critical)
                     .subject(subject::of(cause))
                     .sent(cause)
                     .line(

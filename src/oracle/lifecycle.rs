@@ -1,7 +1,7 @@
 //! The handshake, and whether the server keeps to what was agreed in it.
 
 use super::review::{Breach, Review, outcome};
-use crate::case::transcript::{Phase, Received};
+use crate::case::transcript::{Phase, Received, Tie};
 use crate::protocol::messages::{Method, SERVER_NOTIFICATIONS, SERVER_REQUESTS};
 use crate::protocol::rules;
 
@@ -40,7 +40,7 @@ pub fn check(review: &mut Review) {
         .transcript
         .received
         .iter()
-        .filter(|received| received.message["jsonrpc"] == "2.0")
+        .filter(|received| received.message["jsonrpc"] == "2.0" && received.tie != Tie::Repeat)
     {
         if let Some(method) = received.message["method"].as_str() {
             check_server_call(review, received, method);

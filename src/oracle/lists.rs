@@ -108,6 +108,12 @@ fn check_invented_cursor(review: &mut Review, listing: Listing, page @ (_, reply
 fn check_walk(review: &mut Review, listing: Listing, walk: &[Page]) {
     let mut followed = HashSet::new();
     for &page @ (_, reply) in walk {
+        let scopes = [walk[0].1, reply].map(|reply| reply.message["result"]["cacheScope"].as_str());
+        if let ([Some(first), Some(own)], true) = (scopes, walk.len() > 1) {
+            review.expect_of(&rules::CACHE_SCOPE_UNIFORM, page, first == own, || {
+                Breach::new(format!("The pages of {} differ in cacheScope", listing.method))
+            });
+        }
         followed.extend(cursor(page).and_then(Value::as_str));
         let next = reply.message["result"]["nextCursor"].as_str();
         // Only a walk shows a cycle: one page may lawfully hand back a cursor that it ignored.
@@ -150,7 +156,7 @@ fn check_repeat(review: &mut Review, listing: Listing, first: Page, second: Page
     let promises_notice = review
         .catalog
         .declares_flag(listing.capability, "listChanged")
-        && !review.revision.is_stateless();
+        && !review.revision.is_stateless() && transcript.has_channel;
     let (rule, title) = match cursor(first) {
         _ if first.0.connection != second.0.connection && !has_calls => (
             &rules::STATELESS_LIST_STABLE,

@@ -3,17 +3,28 @@
 //! Each oracle works out what was owed from what was sent, so it judges a generated, a shrunk and a
 //! hand-written case alike.
 
+mod asks;
+mod authorization;
 mod envelope;
+mod guessable;
+mod http;
+mod input_rounds;
 mod leak;
 mod lifecycle;
+mod listens;
+mod listings;
 mod lists;
 mod liveness;
+mod logging;
+mod progress;
 mod prompts;
+mod resources;
 mod review;
 mod silence;
 mod stack;
 mod stateless;
 mod subject;
+mod tasks;
 mod tool_input;
 mod tools;
 
@@ -61,6 +72,16 @@ impl Oracle {
             lists::check,
             tools::check,
             prompts::check,
+            listings::check,
+            resources::check,
+            logging::check,
+            progress::check,
+            listens::check,
+            input_rounds::check,
+            asks::check,
+            tasks::check,
+            http::check,
+            authorization::check,
             silence::check,
         ] {
             oracle(&mut review);

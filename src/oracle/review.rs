@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::fmt::Display;
 
 use super::Oracle;
-use crate::case::transcript::{Exchange, Received, Transcript};
+use crate::case::http::{Call, Role};
+use crate::case::transcript::{Content, Exchange, Phase, Received, Tie, Transcript};
 use crate::protocol::catalog::Catalog;
 use crate::protocol::meta;
 use crate::protocol::revision::Revision;
@@ -214,6 +215,41 @@ impl<'a> Review<'a> {
         })
     }
 
+    /// The server's own requests and notifications, each once and with its position.
+    pub fn unprompted(&self) -> impl Iterator<Item = (usize, &'a Received)> + use<'a> {
+        self.transcript.received.iter().enumerate().filter(|(_, received)| {
+            !received.method().is_empty() && received.message["jsonrpc"] == "2.0" && received.tie != Tie::Repeat && received.phase == Phase::Ready
+        })
+    }
+
+    /// As `expect`, with `received` and what it followed as the evidence.
+    pub fn expect_in(&mut self, rule: &'static Rule, received: &Received, holds: bool, breach: impl FnOnce() -> Breach) {
+        let transcript = self.transcript;
+        self.expect(rule, holds, || breach().sent(transcript.cause_of(received)).got(received));
+    }
+
+    /// As `expect`, with an HTTP request and its response as the evidence.
+    pub fn expect_over(&mut self, rule: &'static Rule, call: &Call, holds: bool, breach: impl FnOnce() -> Breach) {
+        let transcript = self.transcript;
+        self.expect(rule, holds, || {
+            let exchange = call.exchange.map(|index| &transcript.exchanges[index]).filter(|_| call.role == Role::Message);
+            let breach = match exchange {
+                Some(_) => breach().sent(exchange),
+                None => breach().line("sent", call.request_line()),
+            };
+            match exchange.and_then(|exchange| transcript.reply_to(exchange)) {
+                Some(reply) if reply.status.is_some() => breach.got(reply),
+                Some(reply) => breach.line("got", format!("{} {}", call.response_line(), reply.quote())),
+                None => breach.line("got", call.response_line()),
+            }
+        });
+    }
+
+    /// Whether a breach of `rule` has been reported.
+    pub fn has_reported(&self, rule: &'static Rule) -> bool {
+        self.judgement.signs.iter().any(|sign| sign.rule == rule)
+    }
+
     /// The ordinary exchanges of one method.
     pub fn calls_of(
         &self,
@@ -271,6 +307,7 @@ pub fn outcome(reply: &Received) -> String {
     match reply.result() {
         Some(result) if result["isError"] == true => "isError".into(),
         Some(_) => "a result".into(),
+        None if reply.content == Content::Page => format!("HTTP {}", reply.status.unwrap_or(200)),
         None => reply
             .error_code()
             .map_or("an error".into(), |code| format!("error {code}")),

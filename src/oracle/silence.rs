@@ -72,7 +72,7 @@ pub fn negative_path(transcript: &Transcript, exchange: &Exchange) -> Option<(St
         Some((name, _)) if exchange.is_owed() => {
             format!("{} with an unknown {name}", exchange.method())
         }
-        _ if exchange.excuse.is_some()
+        _ if exchange.excuse.is_some_and(|rule| *rule != rules::SILENT_TIMING)
             || (exchange.is_owed() && is_invented(&exchange.message["method"])) =>
         {
             subject::of(Some(exchange))
@@ -88,13 +88,13 @@ pub fn negative_path(transcript: &Transcript, exchange: &Exchange) -> Option<(St
     let fate = match transcript.reply_to(exchange).or_else(stray) {
         Some(reply) => outcome(reply),
         None if transcript.ending.is_some() => "the end of the session".into(),
-        None => "silence".into(),
+        None => transcript.call_of(exchange).and_then(|call| call.status).map_or("silence".into(), |status| format!("HTTP {status}")),
     };
     Some((input, fate))
 }
 
 fn note_irregular(review: &mut Review, exchange: &Exchange) {
-    let Some(rule) = exchange.excuse.filter(|rule| rule.level == Level::May) else {
+    let Some(rule) = exchange.excuse.filter(|rule| rule.level == Level::May && **rule != rules::SILENT_TIMING && **rule != rules::SILENT_HTTP_NEGOTIATION) else {
         return;
     };
     let transcript = review.transcript;
@@ -149,7 +149,7 @@ fn note_irregular(review: &mut Review, exchange: &Exchange) {
 
 /// Only the cheapest request is judged, since any other could be refused for its content.
 fn check_limit(review: &mut Review, exchange: &Exchange, limit: usize) {
-    if !exchange.binds_reply()
+    if !(exchange.binds_reply() || exchange.excuse == Some(&rules::RPC_UNREADABLE_ID))
         || exchange.method() != review.revision.cheapest_method()
         || exchange.size < limit
     {

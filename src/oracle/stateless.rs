@@ -44,6 +44,10 @@ pub fn check(review: &mut Review) {
 fn check_refusal(review: &mut Review, pair @ (exchange, reply): (&Exchange, &Received)) {
     let version = &exchange.params()["_meta"][meta::VERSION];
     let error = &reply.message["error"];
+    if matches!(reply.status, Some(401 | 403 | 429)) || exchange.dress.is_some() {
+        return;
+    }
+    let has_status = !review.transcript.transport.is_http() || reply.status == Some(400);
     if exchange.method() == "initialize"
         && exchange.phase == Phase::Ready
         && !review.catalog.dual_era
@@ -63,10 +67,10 @@ fn check_refusal(review: &mut Review, pair @ (exchange, reply): (&Exchange, &Rec
             review.expect_of(
                 &rules::META_REQUIRED_KEYS,
                 pair,
-                reply.error_code() == Some(code::INVALID_PARAMS),
+                has_status && (reply.error_code() == Some(code::INVALID_PARAMS) || (reply.error_code() == Some(code::HEADER_MISMATCH) && !version.is_string())),
                 || {
                     Breach::new(format!(
-                        "A request without a required _meta key gets {}, not -32602",
+                        "A request without a required _meta key gets {}, not -32602 (on HTTP, with 400)",
                         outcome(reply)
                     ))
                 },
@@ -77,12 +81,12 @@ fn check_refusal(review: &mut Review, pair @ (exchange, reply): (&Exchange, &Rec
             .as_str()
             .is_some_and(|version| version > "2090" && version.parse::<Revision>().is_err())
     {
-        let holds = reply.error_code() == Some(code::VERSION_UNSUPPORTED)
+        let holds = has_status && reply.error_code() == Some(code::VERSION_UNSUPPORTED)
             && error["data"]["supported"].is_array()
             && error["data"]["requested"] == *version;
         review.expect_of(&rules::VERSION_UNSUPPORTED, pair, holds, || {
             Breach::new(format!(
-                "An unknown version gets {}, not -32022 with supported and requested",
+                "An unknown version gets {}, not -32022 with supported and requested (on HTTP, with 400)",
                 outcome(reply)
             ))
         });
@@ -93,7 +97,7 @@ fn check_result(review: &mut Review, pair @ (exchange, reply): (&Exchange, &Rece
     let Some(result) = reply.result() else { return };
     let is_known = matches!(
         result["resultType"].as_str(),
-        Some("complete" | "input_required")
+        Some("complete" | "input_required" | "task")
     );
     review.expect_of(&rules::RESULT_TYPE_VALID, pair, is_known, || {
         Breach::new("A result has no known resultType")

@@ -16,6 +16,9 @@ pub fn of(exchange: Option<&Exchange>) -> String {
     };
     let name = text::clip(exchange.params()["name"].as_str().unwrap_or_default(), 80);
     let is_irregular = |rule: &rules::Rule| exchange.excuse == Some(rule);
+    if let Some(dress) = &exchange.dress {
+        return dress.oddity.clone();
+    }
     match exchange.method() {
         _ if exchange.size > 64 << 10 => "a large frame".into(),
         _ if exchange.excuse.is_some() && depth(&exchange.message) > 32 => "deep nesting".into(),

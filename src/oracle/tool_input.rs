@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::review::{Breach, Review};
+use super::review::{Breach, Review, outcome};
 use crate::case::transcript::{Exchange, Received};
 use crate::protocol::catalog::items;
-use crate::protocol::rules;
+use crate::protocol::{code, rules};
 use crate::schema::{Schema, Violation};
 
 /// What it means that a server let a violation pass.
@@ -27,7 +27,13 @@ pub fn check(
 ) {
     review.pass(&rules::TOOL_INPUT_VALIDATED);
     if reply.success().is_none() {
-        return;
+        let code = reply.error_code().filter(|_| exchange.params().get("task").is_none());
+        let is_of_input = matches!(code, Some(code::INVALID_PARAMS | code::INTERNAL));
+        return review.expect_of(&rules::TOOL_INPUT_ERROR_CHANNEL, pair, !is_of_input, || {
+            Breach::new(format!("Invalid arguments of tool {tool} get {}, not isError", outcome(reply)))
+                .cause(outcome(reply))
+                .note_if(code == Some(code::INVALID_PARAMS))
+        });
     }
     let arguments = &exchange.params()["arguments"];
     let graded = schema

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::revision::Revision;
+use super::transport::{Access, Transport};
 
 /// One of the paged lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +71,8 @@ pub struct Prompt {
 #[derive(Clone, Debug)]
 pub struct Catalog {
     pub revision: Revision,
+    pub transport: Transport,
+    pub access: Access,
     pub server_info: Value,
     pub capabilities: Value,
     /// Whether the server is known to speak the other era as well.
@@ -88,7 +91,9 @@ impl Catalog {
     pub fn new(revision: Revision) -> Self {
         Self {
             revision,
-            server_info: Value::Null,
+            transport: Transport::Stdio,
+ access: Access::default(),
+ server_info: Value::Null,
             capabilities: Value::Null,
             dual_era: false,
             tools: Vec::new(),
@@ -107,6 +112,20 @@ impl Catalog {
     /// Whether `capability` is declared with `flag` switched on.
     pub fn declares_flag(&self, capability: &str, flag: &str) -> bool {
         self.capabilities[capability][flag] == true
+    }
+
+    /// Whether a tool call can become a task: on request in 2025-11-25, by the extension later.
+    pub fn runs_tasks(&self) -> bool {
+        match self.revision {
+            Revision::Nov2025 => self.capabilities.pointer("/tasks/requests/tools/call").is_some(),
+            revision => revision.is_stateless() && self.capabilities["extensions"].get(super::meta::TASKS).is_some(),
+        }
+    }
+
+    /// How `tool` may be called as a task of 2025-11-25: `forbidden`, `optional` or `required`.
+    pub fn task_support<'a>(&self, tool: &'a Value) -> &'a str {
+        let declared = tool["execution"]["taskSupport"].as_str();
+        declared.filter(|_| self.runs_tasks() && !self.revision.is_stateless()).unwrap_or("forbidden")
     }
 
     pub fn prompt(&self, name: &str) -> Option<&Prompt> {

@@ -12,7 +12,10 @@ use super::rules::{self, Rule};
 #[derive(Clone, Copy, Debug)]
 pub enum Shape {
     Any,
+    Null,
     Text,
+    /// A date, or a date and a time, of ISO 8601.
+    Moment,
     Flag,
     Number,
     Integer,
@@ -218,7 +221,9 @@ fn fits_plainly(shape: &Shape, value: &Value) -> bool {
     let number = value.as_f64();
     match shape {
         Shape::Any => true,
+        Shape::Null => value.is_null(),
         Shape::Text => value.is_string(),
+        Shape::Moment => value.as_str().is_some_and(|text| jiff::fmt::temporal::Pieces::parse(text).is_ok()),
         Shape::Flag => value.is_boolean(),
         Shape::Number => value.is_number(),
         Shape::Integer => is_integer(value),
@@ -238,7 +243,8 @@ fn fits_plainly(shape: &Shape, value: &Value) -> bool {
 fn describe(shape: &Shape) -> String {
     match shape {
         Shape::Text => "a string".into(),
-        Shape::Flag => "a boolean".into(),
+        Shape::Moment => "a time in ISO 8601".into(),
+ Shape::Flag => "a boolean".into(),
         Shape::Number => "a number".into(),
         Shape::Integer => "an integer".into(),
         Shape::Count => "an integer from 0 up".into(),

@@ -1,90 +1,89 @@
 //! One live server, with everything that passes written into a transcript.
 
-use std::time::Duration;
+mod answering;
+mod requests;
+mod responses;
+mod web;
 
-use serde_json::{Value, json};
+use std::ops::Range;
+
+use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
+
+pub use answering::Answering;
+pub use requests::Envelope;
+pub use web::Web;
 
 use super::classify::classify;
 use super::ledger::Ledger;
-use crate::case::transcript::{
-    Content, Exchange, Purpose, QUOTED_BYTES, Received, Tie, Transcript,
-};
+use super::record::Record;
+use crate::case::transcript::{Content, Purpose, Received, Tie};
 use crate::protocol::revision::Revision;
-use crate::protocol::{code, json, rules};
+use crate::protocol::rules::Rule;
+use crate::protocol::{json, meta, rules};
 use crate::target::lines::Line;
-use crate::target::{Event, StreamLink};
-
-/// What one transcript holds of a flood: messages that answer nothing, and bytes of all messages.
-const MAX_UNPROMPTED: usize = 2000;
-const MAX_KEPT_BYTES: usize = 48 << 20;
-/// We stop answering a server that asks without reading.
-const MAX_BACKLOG: usize = 1 << 20;
+use crate::target::{Event, Link};
 
 pub struct Connection {
-    pub link: StreamLink,
+    pub link: Link,
     pub ledger: Ledger,
     /// The revision that the connection was opened for.
     pub offered: Revision,
     /// Whether the server has answered anything yet.
     pub is_up: bool,
+    pub answering: Answering,
+    /// Unused on stdio.
+    pub web: Web,
     /// The start of a line of ours that has had no newline yet.
     unfinished: Vec<u8>,
     is_mid_write: bool,
     /// Our answers to the server, held back while they would land inside another frame.
-    answers: Vec<u8>,
-}
-
-/// A transcript that is being written.
-pub struct Record {
-    pub transcript: Transcript,
-    pub connection: usize,
-    sent_at: Vec<Instant>,
-    unprompted: usize,
-    kept_bytes: usize,
-    forgotten: usize,
+    held_answers: Vec<u8>,
 }
 
 /// What one wait for the server brought.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
 pub enum Heard {
-    /// A reply or a progress notification: the server is working.
-    Progress,
-    Other,
     /// The deadline passed, or the server is gone.
     Nothing,
+    Other,
+    /// A reply, a request or a progress notification: the server is working.
+    Progress,
 }
 
 impl Connection {
-    pub fn new(link: StreamLink, revision: Revision) -> Self {
-        let ledger = Ledger::new(revision);
+    pub fn new(link: Link, revision: Revision, answering: Answering) -> Self {
         Self {
+            web: Web::new(&link, revision),
             link,
-            ledger,
+            ledger: Ledger::new(revision),
             offered: revision,
             is_up: false,
+            answering,
             unfinished: Vec::new(),
             is_mid_write: false,
-            answers: Vec::new(),
+            held_answers: Vec::new(),
         }
+    }
+
+    pub fn is_http(&self) -> bool {
+        self.link.http().is_some()
     }
 
     pub fn is_mid_line(&self) -> bool {
         !self.unfinished.is_empty()
     }
 
-    pub fn write_part(&mut self, bytes: &[u8]) {
-        self.link.send(bytes);
-        self.is_mid_write = true;
-    }
-
-    pub fn write_rest(&mut self, bytes: &[u8]) {
-        self.link.send(bytes);
-        self.is_mid_write = false;
+    /// Writes to stdio. Unless `is_last`, more of the same frame follows.
+    pub fn write(&mut self, bytes: &[u8], is_last: bool) {
+        if let Link::Stream(link) = &mut self.link {
+            link.send(bytes);
+        }
+        self.is_mid_write = !is_last;
     }
 
     /// Enters into the record each line that `bytes` completes. The caller writes them to the link.
-    pub fn book(&mut self, bytes: &[u8], purpose: Purpose, is_handmade: bool, record: &mut Record) {
+    pub fn book_lines(&mut self, bytes: &[u8], purpose: Purpose, is_handmade: bool, record: &mut Record) {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let Some(end) = piece.strip_suffix(b"\n") else {
                 self.unfinished.extend_from_slice(piece);
@@ -98,25 +97,36 @@ impl Connection {
                 start.extend_from_slice(end);
                 &start
             };
-            for mut sent in classify(frame, self.ledger.revision, is_handmade) {
-                let phase = self.ledger.phase;
-                self.ledger
-                    .book(&mut sent, record.transcript.exchanges.len());
-                record.sent_at.push(Instant::now());
-                record.transcript.exchanges.push(Exchange {
-                    purpose,
-                    connection: record.connection,
-                    phase,
-                    form: sent.form,
-                    excuse: sent.excuse,
-                    in_batch: sent.in_batch,
-                    message: sent.message,
-                    head: frame[..frame.len().min(QUOTED_BYTES + 1)].to_vec(),
-                    size: frame.len(),
-                    reply: None,
-                    waited: Duration::ZERO,
-                    overdue: false,
-                });
+            self.book(frame, purpose, is_handmade, record);
+        }
+    }
+
+    /// Gives the indices of the exchanges that the frame makes.
+    fn book(&mut self, frame: &[u8], purpose: Purpose, is_handmade: bool, record: &mut Record) -> Range<usize> {
+        let first = record.transcript.exchanges.len();
+        for mut sent in classify(frame, self.ledger.revision, is_handmade) {
+            let phase = self.ledger.phase;
+            self.ledger.book(&mut sent, record.transcript.exchanges.len());
+            record.add_exchange(sent, frame, purpose, phase);
+        }
+        first..record.transcript.exchanges.len()
+    }
+
+    /// Stops counting on a reply to the exchange of this index.
+    pub fn excuse(&mut self, index: usize, rule: &'static Rule, record: &mut Record) {
+        let exchange = &mut record.transcript.exchanges[index];
+        if exchange.excuse.is_none() || exchange.binds_reply() {
+            exchange.excuse = Some(rule);
+        }
+        self.ledger.excuse(&exchange.message["id"]);
+    }
+
+    /// As `excuse`, for every request that is in flight.
+    fn excuse_pending(&mut self, rule: &'static Rule, record: &mut Record) {
+        for index in 0..record.transcript.exchanges.len() {
+            let exchange = &record.transcript.exchanges[index];
+            if exchange.is_owed() && exchange.reply.is_none() && !exchange.overdue && exchange.purpose != Purpose::Fence {
+                self.excuse(index, rule, record);
             }
         }
     }
@@ -128,11 +138,16 @@ impl Connection {
         if record.transcript.ending.is_some() || Instant::now() > deadline {
             return Heard::Nothing;
         }
-        if !self.is_mid_line() && !self.is_mid_write {
-            self.link.send(&std::mem::take(&mut self.answers));
+        if !self.is_mid_line() && !self.is_mid_write && !self.held_answers.is_empty() {
+            let answers = std::mem::take(&mut self.held_answers);
+            self.write(&answers, true);
         }
         match timeout_at(deadline, self.link.next()).await {
-            Ok(Event::Line(line)) => self.take_line(line, record),
+            Ok(Event::Line(line)) => {
+                let received = self.read(line, record);
+                self.take(received, record)
+            }
+            Ok(Event::Part(call, part)) => self.take_part(call, part, record),
             Ok(Event::Ended(ending)) => {
                 record.transcript.ending = Some(ending);
                 Heard::Nothing
@@ -141,159 +156,97 @@ impl Connection {
         }
     }
 
-    fn take_line(&mut self, line: Line, record: &mut Record) -> Heard {
+    fn read(&self, line: Line, record: &Record) -> Received {
         let (text, is_utf8) = match String::from_utf8(line.bytes) {
             Ok(text) => (text, true),
-            Err(error) => (
-                String::from_utf8_lossy(error.as_bytes()).into_owned(),
-                !line.is_whole,
-            ),
+            Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), !line.is_whole),
         };
         let (content, message) = match json::parse(&text) {
             _ if !line.is_whole => (Content::Unread, Value::Null),
-            Ok(parsed) => (
-                if parsed.lossy {
-                    Content::Lossy
-                } else {
-                    Content::Json
-                },
-                parsed.value,
-            ),
+            Ok(parsed) if parsed.lossy => (Content::Lossy, parsed.value),
+            Ok(parsed) => (Content::Json, parsed.value),
             Err(_) if text.trim().is_empty() => (Content::Blank, Value::Null),
             Err(error) => (Content::Junk(error.to_string()), Value::Null),
         };
-        let (phase, after) = (self.ledger.phase, record.transcript.exchanges.len());
-        let received = |message, text, in_batch| {
-            let content = content.clone();
-            Received {
-                content,
-                message,
-                text,
-                is_utf8,
-                in_batch,
-                tie: Tie::None,
-                phase,
-                after,
-            }
+        Received {
+            content,
+            message,
+            text,
+            is_utf8,
+            in_batch: false,
+            tie: Tie::None,
+            phase: self.ledger.phase,
+            after: record.transcript.exchanges.len(),
+            via: None,
+            status: None,
+            offer: self.ledger.offer,
+            answer: None,
+        }
+    }
+
+    /// Records a message, or each of a batch.
+    fn take(&mut self, mut received: Received, record: &mut Record) -> Heard {
+        let members = match &mut received.message {
+            Value::Array(members) if members.first().is_some_and(|first| first.get("jsonrpc").is_some()) => std::mem::take(members),
+            _ => return self.take_one(received, record),
         };
-        let all = match message {
-            Value::Array(members)
-                if members
-                    .first()
-                    .is_some_and(|first| first.get("jsonrpc").is_some()) =>
-            {
-                let each = |member: Value| received(member.clone(), member.to_string(), true);
-                members.into_iter().map(each).collect()
-            }
-            _ => vec![received(message, text, false)],
+        let each = |member: Value| Received {
+            content: received.content.clone(),
+            text: member.to_string(),
+            message: member,
+            in_batch: true,
+            answer: None,
+            ..received
         };
-        let mut heard = Heard::Other;
-        for mut received in all {
+        let heard = members.into_iter().map(each).map(|member| self.take_one(member, record));
+        heard.max().unwrap_or(Heard::Other)
+    }
+
+    fn take_one(&mut self, mut received: Received, record: &mut Record) -> Heard {
+        if received.tie != Tie::Repeat {
             received.tie = match received.content {
                 Content::Junk(_) | Content::Unread => self.ledger.tie_garbled(&received.text),
                 _ => self.ledger.tie(&received.message),
             };
-            self.answer(&received.message);
-            if let Tie::Stray { excused } = &mut received.tie {
-                *excused |= received.message["id"].is_null() && self.excuse_unreadable(record);
-            }
-            let is_reply = matches!(received.tie, Tie::Answers(_) | Tie::WrongId(_));
-            self.is_up |= is_reply;
-            if is_reply || received.message["method"] == "notifications/progress" {
-                heard = Heard::Progress;
-            }
-            record.add(received);
         }
-        heard
+        if responses::is_repeat(&received, &record.transcript) {
+            received.tie = Tie::Repeat;
+        } else {
+            received.answer = self.answer(&received.message, record).map(Box::new);
+        }
+        if let Tie::Stray { excused } = &mut received.tie {
+            *excused |= received.message["id"].is_null() && self.excuse_unreadable(record);
+        }
+        if received.method() == "notifications/subscriptions/acknowledged" {
+            settle_listen(&received.params()["_meta"][meta::SUBSCRIPTION], record);
+        }
+        let is_reply = matches!(received.tie, Tie::Answers(_) | Tie::WrongId(_));
+        self.is_up |= is_reply;
+        let is_work = is_reply || received.method() == "notifications/progress" || (received.answer.is_some() && received.method() != "ping");
+        record.add(received);
+        if is_work { Heard::Progress } else { Heard::Other }
     }
 
     /// A server that parses a request in one go loses its id along with bad params or an unknown method.
     fn excuse_unreadable(&mut self, record: &mut Record) -> bool {
-        let revision = self.ledger.revision;
-        let last = record
-            .transcript
-            .exchanges
-            .last_mut()
-            .filter(|last| last.is_owed() && last.reply.is_none());
-        let Some(exchange) = last.filter(|last| !last.fits_its_method(revision)) else {
-            return false;
-        };
-        exchange.excuse = Some(&rules::RPC_UNREADABLE_ID);
-        self.ledger.excuse(&exchange.message["id"]);
-        true
-    }
-
-    /// Answers a ping, and declines whatever else the server asks.
-    fn answer(&mut self, message: &Value) {
-        let (Some(method), Some(id)) = (message["method"].as_str(), message.get("id")) else {
-            return;
-        };
-        if message["jsonrpc"] != "2.0"
-            || self.ledger.revision.is_stateless()
-            || self.link.unwritten() + self.answers.len() > MAX_BACKLOG
-        {
-            return;
+        let exchanges = &record.transcript.exchanges;
+        let is_unreadable = exchanges.last().is_some_and(|last| {
+            last.is_owed() && last.reply.is_none() && !last.fits_its_method(self.ledger.revision)
+        });
+        if is_unreadable {
+            let index = exchanges.len() - 1;
+            self.excuse(index, &rules::RPC_UNREADABLE_ID, record);
+            record.settle(index);
         }
-        let mut answer = json!({"jsonrpc": "2.0", "id": id});
-        match method {
-            "ping" => answer["result"] = json!({}),
-            _ => {
-                answer["error"] = json!({"code": code::METHOD_NOT_FOUND, "message": "not offered"})
-            }
-        }
-        self.answers.extend(format!("{answer}\n").bytes());
+        is_unreadable
     }
 }
 
-impl Record {
-    pub fn new(transcript: Transcript) -> Self {
-        Self {
-            transcript,
-            connection: 0,
-            sent_at: Vec::new(),
-            unprompted: 0,
-            kept_bytes: 0,
-            forgotten: 0,
-        }
+/// A subscription is answered only when it ends, so its acknowledgement is what we wait for.
+fn settle_listen(id: &Value, record: &mut Record) {
+    let exchanges = &record.transcript.exchanges;
+    let waiting = || (0..exchanges.len()).filter(|index| exchanges[*index].method() == "subscriptions/listen" && !record.is_settled(*index));
+    if let Some(index) = waiting().find(|index| exchanges[*index].message["id"] == *id).or(waiting().next()) {
+        record.settle(index);
     }
-
-    /// Notes how long the exchange of this index has been waiting.
-    pub fn stamp(&mut self, index: usize) {
-        self.transcript.exchanges[index].waited = self.sent_at[index].elapsed();
-    }
-
-    fn add(&mut self, received: Received) {
-        let position = self.transcript.received.len();
-        if let Tie::Answers(index) | Tie::WrongId(index) = received.tie {
-            self.stamp(index);
-            if let Some(mistaken) = self.transcript.exchanges[index].reply.replace(position) {
-                let mistaken = &mut self.transcript.received[mistaken];
-                mistaken.tie = if mistaken.message.is_null() {
-                    Tie::None
-                } else {
-                    Tie::Stray { excused: false }
-                };
-            }
-        } else if self.unprompted < MAX_UNPROMPTED {
-            self.unprompted += 1;
-        } else {
-            return;
-        }
-        self.kept_bytes += held_bytes(&received);
-        self.transcript.received.push(received);
-        while self.kept_bytes > MAX_KEPT_BYTES && self.forgotten < position {
-            let oldest = &mut self.transcript.received[self.forgotten];
-            self.kept_bytes -= held_bytes(oldest);
-            (oldest.content, oldest.message, oldest.text) =
-                (Content::Unread, Value::Null, String::new());
-            self.forgotten += 1;
-        }
-    }
-}
-
-/// The text, and about as much again for its parsed form, with 100 bytes for each node.
-fn held_bytes(received: &Received) -> usize {
-    let mut nodes = 0;
-    json::walk(&received.message, &mut |_| nodes += 1);
-    2 * received.text.len() + 100 * (nodes - 1)
 }

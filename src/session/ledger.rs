@@ -8,6 +8,7 @@ use super::classify::{Classified, ids_in};
 use crate::case::transcript::{Form, Phase, Tie};
 use crate::protocol::json::is_integer;
 use crate::protocol::messages::is_meant_as_message;
+use crate::protocol::offer::Offer;
 use crate::protocol::revision::Revision;
 use crate::protocol::{meta, rules};
 
@@ -54,6 +55,8 @@ struct Awaited {
 pub struct Ledger {
     pub phase: Phase,
     pub revision: Revision,
+    /// What we declared in the handshake.
+    pub offer: Offer,
     case: u64,
     next_id: u64,
     chosen_ids: HashSet<Key>,
@@ -74,7 +77,8 @@ impl Ledger {
                 Phase::Unopened
             },
             revision,
-            case: 0,
+ offer: Offer::default(),
+ case: 0,
             next_id: FIRST_ID,
             chosen_ids: HashSet::new(),
             awaited: BTreeMap::new(),
@@ -158,7 +162,10 @@ impl Ledger {
             own_meta[meta::VERSION].is_string() && own_meta[meta::CAPABILITIES].is_object();
         match (self.phase, form) {
             (Phase::Confused, _) => Some(&rules::SILENT_REPEAT_INITIALIZE),
-            (Phase::Unopened, Form::Request) if method == "initialize" => None,
+            (Phase::Unopened, Form::Request) if method == "initialize" => {
+                self.offer = Offer::of(&message["params"]["capabilities"]);
+                None
+            }
             (Phase::Agreed, Form::Notification) if method == "notifications/initialized" => {
                 self.phase = Phase::Ready;
                 None
@@ -167,6 +174,8 @@ impl Ledger {
             (_, Form::Request) if is_stateless && !describes_itself => {
                 Some(&rules::META_REQUIRED_KEYS)
             }
+            // It is answered only when its task has ended.
+            (_, Form::Request) if method == "tasks/result" && !is_stateless => Some(&rules::SILENT_TIMING),
             _ => None,
         }
     }

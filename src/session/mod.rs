@@ -8,7 +8,9 @@ mod connection;
 mod interrupt;
 mod ledger;
 mod play;
+mod record;
 mod render;
+mod roots;
 pub mod survey;
 
 use std::io;
@@ -22,7 +24,7 @@ use crate::case::transcript::Transcript;
 use crate::case::{Action, Case};
 use crate::target::shell::ShellCommand;
 use crate::target::{LaunchError, Launcher, Target};
-use connection::Connection;
+use connection::{Answering, Connection};
 
 /// How long to wait for a server.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,7 +85,8 @@ pub struct Driver {
     // Processes are declared, and so dropped, before the runtime that their pipes belong to.
     connection: Option<Connection>,
     launcher: Launcher,
-    interrupt: Interrupt,
+    answering: Answering,
+ interrupt: Interrupt,
     start_time: Duration,
     /// Runs before each case that gets a fresh server.
     pub reset_command: Option<ShellCommand>,
@@ -95,7 +98,8 @@ impl Driver {
         let runtime = Builder::new_current_thread().enable_all().build()?;
         Ok(Self {
             connection: None,
-            launcher: Launcher::new(target),
+            answering: Answering::new(roots::of(&target).into()),
+ launcher: Launcher::new(target),
             interrupt,
             start_time: Duration::ZERO,
             reset_command: None,
@@ -111,7 +115,14 @@ impl Driver {
 
     /// Ends the current server, so that the next case gets a fresh one.
     pub fn reset(&mut self) {
-        self.connection = None;
+        let is_attached = matches!(self.launcher.target(), Target::Attached(_));
+        if let Some(connection) = self.connection.take().filter(|_| is_attached) {
+            self.runtime.block_on(play::take_leave(connection));
+        }
+    }
+
+    pub fn target(&self) -> &Target {
+        self.launcher.target()
     }
 
     pub fn is_running(&self) -> bool {
@@ -143,7 +154,7 @@ impl Driver {
         if running.is_none() {
             self.run_reset_command()?;
         }
-        let playing = play::play(&mut self.launcher, running, case, timing);
+        let playing = play::play(&mut self.launcher, running, case, timing, &self.answering);
         let (transcript, connection) = self.runtime.block_on(async {
             tokio::select! {
                 biased;

@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 
 use crate::case::recipe::{self, Bindings, write_json, write_plain, write_text};
 use crate::case::{Action, Step};
+use crate::protocol::messages::ASKING_METHODS;
+use crate::protocol::meta;
+use crate::protocol::offer::Offer;
 use crate::protocol::revision::Revision;
 
 const PADDING_KEY: &str = "shakedown/padding";
@@ -21,6 +24,17 @@ pub fn frame(step: &Step, revision: Revision, id: u64, bindings: &dyn Bindings) 
     // Where no string could take the padding, white space does.
     bytes.resize(size.max(bytes.len()), b' ');
     bytes
+}
+
+/// The HTTP headers that a step sets, and with no value those that it leaves out.
+pub fn headers<'a>(step: &'a Step, bindings: &dyn Bindings) -> Vec<(&'a str, Option<Vec<u8>>)> {
+    let bytes = |value: &Value| {
+        let mut out = Vec::new();
+        write_text(value, bindings, &mut out);
+        out
+    };
+    let given = step.delivery.http.iter().flat_map(|http| &http.headers);
+    given.map(|(name, value)| (name.as_str(), (!value.is_null()).then(|| bytes(value)))).collect()
 }
 
 fn unpadded(
@@ -63,6 +77,9 @@ fn unpadded(
     } else {
         Value::Null
     };
+    if describes_itself && (ASKING_METHODS.contains(&method.as_str()) || method.starts_with("tasks/")) {
+        meta[meta::CAPABILITIES] = Offer::full(revision);
+    }
     if let Some(length) = padding {
         meta[PADDING_KEY] = recipe::repeat("a", length);
     }

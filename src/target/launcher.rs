@@ -1,13 +1,19 @@
 //! Starts fresh servers, and keeps a warm spare so that a restart seldom has to wait.
 
+use std::io::ErrorKind;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
+
+use super::http::HttpLink;
 use super::process::Process;
-use super::{LaunchError, StreamLink, Target};
+use super::shell::ShellCommand;
+use super::{Launch, LaunchError, Link, StreamLink, Target};
 
 /// The source of fresh servers for one session driver.
 pub struct Launcher {
     target: Target,
-    spare: Option<StreamLink>,
+    spare: Option<Link>,
     keeps_spare: bool,
+    needs_restart: bool,
 }
 
 impl Launcher {
@@ -16,6 +22,7 @@ impl Launcher {
             target,
             spare: None,
             keeps_spare: false,
+            needs_restart: false,
         }
     }
 
@@ -25,12 +32,13 @@ impl Launcher {
 
     /// Only sandboxed servers get a spare: two bare ones could fight over a lock file or a port.
     pub fn keep_spare(&mut self, wanted: bool) {
-        self.keeps_spare = wanted && self.target.is_sandboxed();
+        let shares_ports = matches!(&self.target, Target::Command(launch) if launch.endpoint.is_some() && !has_own_network(launch));
+        self.keeps_spare = wanted && self.target.is_sandboxed() && !shares_ports;
         self.spare = self.spare.take().filter(|_| self.keeps_spare);
     }
 
     /// A server that has been sent nothing. Must be called inside a runtime.
-    pub fn start(&mut self) -> Result<StreamLink, LaunchError> {
+    pub fn start(&mut self) -> Result<Link, LaunchError> {
         let link = self.spare.take().map_or_else(|| self.cold_start(), Ok)?;
         if self.keeps_spare {
             self.spare = self.cold_start().ok();
@@ -38,22 +46,63 @@ impl Launcher {
         Ok(link)
     }
 
-    fn cold_start(&self) -> Result<StreamLink, LaunchError> {
+    /// Notes that the server is gone or stuck. Says whether the next start can bring it back.
+    pub fn note_failure(&mut self) -> bool {
+        self.needs_restart = true;
+        matches!(&self.target, Target::Attached(endpoint) if endpoint.restart.is_some())
+    }
+
+    fn cold_start(&mut self) -> Result<Link, LaunchError> {
         match &self.target {
             Target::InMemory(server) => match server.start() {
-                Ok((streams, guest)) => Ok(StreamLink::new(streams, None).hosting(guest)),
-                Err(cause) => Err(LaunchError {
+                Ok((streams, guest)) => Ok(Link::Stream(StreamLink::new(streams, None).hosting(guest).into())),
+                Err(cause) => Err(LaunchError::Spawn {
                     program: "the server's thread".into(),
                     cause,
                 }),
             },
-            Target::Command(launch) => match Process::spawn(launch) {
-                Ok((process, streams)) => Ok(StreamLink::new(streams, Some(process))),
-                Err(cause) => Err(LaunchError {
-                    program: launch.program.clone(),
-                    cause,
-                }),
-            },
+            Target::Command(launch) => spawn(launch),
+            Target::Attached(endpoint) => {
+                let restart = endpoint.restart.as_ref().filter(|_| std::mem::take(&mut self.needs_restart));
+                restart.map(run_restart).transpose()?;
+                Ok(Link::Http(HttpLink::attached(endpoint.clone(), restart.is_some()).into()))
+            }
         }
+    }
+}
+
+fn has_own_network(launch: &Launch) -> bool {
+    launch.sandbox.as_ref().is_some_and(|sandbox| sandbox.has_own_network)
+}
+
+fn spawn(launch: &Launch) -> Result<Link, LaunchError> {
+    let failed = |cause| LaunchError::Spawn { program: launch.program.clone(), cause };
+    let Some(endpoint) = &launch.endpoint else {
+        let (process, output, input) = Process::spawn(launch, None).map_err(failed)?;
+        return Ok(Link::Stream(StreamLink::new((Box::new(output), Box::new(input)), Some(process)).into()));
+    };
+    let mut port = endpoint.given_port();
+    if endpoint.needs_port {
+        let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
+        port = free.map_err(failed)?.port();
+    } else if !has_own_network(launch) && is_taken(port) {
+        return Err(LaunchError::PortTaken(port));
+    }
+    let (process, output, input) = Process::spawn(launch, Some(port)).map_err(failed)?;
+    process.log_also(output);
+    Ok(Link::Http(HttpLink::launched(endpoint.clone(), port, process, Box::new(input)).into()))
+}
+
+fn is_taken(port: u16) -> bool {
+    [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()]
+        .into_iter()
+        .any(|address| TcpListener::bind((address, port)).is_err_and(|error| error.kind() == ErrorKind::AddrInUse))
+}
+
+fn run_restart(command: &ShellCommand) -> Result<(), LaunchError> {
+    match command.run() {
+        Ok(finished) if finished.has_succeeded() => Ok(()),
+        Ok(finished) => Err(LaunchError::Restart(format!("{}\n{}", finished.exit, finished.output))),
+        Err(cause) => Err(LaunchError::Restart(cause.to_string())),
     }
 }

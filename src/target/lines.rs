@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 /// Room for an echo of the largest default frame, sent back as text and as structured content.
 pub const MAX_LINE: usize = 40 << 20;
 /// What is kept of a line over the limit: enough to quote it and find its id.
-const KEPT_OF_OVERLONG: usize = 4096;
+pub const KEPT_OF_OVERLONG: usize = 4096;
 
 /// One line, without its newline.
 #[derive(Debug, PartialEq)]

@@ -1,9 +1,11 @@
 //! The server under test: starting it, confining it, and carrying bytes to and from it.
 
 pub mod environment;
+pub mod http;
 mod in_memory;
 mod launcher;
 pub mod lines;
+mod link;
 mod process;
 mod process_tree;
 pub mod sandbox;
@@ -18,9 +20,11 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 pub use in_memory::InMemory;
 pub use launcher::Launcher;
-pub use stream_link::{Event, StreamLink};
+pub use link::{Event, Link};
+pub use stream_link::StreamLink;
 
 use environment::Environment;
+use http::Endpoint;
 use sandbox::Sandbox;
 
 /// The default cap on the resident memory of a server's processes.
@@ -35,6 +39,8 @@ pub enum Target {
     Command(Arc<Launch>),
     /// A server with no process of its own.
     InMemory(InMemory),
+    /// An HTTP server that is already running.
+    Attached(Arc<Endpoint>),
 }
 
 /// A command, and the conditions that it runs under.
@@ -44,20 +50,36 @@ pub struct Launch {
     pub environment: Environment,
     pub sandbox: Option<Sandbox>,
     pub memory_cap: u64,
+    /// Set if the server is spoken to over HTTP.
+    pub endpoint: Option<Arc<Endpoint>>,
 }
 
 /// The server's command could not be run at all.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot run {program:?}: {cause}. Check the command after `--`, and that it is on PATH")]
-pub struct LaunchError {
-    program: OsString,
-    cause: io::Error,
+pub enum LaunchError {
+    #[error("cannot run {program:?}: {cause}. Check the command after `--`, and that it is on PATH")]
+    Spawn { program: OsString, cause: io::Error },
+    #[error(
+        "port {0} is taken, so another server would be fuzzed. Stop that one, write {{port}} in --url \
+         and in the command, or leave the command out to attach to it"
+    )]
+    PortTaken(u16),
+    #[error("the restart command failed; correct --restart-command: {0}")]
+    Restart(String),
 }
 
 impl Target {
     pub fn environment(&self) -> Option<&Environment> {
         match self {
             Self::Command(launch) => Some(&launch.environment),
+            Self::InMemory(_) | Self::Attached(_) => None,
+        }
+    }
+
+    pub fn endpoint(&self) -> Option<&Arc<Endpoint>> {
+        match self {
+            Self::Command(launch) => launch.endpoint.as_ref(),
+            Self::Attached(endpoint) => Some(endpoint),
             Self::InMemory(_) => None,
         }
     }

@@ -1,18 +1,20 @@
 //! One server process: its stderr, its memory, and its end.
 
 use std::collections::VecDeque;
+use std::ffi::OsString;
 use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
+use super::http::PORT_PLACEHOLDER;
 use super::sandbox::Door;
-use super::{Launch, Streams, process_tree};
+use super::{Launch, process_tree};
 use crate::case::transcript::{Ending, Exit};
 
 /// Long enough for the validation errors that follow a Python traceback.
@@ -42,12 +44,18 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(launch: &Launch) -> io::Result<(Self, Streams)> {
+    /// `port` takes the place of `{port}` in the arguments and the variables.
+    pub fn spawn(launch: &Launch, port: Option<u16>) -> io::Result<(Self, ChildStdout, ChildStdin)> {
+        let filled = |word: OsString| match (word.to_str(), port) {
+            (Some(text), Some(port)) => text.replace(PORT_PLACEHOLDER, &port.to_string()).into(),
+            _ => word,
+        };
+        let variables = launch.environment.variables();
         let mut command = std::process::Command::new(&launch.program);
         command
-            .args(&launch.arguments)
+            .args(launch.arguments.iter().cloned().map(filled))
             .env_clear()
-            .envs(launch.environment.variables());
+            .envs(variables.map(|(name, value)| (name, filled(value))));
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -81,7 +89,12 @@ impl Process {
             stderr_drain: tokio::spawn(drain(errors, Arc::clone(&stderr))),
             stderr,
         };
-        Ok((process, (Box::new(stdout), Box::new(stdin))))
+        Ok((process, stdout, stdin))
+    }
+
+    /// Keeps `output` with stderr, for a server whose stdout is only a log.
+    pub fn log_also(&self, output: impl AsyncRead + Send + Unpin + 'static) {
+        tokio::spawn(drain(output, Arc::clone(&self.stderr)));
     }
 
     /// Waits until the server exits or outgrows its cap. Cancelling it loses nothing.

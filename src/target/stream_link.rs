@@ -7,25 +7,18 @@ use std::future::pending;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use super::Streams;
 use super::in_memory::Guest;
-use super::lines::{Line, LineReader, MAX_LINE};
+use super::lines::{LineReader, MAX_LINE};
+use super::link::{Event, ended, until};
 use super::process::Process;
 use crate::case::transcript::{Ending, Exit};
 
 /// How long output may trail the exit, and the exit trail the end of output.
 const OUTPUT_GRACE: Duration = Duration::from_millis(100);
 const EXIT_GRACE: Duration = Duration::from_secs(3);
-
-/// Something that the server did.
-#[derive(Debug)]
-pub enum Event {
-    Line(Line),
-    /// It is gone. Every later event is this one again.
-    Ended(Ending),
-}
 
 /// A connection to one server.
 pub struct StreamLink {
@@ -63,6 +56,10 @@ impl StreamLink {
 
     pub(super) fn hosting(self, guest: Option<Guest>) -> Self {
         Self { guest, ..self }
+    }
+
+    pub fn process(&self) -> Option<&Process> {
+        self.process.as_ref()
     }
 
     pub fn send(&mut self, bytes: &[u8]) {
@@ -200,23 +197,9 @@ async fn read(reader: &mut Option<Box<dyn AsyncRead + Unpin>>, chunk: &mut [u8])
     }
 }
 
-async fn ended(process: &mut Option<Process>) -> Ending {
-    match process {
-        Some(process) => process.ended().await,
-        None => pending().await,
-    }
-}
-
 async fn crashed(guest: &Option<Guest>) {
     match guest {
         Some(guest) => guest.crashed().await,
-        None => pending().await,
-    }
-}
-
-async fn until(moment: Option<Instant>) {
-    match moment {
-        Some(moment) => sleep_until(moment).await,
         None => pending().await,
     }
 }

@@ -1,6 +1,6 @@
 //! Rules on lists, tools, resources and prompts.
 
-use crate::protocol::revision::Revision::{Jun2025, Nov2025};
+use crate::protocol::revision::Revision::{Jul2026, Jun2025, Mar2025, Nov2025};
 
 rules! {
     PAGE_INVALID_CURSOR = "page-invalid-cursor", Should, Protocol, Span::ALL,
@@ -75,4 +75,72 @@ rules! {
         "An icon has a src, its sizes are an array, and its theme is light or dark.",
         "Clients that validate messages reject the whole result.",
         "Correct the icon's members.";
+    CACHE_SCOPE_UNIFORM = "cache-scope-uniform", Must, Protocol, Span::STATELESS,
+        "All pages of a list have the same cacheScope.",
+        "A shared cache can keep part of a private list.",
+        "Decide the scope once for the whole list.";
+    TOOL_NAME_FORMAT = "tool-name-format", Should, Protocol, Span::since(Nov2025),
+        "A tool's name has 1 to 128 letters, digits, underscores, hyphens and dots.",
+        "Some clients and model providers refuse the tool, or the whole list.",
+        "Rename the tool, and put the readable name in title.";
+    TOOL_NAME_UNIQUE = "tool-name-unique", Should, Protocol, Span::ALL,
+        "No two tools have the same name.",
+        "Only one of them can be called.",
+        "Rename one, or register it once.";
+    TOOL_ORDER_STABLE = "tool-order-stable", Should, Protocol, Span::STATELESS,
+        "The same tools are listed in the same order.",
+        "Each new order spoils the model's prompt cache.",
+        "List tools from an ordered collection.";
+    TOOL_SCHEMA_REMOTE_REF = "tool-schema-remote-ref", May, Protocol, Span::STATELESS,
+        "A schema may refer to another document, which clients do not fetch.",
+        "Clients refuse the tool.",
+        "Put the definition under $defs.";
+    TOOL_HEADER_MARK_VALID = "tool-header-mark-valid", Must, Contract, Span::STATELESS,
+        "Each x-mcp-header is a unique HTTP token on a plain string, integer or boolean property.",
+        "HTTP clients drop the tool.",
+        "Correct the mark, or remove it.";
+    TOOL_HEADER_MARK_SECRET = "tool-header-mark-secret", Should, Protocol, Span::STATELESS,
+        "No password or key is marked with x-mcp-header.",
+        "The secret ends up in the logs of every proxy.",
+        "Remove the mark.";
+    TOOL_OUTPUT_TEXT_COPY = "tool-output-text-copy", Should, Protocol, Span::since(Jun2025),
+        "Structured output is also sent as text.",
+        "Clients that read only content show the model nothing.",
+        "Add a text block with the same JSON.";
+    TOOL_INPUT_ERROR_CHANNEL = "tool-input-error-channel", Should, Protocol, Span::since(Nov2025),
+        "Invalid arguments get a result with isError.",
+        "The model does not see a protocol error, so it cannot correct its call.",
+        "Return the validation message in a result with isError.";
+    TOOL_EMBEDDED_NEEDS_RESOURCES = "tool-embedded-needs-resources", Should, Protocol, Span::since(Jun2025),
+        "A server whose tools embed resources declares resources.",
+        "Clients cannot read the resource again.",
+        "Declare the resources capability, or return plain text.";
+    RESOURCE_URI_VALID = "resource-uri-valid", Must, Protocol, Span::ALL,
+        "Listed URIs follow RFC 3986, and templates RFC 6570.",
+        "Clients that validate URIs reject the whole list.",
+        "Give each URI a scheme, and percent-encode spaces and other characters.";
+    RESOURCE_NOT_FOUND = "resource-not-found", MustSince(Jul2026), Protocol, Span::ALL,
+        "An unknown resource gets error -32002, or since 2026-07-28 -32602.",
+        "Clients cannot tell a missing resource from an empty one or a fault.",
+        "Answer with the code of the revision in force.";
+    RESOURCE_URI_CHECKED = "resource-uri-checked", MustUnproven, Protocol, Span::ALL,
+        "A read of something that is no URI gets an error.",
+        "The handler acts on text that it has not checked.",
+        "Parse the URI before using it.";
+    RESOURCE_SUBSCRIBE = "resource-subscribe", Should, Protocol, Span::HANDSHAKE,
+        "Where declared, a listed resource can be subscribed to, and updates come only then.",
+        "Clients miss changes, or get notices that they did not ask for.",
+        "Serve subscribe and unsubscribe, and notify only subscribers.";
+    COMPLETION_MAX_100 = "completion-max-100", Must, Protocol, Span::ALL,
+        "A completion has at most 100 values.",
+        "Clients that validate results reject it.",
+        "Cut the list at 100, and set hasMore.";
+    COMPLETION_ERRORS = "completion-errors", Should, Protocol, Span::since(Mar2025),
+        "Completion for an unknown prompt gets -32602, and where it is not offered -32601.",
+        "A mistyped name looks like a prompt with nothing to suggest.",
+        "Answer with these codes.";
+    ICON_USABLE = "icon-usable", May, Protocol, Span::since(Nov2025),
+        "Clients show only icons from https: and data: URIs.",
+        "The icon is never shown.",
+        "Serve the icon over HTTPS, or embed it in a data: URI.";
 }

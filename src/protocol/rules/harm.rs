@@ -27,4 +27,8 @@ rules! {
         "With --frame-limit, a frame at the limit is served and one over it is not.",
         "The documented size limit is not the real one.",
         "Compare the frame's length in bytes, without its newline, with the limit; or correct the limit.";
+    HTTP_SERVER_ERROR = "http-server-error", Harm(Medium), Protocol, Span::ALL,
+        "Bad input over HTTP gets a 4xx status, not a 5xx.",
+        "The input reaches code that does not expect it, clients retry it, and monitoring raises an alarm.",
+        "Catch this failure where the request is read, and answer 400.";
 }

@@ -6,7 +6,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::catalog::Catalog;
 use super::revision::{Revision, Span};
+use super::transport::Transport;
 
 /// Declares rules as statics, and `RULES` as the list of them.
 macro_rules! rules {
@@ -29,22 +31,34 @@ macro_rules! rules {
     };
 }
 
+mod authorization;
+mod client;
 mod envelope;
 mod features;
 mod harm;
+mod http;
+mod left_out;
 mod lifecycle;
 mod release;
 mod silent;
+mod tasks;
 mod transport;
+mod utilities;
 
+pub use authorization::*;
+pub use client::*;
 pub use envelope::*;
 pub use features::*;
 pub use harm::*;
+pub use http::*;
+pub use left_out::LEFT_OUT;
 pub use lifecycle::*;
 #[cfg(feature = "cli")]
 pub use release::*;
 pub use silent::*;
+pub use tasks::*;
 pub use transport::*;
+pub use utilities::*;
 
 /// The whole registry, by topic.
 pub static TOPICS: &[(&str, &[&Rule])] = &[
@@ -52,7 +66,12 @@ pub static TOPICS: &[(&str, &[&Rule])] = &[
     ("Envelopes", envelope::RULES),
     ("Lifecycle and capabilities", lifecycle::RULES),
     ("Transports", transport::RULES),
+    ("HTTP", http::RULES),
     ("Lists, tools, resources and prompts", features::RULES),
+    ("Logging, progress, cancellation and subscriptions", utilities::RULES),
+    ("What the server asks of the client", client::RULES),
+    ("Tasks", tasks::RULES),
+    ("Authorization", authorization::RULES),
     ("Where the specification is silent", silent::RULES),
     ("The release check", release::RULES),
 ];
@@ -60,6 +79,25 @@ pub static TOPICS: &[(&str, &[&Rule])] = &[
 /// Every entry of the registry.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     TOPICS.iter().flat_map(|(_, rules)| rules.iter().copied())
+}
+
+/// Whether `rule` could be put to the test on a server with this catalog.
+pub fn applies(rule: &'static Rule, catalog: &Catalog) -> bool {
+    let transport = catalog.transport;
+    let can = match rule.id.split('-').next().unwrap_or_default() {
+        "stdio" => !transport.is_http(),
+        _ if [&HTTP_ORIGIN_CHECKED, &HTTP_HOST_CHECKED, &HTTP_SERVER_ERROR, &SILENT_HTTP_NEGOTIATION].contains(&rule) => transport.is_http(),
+        _ if *rule == SSE_ENDPOINT_EVENT => transport == Transport::Sse,
+        "http" | "sse" => transport == Transport::Streamable,
+        "auth" => catalog.access.has_authorization,
+        _ if *rule == TASK_UNDECLARED_IGNORED => !catalog.runs_tasks(),
+        "task" | "taskx" => catalog.runs_tasks(),
+        "tool" => !catalog.tools.is_empty(),
+        "resource" => catalog.declares("resources"),
+        "prompt" => catalog.declares("prompts"),
+        _ => true,
+    };
+    can && rule.span.contains(catalog.revision)
 }
 
 /// One thing that is checked.

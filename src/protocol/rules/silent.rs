@@ -49,4 +49,8 @@ rules! {
         "A listed resource may fail to be read.",
         "Users are offered something that they cannot open.",
         "List only what can be read.";
+    SILENT_HTTP_NEGOTIATION = "silent-http-negotiation", May, Protocol, Span::ALL,
+        "A wrong media type, verb or session id may be refused or served.",
+        "A web page can send a text/plain POST with no preflight.",
+        "Answer 415 to any Content-Type but application/json.";
 }

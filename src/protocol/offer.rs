@@ -1,0 +1,63 @@
+//! The capabilities that a client declares.
+
+use serde_json::{Value, json};
+
+use super::meta;
+use super::revision::Revision;
+
+/// What a server may ask of us.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Offer {
+    pub roots: bool,
+    pub sampling: bool,
+    pub sampling_tools: bool,
+    pub sampling_context: bool,
+    pub form: bool,
+    pub url: bool,
+    pub tasks: bool,
+}
+
+impl Offer {
+    /// Everything that `revision` lets a client declare.
+    pub fn full(revision: Revision) -> Value {
+        let mut offer = json!({"roots": {}, "sampling": {}});
+        if !revision.is_stateless() {
+            offer["roots"]["listChanged"] = true.into();
+        }
+        if revision >= Revision::Jun2025 {
+            offer["elicitation"] = json!({});
+        }
+        if revision >= Revision::Nov2025 {
+            offer["sampling"] = json!({"tools": {}, "context": {}});
+            offer["elicitation"] = json!({"form": {}, "url": {}});
+        }
+        if revision.is_stateless() {
+            offer["extensions"] = json!({meta::TASKS: {}});
+        }
+        offer
+    }
+
+    pub fn of(capabilities: &Value) -> Self {
+        let has = |pointer: &str| capabilities.pointer(pointer).is_some();
+        let url = has("/elicitation/url");
+        Self {
+            roots: has("/roots"),
+            sampling: has("/sampling"),
+            sampling_tools: has("/sampling/tools"),
+            sampling_context: has("/sampling/context"),
+            form: has("/elicitation/form") || (has("/elicitation") && !url),
+            url,
+            tasks: capabilities["extensions"].get(meta::TASKS).is_some(),
+        }
+    }
+
+    /// Whether the capability that `method` belongs to is declared, in any mode.
+    pub fn covers(self, method: &str) -> bool {
+        match method {
+            "roots/list" => self.roots,
+            "sampling/createMessage" => self.sampling,
+            "elicitation/create" => self.form || self.url,
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The HTTP transports, as far as bytes go: connections, requests and event streams.
+
+mod body;
+mod call;
+mod dial;
+mod endpoint;
+mod link;
+pub mod sse;
+
+pub use call::{Outgoing, Part};
+pub use endpoint::{Endpoint, PORT_PLACEHOLDER, is_loopback};
+pub use link::{CallId, HttpLink};

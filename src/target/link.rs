@@ -1,0 +1,87 @@
+//! One server, over either kind of transport.
+
+use std::future::pending;
+
+use tokio::time::{Instant, sleep_until};
+
+use super::http::{CallId, HttpLink, Part};
+use super::lines::Line;
+use super::process::Process;
+use super::stream_link::StreamLink;
+use crate::case::transcript::Ending;
+
+/// Something that the server did.
+#[derive(Debug)]
+pub enum Event {
+    Line(Line),
+    Part(CallId, Part),
+    /// It is gone. Every later event is this one again.
+    Ended(Ending),
+}
+
+pub enum Link {
+    Stream(Box<StreamLink>),
+    Http(Box<HttpLink>),
+}
+
+impl Link {
+    pub fn http(&self) -> Option<&HttpLink> {
+        match self {
+            Self::Http(link) => Some(link),
+            Self::Stream(_) => None,
+        }
+    }
+
+    /// The server's process, if we started one.
+    pub fn process(&self) -> Option<&Process> {
+        match self {
+            Self::Stream(link) => link.process(),
+            Self::Http(link) => link.process(),
+        }
+    }
+
+    /// How many queued bytes the server has not made room for.
+    pub fn unwritten(&self) -> usize {
+        match self {
+            Self::Stream(link) => link.unwritten(),
+            Self::Http(_) => 0,
+        }
+    }
+
+    /// How many bytes of stderr there have been.
+    pub fn stderr_mark(&self) -> u64 {
+        match self {
+            Self::Stream(link) => link.stderr_mark(),
+            Self::Http(link) => link.process().map_or(0, Process::stderr_mark),
+        }
+    }
+
+    pub fn stderr_since(&self, mark: u64) -> String {
+        match self {
+            Self::Stream(link) => link.stderr_since(mark),
+            Self::Http(link) => link.process().map(|process| process.stderr_since(mark)).unwrap_or_default(),
+        }
+    }
+
+    /// Waits for the server. Cancelling it loses nothing.
+    pub async fn next(&mut self) -> Event {
+        match self {
+            Self::Stream(link) => link.next().await,
+            Self::Http(link) => link.next().await,
+        }
+    }
+}
+
+pub(super) async fn ended(process: &mut Option<Process>) -> Ending {
+    match process {
+        Some(process) => process.ended().await,
+        None => pending().await,
+    }
+}
+
+pub(super) async fn until(moment: Option<Instant>) {
+    match moment {
+        Some(moment) => sleep_until(moment).await,
+        None => pending().await,
+    }
+}
