@@ -1,4 +1,4 @@
-//! Keeps the values of `--env` out of reports and reproducers.
+//! Keeps the values of `--env` and `--header` out of reports and reproducers.
 
 use serde_json::{Value, json};
 
@@ -20,11 +20,9 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn of(target: &Target) -> Self {
-        Self::new(
-            target
-                .environment()
-                .map_or(&[], |environment| environment.given()),
-        )
+        let given = target.environment().map_or(&[][..], |environment| environment.given());
+        let of_http = target.endpoint().map(|endpoint| endpoint.secrets()).unwrap_or_default();
+        Self::new(&[given, &of_http].concat())
     }
 
     pub fn new(given: &[(String, String)]) -> Self {

@@ -1,6 +1,8 @@
 //! The main loop: draw a case, play it, and stop to triage whatever is new.
 
+mod bench;
 mod checklist;
+mod sharing;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -9,6 +11,7 @@ use super::era::Era;
 use super::findings::{self, Known};
 use super::lab::{Lab, Trial};
 use super::outcome::{Finding, Outcome};
+use super::past::Past;
 use super::schedule::Schedule;
 use super::settings::Settings;
 use super::steer::Traits;
@@ -18,17 +21,19 @@ use crate::case::Case;
 use crate::case::transcript::Transcript;
 use crate::corpus::Reproducer;
 use crate::generate;
+use crate::generate::follow_ups::FollowUps;
 use crate::oracle::Sign;
 use crate::protocol::catalog::{Catalog, Listing};
 use crate::protocol::rules::Severity;
 use crate::session::Halt;
+use crate::target::{Process, Target};
 use crate::text::counted;
 
 /// With no budget given, the search lasts this long, and on until the boundaries are done.
 const DEFAULT_TIME: Duration = Duration::from_secs(10);
 const LONGEST_DEFAULT_TIME: Duration = Duration::from_secs(120);
 /// Triage stops the search's clock until it has taken this long in all.
-const TRIAGE_ALLOWANCE: Duration = Duration::from_secs(60);
+pub const TRIAGE_ALLOWANCE: Duration = Duration::from_secs(60);
 /// The eras take turns, each in a fresh process. Turns start short and double. In microseconds of cost.
 const FIRST_ROUND: f64 = 1.5e6;
 const LONGEST_ROUND: f64 = 30e6;
@@ -69,6 +74,7 @@ impl<'a> Search<'a> {
             .collect();
         for era in &mut eras {
             era.oracle.frame_limit = settings.frame_sizes.limit;
+ era.follow_ups = FollowUps::new(era.oracle.catalog.revision, settings.seed);
             note_what_is_left_out(era, &mut outcome);
         }
         let now = Instant::now();
@@ -91,6 +97,7 @@ impl<'a> Search<'a> {
     pub fn run(mut self, saved: Vec<(PathBuf, Reproducer)>, plan: Plan) -> Result<Outcome, Error> {
         let played = self.replay_corpus(saved).and_then(|()| match plan {
             Plan::Search => self.search(),
+            Plan::Bench(bench) => self.go_through_bench(bench),
             Plan::Checklist { failing_call } => self.go_through_checklist(failing_call),
         });
         match played {
@@ -98,6 +105,7 @@ impl<'a> Search<'a> {
             Err(error) => return Err(error),
         }
         self.update_stats();
+        self.take_sample();
         self.outcome.was_interrupted = self.lab.interrupt.is_raised();
         Ok(self.outcome)
     }
@@ -129,6 +137,7 @@ impl<'a> Search<'a> {
             let start = Instant::now();
             let (trial, reproduced) = replay::play(&mut self.lab, era, &reproducer)?;
             self.outcome.stats.triaged += start.elapsed();
+            (self.outcome.past).extend(Past::of(&path, &reproducer, &era.oracle.catalog));
             let recorded = reproducer
                 .finding
                 .as_ref()
@@ -173,16 +182,28 @@ impl<'a> Search<'a> {
                 self.settings.seed.wrapping_mul(2).wrapping_add(offset),
             )
             .brief_if(self.settings.is_brief)
+            .taking(self.settings.seat.part)
         };
         let mut schedules: Vec<_> = self.eras.iter().zip(0..).map(schedule).collect();
         let (mut era, mut round, mut spent) = (0, FIRST_ROUND, 0.0);
-        (self.listener)(Event::Stage("fuzzing"));
+        (self.listener)(Event::Stage(super::FUZZING));
         while !self.is_done(schedules.iter().any(Schedule::has_boundaries)) {
+            self.outcome.has_tried_boundaries = !schedules.iter().any(Schedule::has_boundaries);
+            self.take_in_findings();
+            if self.try_shared_input(era)? && self.is_done(true) {
+                break;
+            }
+            if let Some(case) = self.eras[era].follow_ups.next() {
+                let (cost, _) = self.try_case(&case, era)?;
+                self.eras[era].follow_ups.settle(cost, true);
+                continue;
+            }
             let Some(turn) = schedules[era].next() else {
                 break;
             };
             let (cost, has_succeeded) = self.try_case(&turn.case, era)?;
             schedules[era].settle(turn, cost, has_succeeded);
+            self.eras[era].follow_ups.settle(cost, false);
             spent += cost;
             if self.settings.is_brief {
                 let cases = self.settings.budget.cases.unwrap_or(1).max(1);
@@ -225,12 +246,15 @@ impl<'a> Search<'a> {
         let cost = self.cost(&trial, start.elapsed());
         if trial.transcript.failed_to_open() {
             self.outcome.add_gap(
-                "The search ended early: the server no longer opens a session when it is restarted"
-                    .into(),
+                match self.lab.driver.target() {
+                    Target::Attached(endpoint) if endpoint.restart.is_none() => "The search ended early: the server no longer opens a session. --restart-command would let it go on",
+                    _ => "The search ended early: the server no longer opens a session when it is restarted",
+                }.into(),
             );
             self.is_aborted = true;
         }
         self.outcome.tally(&trial.transcript);
+        self.eras[era].follow_ups.observe(case, &trial.transcript);
         (self.listener)(Event::Played(&trial.transcript));
         self.outcome
             .tested
@@ -247,6 +271,9 @@ impl<'a> Search<'a> {
         self.deal_with(trial.judgement.faults(), &trial.transcript, &traits, era)?;
         if self.reported_at.elapsed() > PROGRESS_PERIOD {
             self.update_stats();
+            if self.outcome.wants_sample() {
+                self.take_sample();
+            }
             self.reported_at = Instant::now();
             (self.listener)(Event::Progress(&self.outcome));
         }
@@ -300,6 +327,9 @@ impl<'a> Search<'a> {
             {
                 continue;
             }
+            let Some(_claim) = self.claim(sign, traits) else {
+                continue;
+            };
             (self.listener)(Event::Stage(&format!(
                 "confirming and shrinking: {}",
                 sign.title
@@ -347,7 +377,7 @@ impl<'a> Search<'a> {
                     self.adopt(finding, sign, &case, era);
                 }
             }
-            (self.listener)(Event::Stage("fuzzing"));
+            (self.listener)(Event::Stage(super::FUZZING));
         }
         Ok(())
     }
@@ -385,13 +415,19 @@ impl<'a> Search<'a> {
         stats.starts = self.lab.starts;
     }
 
+    fn take_sample(&mut self) {
+        let resident = self.lab.driver.process().map(Process::resident_bytes);
+        self.outcome.add_sample(resident.filter(|bytes| *bytes > 0));
+    }
+
     fn has_failed_fast(&self) -> bool {
-        self.settings.fail_fast
-            && self
-                .outcome
-                .findings
-                .iter()
-                .any(|finding| finding.severity > Severity::Low)
+        self.settings.seat.is_stopped()
+            || self.settings.fail_fast
+                && self
+                    .outcome
+                    .findings
+                    .iter()
+                    .any(|finding| finding.severity > Severity::Low)
     }
 
     fn is_done(&self, has_boundaries: bool) -> bool {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use globset::{Glob, GlobSet};
 use serde_json::Value;
 
+use super::board::Seat;
 use crate::case::transcript::Transcript;
 use crate::generate::FrameSizes;
 use crate::generate::value::Hints;
@@ -33,6 +34,8 @@ pub struct Setup {
     pub skipped: GlobSet,
     /// Arguments that are known to work, by tool.
     pub examples: BTreeMap<String, Vec<Value>>,
+    /// Folders that the server was pointed at, and that its tools may be handed.
+    pub folders: Vec<String>,
     /// Runs before each start of the server, to undo what the sandbox does not.
     pub reset: Option<ShellCommand>,
     pub amendment: Option<Amendment>,
@@ -49,6 +52,7 @@ impl Setup {
             shrink_time: Self::DEFAULT_SHRINK_TIME,
             skipped: GlobSet::empty(),
             examples: BTreeMap::new(),
+            folders: Vec::new(),
             reset: None,
             amendment: None,
         }
@@ -109,4 +113,5 @@ pub struct Settings {
     pub corpus: PathBuf,
     pub frame_sizes: FrameSizes,
     pub hints: Hints,
+    pub seat: Seat,
 }

@@ -1,7 +1,7 @@
 //! `shakedown.toml`, key for key. A key that has a flag is spelled like it.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -44,6 +44,17 @@ tables! {
         pub command: Option<Words>,
         pub server: Option<String>,
         pub mcp_config: Option<PathBuf>,
+        pub url: Option<String>,
+        pub header: Vec<String>,
+        pub bearer_env: Option<String>,
+        pub ca_cert: Option<PathBuf>,
+        pub allow_remote: bool,
+        #[serde(deserialize_with = "rate")]
+        pub rate: Option<f64>,
+        pub restart_command: Option<String>,
+        pub foreign_token_env: Option<String>,
+        pub weak_token_env: Option<String>,
+        pub auth_origin: Vec<String>,
         pub env: Vec<String>,
         #[serde(deserialize_with = "duration")]
         pub timeout: Option<Duration>,
@@ -71,6 +82,8 @@ tables! {
         pub time: Option<Duration>,
         pub cases: Option<NonZeroU64>,
         pub seed: Option<u64>,
+        pub jobs: Option<NonZeroUsize>,
+        pub inputs: Option<PathBuf>,
         pub fail_fast: bool,
         #[serde(deserialize_with = "frame_size")]
         pub max_frame: Option<usize>,
@@ -209,4 +222,8 @@ fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::
 
 fn frame_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
     spelled(deserializer, super::run::frame_size)
+}
+
+fn rate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    spelled(deserializer, super::http::rate)
 }

@@ -11,9 +11,11 @@ use super::config::{self, Config, Sandbox};
 use super::target::{Resolved, TargetArgs};
 use super::{client_config, toml_file};
 use crate::campaign::Redactor;
+use crate::corpus::inputs;
 use crate::report::shell_word;
 use crate::report::terminal::mention;
 use crate::target::shell::{ShellCommand, in_folder};
+use crate::text_file::read_text;
 
 /// All the ways to name a server.
 #[derive(clap::Args, Default)]
@@ -42,9 +44,33 @@ pub struct ServerArgs {
     pub target: TargetArgs,
 }
 
+/// The settings file alone, for verbs that start no server.
+#[derive(clap::Args, Default)]
+pub struct SettingsArgs {
+    /// Read settings from this file [default: shakedown.toml, if there is one]
+    #[arg(long, value_name = "FILE", help_heading = "Settings")]
+    pub config: Option<PathBuf>,
+    /// Read neither shakedown.toml nor shakedown-baseline.toml
+    #[arg(long, conflicts_with = "config", help_heading = "Settings")]
+    pub no_config: bool,
+}
+
+impl SettingsArgs {
+    pub fn configure(&self) -> anyhow::Result<Configured> {
+        let flags = ServerArgs {
+            config: self.config.clone(),
+            no_config: self.no_config,
+            ..ServerArgs::default()
+        };
+        flags.read()
+    }
+}
+
 /// The flags and the files, as one.
 pub struct Configured {
     pub config: Config,
+    /// The file that `config` was read from, word for word.
+    pub settings_text: Option<String>,
     /// Where the settings are: their paths start there, and their commands run there.
     pub folder: PathBuf,
     pub target: TargetArgs,
@@ -59,6 +85,13 @@ pub struct Configured {
 
 impl ServerArgs {
     pub fn configure(&self) -> anyhow::Result<Configured> {
+        let mut configured = self.read()?;
+        configured.fill_in_conditions();
+        configured.fill_in_server(self)?;
+        Ok(configured)
+    }
+
+    fn read(&self) -> anyhow::Result<Configured> {
         let usual =
             Some(PathBuf::from(config::FILE_NAME)).filter(|file| file.exists() && !self.no_config);
         let file = self.config.clone().or(usual);
@@ -67,7 +100,8 @@ impl ServerArgs {
             .map(toml_file::read)
             .transpose()?
             .unwrap_or_default();
-        let mut configured = Configured {
+        Ok(Configured {
+            settings_text: file.as_deref().map(read_text).transpose()?,
             folder: file
                 .as_deref()
                 .and_then(Path::parent)
@@ -84,10 +118,7 @@ impl ServerArgs {
             server: None,
             skipped: or_else(&self.skip_tools, || config.tools.skip.clone()),
             config,
-        };
-        configured.fill_in_conditions();
-        configured.fill_in_server(self)?;
-        Ok(configured)
+        })
     }
 
     fn to_words(&self) -> String {
@@ -133,6 +164,30 @@ impl Configured {
         self.folder.join(configured)
     }
 
+    pub fn out(&self, flag: &Option<PathBuf>) -> PathBuf {
+        let in_file = self
+            .config
+            .out
+            .as_deref()
+            .unwrap_or("shakedown-out".as_ref());
+        flag.clone().unwrap_or_else(|| self.path(in_file))
+    }
+
+    pub fn corpus(&self, flag: &Option<PathBuf>) -> PathBuf {
+        let in_file = self.config.corpus.as_deref().unwrap_or("corpus".as_ref());
+        flag.clone().unwrap_or_else(|| self.path(in_file))
+    }
+
+    pub fn inputs(&self, flag: &Option<PathBuf>, corpus: &Path) -> PathBuf {
+        let in_file = self
+            .config
+            .fuzz
+            .inputs
+            .as_deref()
+            .map(|folder| self.path(folder));
+        (flag.clone().or(in_file)).unwrap_or_else(|| corpus.join(inputs::FOLDER))
+    }
+
     pub fn paths(&self, configured: &[PathBuf]) -> Vec<PathBuf> {
         configured.iter().map(|path| self.path(path)).collect()
     }
@@ -146,7 +201,7 @@ impl Configured {
     }
 
     pub fn names_server(&self) -> bool {
-        !self.target.command.is_empty()
+        !self.target.command.is_empty() || self.target.http.url.is_some()
     }
 
     /// Makes `command`, run in `folder`, the server.
@@ -183,7 +238,13 @@ impl Configured {
             file.server.is_none() || file.command.is_none(),
             "[target] has both a command and a server; keep one"
         );
-        if self.names_server() {
+        // A server that the flags name owes nothing to the file's, least of all its credentials.
+        let is_named = self.names_server();
+        if !is_named || (self.target.http.url.is_some() && self.target.http.url == file.url) {
+            let ca_cert = file.ca_cert.as_deref().map(|path| self.path(path));
+            self.target.http.fill_in(file, ca_cert, &folder);
+        }
+        if is_named {
             return Ok(());
         }
         let Some(name) = flags.server.clone().or(file.server.clone()) else {
@@ -205,9 +266,12 @@ impl Configured {
             .env
             .iter()
             .map(|entry| name_in(entry, '='))
+            .chain(self.target.http.header.iter().map(|entry| name_in(entry, ':')))
             .collect();
         let server = client_config::find(&name, mcp_config.as_deref(), &folder, &overridden)?;
         self.target.env.extend(server.env);
+ self.target.http.header.extend(server.headers);
+ self.target.http.url = server.url.or(self.target.http.url.take());
         self.set_command(server.command, &server.folder);
         self.server = Some(name);
         Ok(())
@@ -247,6 +311,13 @@ impl Configured {
         }
         let setup = &mut resolved.setup;
         setup.skipped = skipped.build()?;
+        // Only where nothing that a tool does to them can last.
+        if setup.target.is_sandboxed() && target.allow_write.is_empty() {
+            let words = self.command.iter().skip(1);
+            let paths = words.filter_map(|word| word.rsplit('=').next());
+            let folders = paths.filter(|path| Path::new(path).is_dir());
+            setup.folders = folders.map(String::from).collect();
+        }
         setup.reset = self
             .config
             .target
@@ -278,7 +349,7 @@ fn name_in(entry: &str, separator: char) -> &str {
 }
 
 /// Variables and headers add up, and of two with one name the flag's is kept.
-fn add_unless_named(given: &mut Vec<String>, configured: &[String], separator: char) {
+pub fn add_unless_named(given: &mut Vec<String>, configured: &[String], separator: char) {
     let is_new = |entry: &&String| {
         given
             .iter()

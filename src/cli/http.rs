@@ -10,6 +10,8 @@ use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use url::Url;
 
+use super::config;
+use super::configured::add_unless_named;
 use crate::target::http::{Endpoint, PORT_PLACEHOLDER};
 use crate::target::shell::ShellCommand;
 
@@ -63,8 +65,7 @@ impl HttpArgs {
     /// The endpoint, if there is a URL.
     pub fn endpoint(&self, has_command: bool) -> anyhow::Result<Option<Endpoint>> {
         let Some(url) = &self.url else {
-            let given = self.to_words().into_iter().next().or(self.header.first().map(|_| "--header".into()));
-            return given.map_or(Ok(None), |flag| bail!("{flag} is for HTTP; add --url, or leave it out"));
+            return self.to_words().first().map_or(Ok(None), |flag| bail!("{flag} is for HTTP; add --url, or leave it out"));
         };
         let mut endpoint = Endpoint::new(url).map_err(|advice| anyhow!("--url cannot be used; {advice}"))?;
         let is_local = endpoint.access().is_loopback;
@@ -93,7 +94,26 @@ impl HttpArgs {
         Ok(Some(endpoint))
     }
 
-    /// These flags again, but for `--header`, whose values may be secret.
+    /// Takes from the settings what no flag gave.
+    pub fn fill_in(&mut self, file: &config::Target, ca_cert: Option<PathBuf>, folder: &Path) {
+        self.folder = Some(folder.into()).filter(|_| self.restart_command.is_none());
+        for (flag, configured) in [
+            (&mut self.url, &file.url),
+            (&mut self.bearer_env, &file.bearer_env),
+            (&mut self.restart_command, &file.restart_command),
+            (&mut self.foreign_token_env, &file.foreign_token_env),
+            (&mut self.weak_token_env, &file.weak_token_env),
+        ] {
+            *flag = flag.take().or(configured.clone());
+        }
+        add_unless_named(&mut self.header, &file.header, ':');
+        self.ca_cert = self.ca_cert.take().or(ca_cert);
+        self.allow_remote |= file.allow_remote;
+        self.rate = self.rate.or(file.rate);
+        self.auth_origin.extend(file.auth_origin.iter().cloned());
+    }
+
+    /// These flags again. `--header` loses its values.
     pub fn to_words(&self) -> Vec<String> {
         let flags = [
             ("--url", self.url.clone()),
@@ -131,7 +151,7 @@ fn token(flag: &str, variable: &Option<String>) -> anyhow::Result<Option<String>
 }
 
 fn authorities(file: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let text = crate::text_file::read(file)?;
+    let text = crate::text_file::read_text(file)?;
     let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(text.as_bytes()).collect();
     found.ok().filter(|found| !found.is_empty()).with_context(|| format!("--ca-cert {}: no certificate in it; give a PEM file", file.display()))
 }

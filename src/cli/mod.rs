@@ -1,5 +1,7 @@
 //! The command line: a file for each verb.
 
+mod bench;
+mod checkpoint;
 mod client_config;
 mod completions;
 mod config;
@@ -10,12 +12,17 @@ mod demo_server;
 mod fuzz;
 mod gate;
 mod hints;
+mod http;
 mod init;
+#[cfg(feature = "internals")]
+pub mod invariants;
+mod merge;
 mod minimize;
 mod qa;
 mod replay;
 mod rules;
 mod run;
+mod shard;
 mod start_advice;
 mod target;
 mod toml_file;
@@ -46,8 +53,10 @@ struct Cli {
 enum Verb {
     Fuzz(fuzz::Args),
     Qa(qa::Args),
+    Bench(bench::Args),
     Replay(replay::Args),
     Minimize(minimize::Args),
+    Merge(merge::Args),
     Convert(convert::Args),
     Gen(values::Args),
     Rules(rules::Args),
@@ -63,8 +72,10 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().verb {
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Qa(args) => qa::run(args),
+        Verb::Bench(args) => bench::run(args),
         Verb::Replay(args) => replay::run(args),
         Verb::Minimize(args) => minimize::run(args),
+        Verb::Merge(args) => merge::run(args),
         Verb::Convert(args) => convert::run(args),
         Verb::Gen(args) => values::run(args),
         Verb::Rules(args) => rules::run(args),

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use bytesize::ByteSize;
 
+use super::http::{self, HttpArgs};
 use crate::campaign::{Setup, ToolFilter};
 use crate::report::shell_word;
 use crate::report::terminal::mention;
@@ -49,8 +50,10 @@ pub struct TargetArgs {
     /// The most resident memory that the server's processes may have together [default: 2GiB]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub memory: Option<usize>,
-    /// The command that starts the server
-    #[arg(last = true, value_name = "COMMAND")]
+    #[command(flatten)]
+ pub http: HttpArgs,
+ /// The command that starts the server
+    #[arg(last = true, value_name = "COMMAND", help_heading = "Target")]
     pub command: Vec<OsString>,
     /// Folders that the sandbox hides, for the install smoke test.
     #[arg(skip)]
@@ -84,8 +87,11 @@ pub fn size(text: &str) -> Result<usize, String> {
 
 impl TargetArgs {
     pub fn resolve(&self) -> anyhow::Result<Resolved> {
+        let endpoint = self.http.endpoint(!self.command.is_empty())?.map(Arc::new);
         let Some((program, arguments)) = self.command.split_first() else {
-            bail!("no server was named; put its command after `--`, as in: -- python -m my_server");
+            let endpoint = endpoint.context("no server was named; put its command after `--`, as in: -- python -m my_server")?;
+            ensure!(!self.require_sandbox, "--require-sandbox was given, but a server that is already running cannot be confined; give its command after `--`");
+            return self.resolved(Target::Attached(endpoint), Some("it was not launched by Shakedown".into()));
         };
         let environment = Environment::new(
             self.env
@@ -94,9 +100,28 @@ impl TargetArgs {
                 .collect::<Result<_, _>>()?,
         );
         let sandbox = self.sandbox()?;
-        let tools = ToolFilter::new(&self.tools, sandbox.is_ok())
+        if self.allow_net && sandbox.is_ok() && self.tools.is_empty() {
+            mention(
+                "warning: with --allow-net, every tool is called and can reach the network; --tools narrows that",
+            );
+        }
+        let unconfined = sandbox.as_ref().err().cloned();
+        let launch = Launch {
+            program: program.clone(),
+            arguments: arguments.to_vec(),
+            environment,
+            sandbox: sandbox.ok(),
+            memory_cap: self.memory.map_or(DEFAULT_MEMORY_CAP, |bytes| bytes as u64),
+            endpoint,
+        };
+        self.resolved(Target::Command(Arc::new(launch)), unconfined)
+    }
+
+    /// `unconfined` says why there is no sandbox, if there is none.
+    fn resolved(&self, target: Target, unconfined: Option<String>) -> anyhow::Result<Resolved> {
+        let tools = ToolFilter::new(&self.tools, unconfined.is_none())
             .context("--tools takes a pattern such as 'get_*'")?;
-        let gap = sandbox.as_ref().err().map(|why| {
+        let gap = unconfined.map(|why| {
             let which = if self.tools.is_empty() {
                 "tools marked read-only"
             } else {
@@ -106,18 +131,6 @@ impl TargetArgs {
         });
         gap.iter()
             .for_each(|gap| mention(format_args!("warning: {gap}")));
-        if self.allow_net && sandbox.is_ok() && self.tools.is_empty() {
-            mention(
-                "warning: with --allow-net, every tool is called and can reach the network; --tools narrows that",
-            );
-        }
-        let launch = Launch {
-            program: program.clone(),
-            arguments: arguments.to_vec(),
-            environment,
-            sandbox: sandbox.ok(),
-            memory_cap: self.memory.map_or(DEFAULT_MEMORY_CAP, |bytes| bytes as u64),
-        };
         let timing = Timing::new(
             self.timeout.unwrap_or(Timing::DEFAULT_REPLY),
             self.start_timeout.unwrap_or(Timing::DEFAULT_START),
@@ -125,7 +138,7 @@ impl TargetArgs {
         Ok(Resolved {
             setup: Setup {
                 tools,
-                ..Setup::new(Target::Command(Arc::new(launch)), timing)
+                ..Setup::new(target, timing)
             },
             gap,
         })
@@ -164,7 +177,7 @@ impl TargetArgs {
 
     /// These flags again, for a command that the user can paste. `--env` loses its values.
     pub fn to_words(&self) -> String {
-        let mut words = Vec::new();
+        let mut words = self.http.to_words();
         let mut flag = |name: &str, value: Option<String>| {
             words.extend(value.into_iter().flat_map(|value| [name.to_owned(), value]))
         };
@@ -219,7 +232,7 @@ fn variable(text: &str) -> anyhow::Result<(String, String)> {
     }
 }
 
-/// The command line that started this program, with the values of `--env` left out.
+/// The command line that started this program, with the values of `--env` and `--header` left out.
 pub fn invocation() -> String {
     let mut words = vec!["shakedown".to_owned()];
     for word in env::args_os()
@@ -227,6 +240,13 @@ pub fn invocation() -> String {
         .map(|word| word.to_string_lossy().into_owned())
     {
         let is_ours = !words.iter().any(|earlier| earlier == "--");
+        if let Some(header) = word.strip_prefix("--header=").filter(|_| is_ours) {
+            words.extend(["--header".into(), shell_word(&http::without_value(header))]);
+            continue;
+        } else if is_ours && words.last().is_some_and(|flag| flag == "--header") {
+            words.push(shell_word(&http::without_value(&word)));
+            continue;
+        }
         let kept = match word.strip_prefix("--env=") {
             Some(variable) if is_ours => {
                 "--env=".len() + variable.find('=').unwrap_or(variable.len())

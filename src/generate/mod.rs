@@ -6,12 +6,15 @@ pub mod answers;
 pub mod checklist;
 pub mod choices;
 mod envelopes;
+pub mod follow_ups;
 mod frames;
+mod http;
 mod lifecycle;
 mod methods;
 mod prompts;
 mod resources;
 mod tool_calls;
+mod utilities;
 pub mod value;
 
 use std::sync::Arc;
@@ -46,6 +49,8 @@ pub trait Source: Send + Sync {
 pub struct Callable {
     pub name: String,
     pub is_read_only: bool,
+    /// It can be called only as a task of 2025-11-25.
+    pub needs_task: bool,
     pub arguments: Arc<Generator>,
 }
 
@@ -57,7 +62,15 @@ impl Callable {
     }
 
     fn call(&self, arguments: serde_json::Value) -> Step {
-        Step::call(&self.name, crate::case::recipe::literal(arguments))
+        let call = Step::call(&self.name, crate::case::recipe::literal(arguments));
+        utilities::as_task(call, self.needs_task.then(|| serde_json::json!({})))
+    }
+
+    /// The likely call with the most arguments.
+    fn fullest_call(&self) -> Step {
+        let likely = self.arguments.plausible().into_iter().rev();
+        let fullest = likely.max_by_key(|arguments| arguments.as_object().map(serde_json::Map::len));
+        self.call(fullest.unwrap_or_else(|| self.arguments.simplest()))
     }
 }
 
@@ -88,6 +101,10 @@ pub fn sources(
         method: harmless_method(catalog),
     }));
     sources.push(Box::new(frames::Frames { revision, sizes }));
+    sources.push(Box::new(utilities::Utilities::new(catalog, callable)));
+    if catalog.transport.is_http() {
+        sources.push(Box::new(http::Http::new(catalog, callable)));
+    }
     sources.push(Box::new(lifecycle::Lifecycle::new(
         catalog,
         callable.first(),

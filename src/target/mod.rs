@@ -21,6 +21,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub use in_memory::InMemory;
 pub use launcher::Launcher;
 pub use link::{Event, Link};
+pub use process::Process;
 pub use stream_link::StreamLink;
 
 use environment::Environment;

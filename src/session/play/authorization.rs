@@ -12,7 +12,7 @@ impl Player<'_> {
             return;
         };
         let calls = &self.record.transcript.calls;
-        let Some(refusal) = calls.iter().rfind(|call| call.status == Some(401)) else {
+        let Some(refusal) = calls.iter().filter(|call| matches!(call.status, Some(401 | 403))).max_by_key(|call| call.status == Some(401)) else {
             return;
         };
         let named = Challenge::of(&refusal.headers).and_then(|challenge| endpoint.join(&challenge.resource_metadata?).ok());
