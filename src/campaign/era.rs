@@ -23,7 +23,7 @@ const NO_ROOM: &str = "the tools before it took all the memory or time that a ru
 pub struct Era {
     pub oracle: Oracle,
     pub callable: Vec<Callable>,
- pub follow_ups: FollowUps,
+    pub follow_ups: FollowUps,
     /// The tools that are not called, each with the reason.
     pub left_out: BTreeMap<String, String>,
     /// Those among them that the user has not allowed.
@@ -84,15 +84,15 @@ impl Era {
                 Ok(generator) => callable.push(Callable {
                     name: tool.name.clone(),
                     is_read_only: tool.is_read_only(),
- needs_task: oracle.catalog.task_support(&tool.listing) == "required",
+                    needs_task: oracle.catalog.task_support(&tool.listing) == "required",
                     arguments: Arc::new(generator),
                 }),
                 Err(reason) => drop(left_out.insert(tool.name.clone(), reason)),
             }
         }
         Self {
- follow_ups: FollowUps::new(oracle.catalog.revision, 0),
- oracle,
+            follow_ups: FollowUps::new(oracle.catalog.revision, 0),
+            oracle,
             callable,
             left_out,
             forbidden,

@@ -20,8 +20,13 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn of(target: &Target) -> Self {
-        let given = target.environment().map_or(&[][..], |environment| environment.given());
-        let of_http = target.endpoint().map(|endpoint| endpoint.secrets()).unwrap_or_default();
+        let given = target
+            .environment()
+            .map_or(&[][..], |environment| environment.given());
+        let of_http = target
+            .endpoint()
+            .map(|endpoint| endpoint.secrets())
+            .unwrap_or_default();
         Self::new(&[given, &of_http].concat())
     }
 

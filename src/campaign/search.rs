@@ -74,7 +74,7 @@ impl<'a> Search<'a> {
             .collect();
         for era in &mut eras {
             era.oracle.frame_limit = settings.frame_sizes.limit;
- era.follow_ups = FollowUps::new(era.oracle.catalog.revision, settings.seed);
+            era.follow_ups = FollowUps::new(era.oracle.catalog.revision, settings.seed);
             note_what_is_left_out(era, &mut outcome);
         }
         let now = Instant::now();

@@ -88,7 +88,12 @@ impl<'a> Triage<'a> {
         if sighting.kind == Kind::Crash {
             // A death can also come from a timer that an earlier case has set.
             let mut lingering = suffix(LATE_HISTORY);
-            lingering.steps.push(Action::Pause { milliseconds: 1500.0 }.into());
+            lingering.steps.push(
+                Action::Pause {
+                    milliseconds: 1500.0,
+                }
+                .into(),
+            );
             candidates.push((lingering, self.lab.timing));
         }
         if !sighting.needs_proof {

@@ -90,8 +90,8 @@ impl From<Step> for StepForm {
             Action::Pause { milliseconds } => form.pause_ms = Some(milliseconds),
             Action::Close => form.close = Some(true),
             Action::Reconnect => form.reconnect = Some(true),
- Action::Bodyless => form.http = Some(form.http.unwrap_or_default()),
- Action::Authorization => form.authorization = Some(true),
+            Action::Bodyless => form.http = Some(form.http.unwrap_or_default()),
+            Action::Authorization => form.authorization = Some(true),
         }
         form
     }
@@ -136,7 +136,9 @@ impl TryFrom<StepForm> for Step {
             form.reconnect
                 .filter(|reconnect| *reconnect)
                 .map(|_| Action::Reconnect),
-            form.authorization.filter(|wanted| *wanted).map(|_| Action::Authorization),
+            form.authorization
+                .filter(|wanted| *wanted)
+                .map(|_| Action::Authorization),
         ];
         let mut actions = actions.into_iter().flatten();
         let bodyless = form.http.as_ref().map(|_| Action::Bodyless);
@@ -159,9 +161,9 @@ impl TryFrom<StepForm> for Step {
             pad_to: form.pad_to,
             split_at: form.split_at.unwrap_or_default(),
             without_newline: form.newline == Some(false),
- http: form.http,
- answers: form.answers,
- follow: form.follow.unwrap_or_default(),
+            http: form.http,
+            answers: form.answers,
+            follow: form.follow.unwrap_or_default(),
         };
         let step = Self {
             action,
@@ -173,10 +175,23 @@ impl TryFrom<StepForm> for Step {
 }
 
 fn check(step: &Step) -> Result<(), String> {
-    let is_frame = |step: &Step| step.payload().is_some() || step.method().is_some() || step.action == Action::Bodyless;
-    step.delivery.http.as_deref().map_or(Ok(()), HttpDetail::check)?;
-    for answer in step.delivery.answers.iter().flat_map(|answers| answers.values()) {
-        if answer.as_object().is_none_or(|members| !members.keys().eq(["result"]) && !members.keys().eq(["error"])) {
+    let is_frame = |step: &Step| {
+        step.payload().is_some() || step.method().is_some() || step.action == Action::Bodyless
+    };
+    step.delivery
+        .http
+        .as_deref()
+        .map_or(Ok(()), HttpDetail::check)?;
+    for answer in step
+        .delivery
+        .answers
+        .iter()
+        .flat_map(|answers| answers.values())
+    {
+        if answer
+            .as_object()
+            .is_none_or(|members| !members.keys().eq(["result"]) && !members.keys().eq(["error"]))
+        {
             return Err(r#"each of answers is {"result": ...} or {"error": ...}"#.into());
         }
         recipe::check(answer)?;
@@ -190,7 +205,9 @@ fn check(step: &Step) -> Result<(), String> {
                 .iter()
                 .all(|one| is_frame(one) && !matches!(one.action, Action::List(_)))
             {
-                return Err("together holds only call, request, notify, message, raw and http".into());
+                return Err(
+                    "together holds only call, request, notify, message, raw and http".into(),
+                );
             }
         }
         Action::Raw(bytes) => recipe::check_text(bytes)?,
@@ -262,9 +279,15 @@ mod tests {
                 "together holds only",
             ),
             (json!({"pause_ms": -1}), "pause_ms must be"),
-            (json!({"http": {"headers": {"A": "a\r\nB: b"}}}), "no control character"),
+            (
+                json!({"http": {"headers": {"A": "a\r\nB: b"}}}),
+                "no control character",
+            ),
             (json!({"http": {"verb": "G T"}}), "cannot be sent as a verb"),
-            (json!({"call": "a", "answers": {"roots/list": {}}}), "each of answers"),
+            (
+                json!({"call": "a", "answers": {"roots/list": {}}}),
+                "each of answers",
+            ),
         ] {
             let error = read(form).unwrap_err();
             assert!(error.contains(words), "{error}");

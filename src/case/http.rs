@@ -55,27 +55,43 @@ pub enum BodyStyle {
 
 impl HttpDetail {
     pub fn check(&self) -> Result<(), String> {
-        if let Some(verb) = self.verb.as_ref().filter(|verb| verb.parse::<hyper::Method>().is_err() || *verb == "CONNECT") {
-            return Err(format!("{verb:?} cannot be sent as a verb; use one such as GET or DELETE"));
+        if let Some(verb) = self
+            .verb
+            .as_ref()
+            .filter(|verb| verb.parse::<hyper::Method>().is_err() || *verb == "CONNECT")
+        {
+            return Err(format!(
+                "{verb:?} cannot be sent as a verb; use one such as GET or DELETE"
+            ));
         }
         for (name, value) in &self.headers {
-            let is_framing = ["content-length", "transfer-encoding"].contains(&name.to_lowercase().as_str());
+            let is_framing =
+                ["content-length", "transfer-encoding"].contains(&name.to_lowercase().as_str());
             if name.parse::<HeaderName>().is_err() || is_framing {
-                return Err(format!("the header {name:?} cannot be set; for framing, use \"body\""));
+                return Err(format!(
+                    "the header {name:?} cannot be set; for framing, use \"body\""
+                ));
             }
             if !value.is_null() {
                 recipe::check_text(value)?;
             }
-            let is_illegal = value.as_str().is_some_and(|text| HeaderValue::from_bytes(text.as_bytes()).is_err());
+            let is_illegal = value
+                .as_str()
+                .is_some_and(|text| HeaderValue::from_bytes(text.as_bytes()).is_err());
             if is_illegal || recipe::weight(value) > LONGEST_HEADER {
-                return Err(format!("the header {name} must be at most 1 MiB, with no control character"));
+                return Err(format!(
+                    "the header {name} must be at most 1 MiB, with no control character"
+                ));
             }
         }
         Ok(())
     }
 
     pub fn weight(&self) -> usize {
-        self.headers.iter().map(|(name, value)| name.len().saturating_add(recipe::weight(value))).fold(0, usize::saturating_add)
+        self.headers
+            .iter()
+            .map(|(name, value)| name.len().saturating_add(recipe::weight(value)))
+            .fold(0, usize::saturating_add)
     }
 }
 
@@ -201,13 +217,16 @@ impl Call {
 
     /// Whether it may lawfully get messages that were sent before.
     pub fn asks_for_replay(&self) -> bool {
-        self.role == Role::Resume || (self.verb == "GET" && self.changes.iter().any(|change| change.is(LAST_EVENT)))
+        self.role == Role::Resume
+            || (self.verb == "GET" && self.changes.iter().any(|change| change.is(LAST_EVENT)))
     }
 
     /// What is odd about it, free of details: "a GET with an odd Last-Event-ID header".
     pub fn oddity(&self) -> Option<String> {
         let what = match (self.changes.first(), self.token, self.body) {
-            (Some(change), ..) if change.sent.is_none() => format!(" with no {} header", change.name),
+            (Some(change), ..) if change.sent.is_none() => {
+                format!(" with no {} header", change.name)
+            }
             (Some(change), ..) => format!(" with an odd {} header", change.name),
             (_, Some(_), _) => " with other credentials".into(),
             (.., Some(style)) => format!(" with a {} body", format!("{style:?}").to_lowercase()),
@@ -220,18 +239,29 @@ impl Call {
     /// The verb, and each difference from a correct request.
     pub fn request_line(&self) -> String {
         let changes = self.changes.iter().map(|change| match &change.sent {
-            Some(value) if value.len() > 100 => format!("{}: {} ({} bytes)", change.name, text::clip(value, 20), value.len()),
+            Some(value) if value.len() > 100 => format!(
+                "{}: {} ({} bytes)",
+                change.name,
+                text::clip(value, 20),
+                value.len()
+            ),
             Some(value) => format!("{}: {value}", change.name),
             None => format!("no {}", change.name),
         });
         let others = [
-            self.token.map(|token| format!("token: {token:?}").to_lowercase()),
-            self.body.map(|style| format!("body: {style:?}").to_lowercase()),
+            self.token
+                .map(|token| format!("token: {token:?}").to_lowercase()),
+            self.body
+                .map(|style| format!("body: {style:?}").to_lowercase()),
             (self.session == SessionUse::Ended).then(|| "the id of the ended session".into()),
             Some(self.url.clone()).filter(|url| !url.is_empty()),
         ];
         let details: Vec<_> = changes.chain(others.into_iter().flatten()).collect();
-        if details.is_empty() { self.verb.clone() } else { format!("{} ({})", self.verb, details.join(", ")) }
+        if details.is_empty() {
+            self.verb.clone()
+        } else {
+            format!("{} ({})", self.verb, details.join(", "))
+        }
     }
 
     /// The status and the media type, or how the request failed.
@@ -246,6 +276,8 @@ impl Call {
 }
 
 pub fn has_media_type(headers: &HeaderMap, wanted: &str) -> bool {
-    let kind = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.parse::<mime::Mime>().ok());
+    let kind = headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok()?.parse::<mime::Mime>().ok());
     kind.is_some_and(|kind| kind.essence_str() == wanted)
 }

@@ -255,7 +255,9 @@ impl Step {
         let own = |step: &Self| {
             let content = step.payload().map_or(0, recipe::weight);
             let headers = step.delivery.http.as_ref().map_or(0, |http| http.weight());
-            content.max(step.delivery.pad_to.unwrap_or(0)).saturating_add(headers)
+            content
+                .max(step.delivery.pad_to.unwrap_or(0))
+                .saturating_add(headers)
         };
         self.members()
             .iter()
@@ -293,7 +295,8 @@ impl Case {
     }
 
     pub(crate) fn needs_http(&self) -> bool {
-        self.flat_steps().any(|step| step.delivery.http.is_some() || step.action == Action::Authorization)
+        self.flat_steps()
+            .any(|step| step.delivery.http.is_some() || step.action == Action::Authorization)
     }
 
     /// The number of steps, then their weight: shrinking never raises this.

@@ -241,9 +241,9 @@ impl Exchange {
     /// Whether a reply, if one comes, has to keep the rules of the revision in force.
     pub fn binds_reply(&self) -> bool {
         self.form == Form::Request
-            && self
-                .excuse
-                .is_none_or(|rule| *rule == rules::SILENT_SIZE_LIMITS || *rule == rules::SILENT_TIMING)
+            && self.excuse.is_none_or(|rule| {
+                *rule == rules::SILENT_SIZE_LIMITS || *rule == rules::SILENT_TIMING
+            })
     }
 
     pub fn step(&self) -> Option<usize> {
@@ -337,7 +337,7 @@ impl Transcript {
             transport: Transport::Stdio,
             calls: Vec::new(),
             has_channel: true,
- url: None,
+            url: None,
             ending: None,
             stderr: String::new(),
             starts: 0,
@@ -352,7 +352,9 @@ impl Transcript {
     /// The reply that a request came to after all rounds of input and all polls of its task.
     pub fn last_reply_to<'a>(&'a self, exchange: &'a Exchange) -> Option<&'a Received> {
         let is_sequel = |later: &&Exchange| {
-            later.sequel_of.is_some_and(|(first, _)| std::ptr::eq(&self.exchanges[first], exchange))
+            later
+                .sequel_of
+                .is_some_and(|(first, _)| std::ptr::eq(&self.exchanges[first], exchange))
         };
         let reply = self.reply_to(exchange)?;
         if !reply.is_interim() {
@@ -371,7 +373,10 @@ impl Transcript {
 
     /// The HTTP request that carried `exchange`.
     pub fn call_of(&self, exchange: &Exchange) -> Option<&Call> {
-        self.calls.iter().find(|call| call.exchange.is_some_and(|index| std::ptr::eq(&self.exchanges[index], exchange)))
+        self.calls.iter().find(|call| {
+            call.exchange
+                .is_some_and(|index| std::ptr::eq(&self.exchanges[index], exchange))
+        })
     }
 
     /// Each exchange that got a reply, with it.
@@ -383,8 +388,13 @@ impl Transcript {
 
     /// The exchange that `received` answers or, failing that, the last step sent before it.
     pub fn cause_of(&self, received: &Received) -> Option<&Exchange> {
-        match (received.tie, received.via.and_then(|call| self.calls[call].exchange)) {
-            (Tie::Answers(index) | Tie::WrongId(index), _) | (_, Some(index)) => self.exchanges.get(index),
+        match (
+            received.tie,
+            received.via.and_then(|call| self.calls[call].exchange),
+        ) {
+            (Tie::Answers(index) | Tie::WrongId(index), _) | (_, Some(index)) => {
+                self.exchanges.get(index)
+            }
             _ => self.exchanges[..received.after]
                 .iter()
                 .rfind(|exchange| exchange.step().is_some()),

@@ -266,12 +266,18 @@ impl Configured {
             .env
             .iter()
             .map(|entry| name_in(entry, '='))
-            .chain(self.target.http.header.iter().map(|entry| name_in(entry, ':')))
+            .chain(
+                self.target
+                    .http
+                    .header
+                    .iter()
+                    .map(|entry| name_in(entry, ':')),
+            )
             .collect();
         let server = client_config::find(&name, mcp_config.as_deref(), &folder, &overridden)?;
         self.target.env.extend(server.env);
- self.target.http.header.extend(server.headers);
- self.target.http.url = server.url.or(self.target.http.url.take());
+        self.target.http.header.extend(server.headers);
+        self.target.http.url = server.url.or(self.target.http.url.take());
         self.set_command(server.command, &server.folder);
         self.server = Some(name);
         Ok(())

@@ -55,7 +55,10 @@ fn list() {
             .for_each(|rule| say(format_args!("  {:<32} {}", rule.id, rule.summary)));
     }
     let left_out: Vec<_> = rules::LEFT_OUT.iter().map(|(id, _)| *id).collect();
-    say(format_args!("Left out (name one for the reason): {}", left_out.join(", ")));
+    say(format_args!(
+        "Left out (name one for the reason): {}",
+        left_out.join(", ")
+    ));
 }
 
 fn page() {

@@ -176,7 +176,8 @@ impl<'a> Run<'a> {
                 (Some(catalog), _) => catalog.transport,
                 (None, Some(_)) => Transport::Streamable,
                 (None, None) => Transport::Stdio,
-            }.name(),
+            }
+            .name(),
             command: target::invocation(),
             target: self.configured.words.clone(),
             seed: settings.seed,

@@ -31,7 +31,10 @@ pub fn advice(refusal: &Refusal, target: &TargetArgs, is_sandboxed: bool) -> Vec
         .first()
         .and_then(|program| Path::new(program).file_stem())
         .unwrap_or_default();
-    let mut advice: Vec<_> = http_advice(refusal, target).into_iter().map(String::from).collect();
+    let mut advice: Vec<_> = http_advice(refusal, target)
+        .into_iter()
+        .map(String::from)
+        .collect();
     if target.command.is_empty() || refusal.status.is_some() {
         return advice;
     }
@@ -70,13 +73,21 @@ pub fn advice(refusal: &Refusal, target: &TargetArgs, is_sandboxed: bool) -> Vec
 fn http_advice(refusal: &Refusal, target: &TargetArgs) -> Option<&'static str> {
     target.http.url.as_ref()?;
     Some(match refusal.status {
-        Some(401 | 403) => "Give it valid credentials with --bearer-env NAME or --header 'Name: value'.",
+        Some(401 | 403) => {
+            "Give it valid credentials with --bearer-env NAME or --header 'Name: value'."
+        }
         Some(429) => "Slow down with --rate.",
-        Some(300..400) => "Only a 307 or 308 within the origin is followed; give the final URL with --url.",
+        Some(300..=399) => {
+            "Only a 307 or 308 within the origin is followed; give the final URL with --url."
+        }
         Some(_) => "Check the path in --url, which is often /mcp or /sse.",
-        None if refusal.output.contains("certificate") => "If it has a certificate of your own authority, add --ca-cert FILE.",
+        None if refusal.output.contains("certificate") => {
+            "If it has a certificate of your own authority, add --ca-cert FILE."
+        }
         None if target.command.is_empty() => "Check that the server is running at --url.",
-        None => "Check that it listens on loopback at the port of --url; {port} in the command or in --env passes that on.",
+        None => {
+            "Check that it listens on loopback at the port of --url; {port} in the command or in --env passes that on."
+        }
     })
 }
 

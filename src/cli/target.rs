@@ -51,8 +51,8 @@ pub struct TargetArgs {
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub memory: Option<usize>,
     #[command(flatten)]
- pub http: HttpArgs,
- /// The command that starts the server
+    pub http: HttpArgs,
+    /// The command that starts the server
     #[arg(last = true, value_name = "COMMAND", help_heading = "Target")]
     pub command: Vec<OsString>,
     /// Folders that the sandbox hides, for the install smoke test.
@@ -89,9 +89,17 @@ impl TargetArgs {
     pub fn resolve(&self) -> anyhow::Result<Resolved> {
         let endpoint = self.http.endpoint(!self.command.is_empty())?.map(Arc::new);
         let Some((program, arguments)) = self.command.split_first() else {
-            let endpoint = endpoint.context("no server was named; put its command after `--`, as in: -- python -m my_server")?;
-            ensure!(!self.require_sandbox, "--require-sandbox was given, but a server that is already running cannot be confined; give its command after `--`");
-            return self.resolved(Target::Attached(endpoint), Some("it was not launched by Shakedown".into()));
+            let endpoint = endpoint.context(
+                "no server was named; put its command after `--`, as in: -- python -m my_server",
+            )?;
+            ensure!(
+                !self.require_sandbox,
+                "--require-sandbox was given, but a server that is already running cannot be confined; give its command after `--`"
+            );
+            return self.resolved(
+                Target::Attached(endpoint),
+                Some("it was not launched by Shakedown".into()),
+            );
         };
         let environment = Environment::new(
             self.env

@@ -20,7 +20,9 @@ impl Helper<'_> {
     pub fn answer(self, method: &str, params: &Value) -> Option<Value> {
         Some(match method {
             "ping" => json!({}),
-            "roots/list" => json!({"roots": self.roots.iter().map(|uri| json!({"uri": uri})).collect::<Value>()}),
+            "roots/list" => {
+                json!({"roots": self.roots.iter().map(|uri| json!({"uri": uri})).collect::<Value>()})
+            }
             "sampling/createMessage" => self.sample(params),
             // Consent only: the URL is never opened.
             "elicitation/create" if params["mode"] == "url" => json!({"action": "accept"}),
@@ -34,7 +36,10 @@ impl Helper<'_> {
 
     fn sample(self, params: &Value) -> Value {
         let messages = items(&params["messages"]);
-        let has_results = messages.iter().flat_map(blocks_of).any(|block| block["type"] == "tool_result");
+        let has_results = messages
+            .iter()
+            .flat_map(blocks_of)
+            .any(|block| block["type"] == "tool_result");
         let uses_tools = match params["toolChoice"]["mode"].as_str() {
             Some("none") => false,
             mode => mode == Some("required") || !has_results || self.always_uses_tools,
@@ -57,14 +62,20 @@ impl Helper<'_> {
 /// The content of a sampling message, which is one block or an array of them.
 pub fn blocks_of(message: &Value) -> &[Value] {
     let content = &message["content"];
-    content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
+    content
+        .as_array()
+        .map_or(std::slice::from_ref(content), Vec::as_slice)
 }
 
 /// A generator for a form's content or a tool's input.
 pub fn generator_for(schema: &Value) -> Option<Generator> {
     let mut document = Some(schema.clone()).filter(Value::is_object)?;
     document["type"] = "object".into();
-    Generator::new(&Schema::compile_or_draft7(&document).ok()?, &Hints::default()).ok()
+    Generator::new(
+        &Schema::compile_or_draft7(&document).ok()?,
+        &Hints::default(),
+    )
+    .ok()
 }
 
 fn plausible_for(schema: &Value) -> Option<Value> {

@@ -116,8 +116,17 @@ pub fn checklist(
     .into_iter()
     .chain(envelopes.essentials())
     .chain(at_limit.map(|size| cheapest().delivered(|how| how.pad_to = Some(size))));
-    let of_http = catalog.transport.is_http().then(|| Http::new(catalog, callable).essentials());
-    checks.extend(steps.map(case).chain(of_http.into_iter().flatten()).chain(openings(catalog)).map(Check::from));
+    let of_http = catalog
+        .transport
+        .is_http()
+        .then(|| Http::new(catalog, callable).essentials());
+    checks.extend(
+        steps
+            .map(case)
+            .chain(of_http.into_iter().flatten())
+            .chain(openings(catalog))
+            .map(Check::from),
+    );
     checks
 }
 

@@ -15,7 +15,15 @@ use crate::protocol::revision::{Revision, opening_params};
 use crate::protocol::transport::{Access, Transport};
 
 const FOREIGN_ORIGIN: &str = "http://foreign.invalid";
-const VERBS: [&str; 7] = ["GET", "DELETE", "PUT", "PATCH", "HEAD", "OPTIONS", "SHAKEDOWN"];
+const VERBS: [&str; 7] = [
+    "GET",
+    "DELETE",
+    "PUT",
+    "PATCH",
+    "HEAD",
+    "OPTIONS",
+    "SHAKEDOWN",
+];
 const BODY_STYLES: [BodyStyle; 3] = [BodyStyle::Chunked, BodyStyle::Truncated, BodyStyle::Slow];
 const MOST_TOOLS: usize = 8;
 
@@ -32,14 +40,43 @@ pub struct Http {
 /// Values that no header expects. None is a number, which could be another client's session.
 fn odd_values() -> Vec<Value> {
     let long = [300, 5000, 100_000].map(|length| repeat("a", length));
-    [json!(INVENTED), json!(null), json!(""), json!("é"), hex(b"\xff"), json!("%"), json!("__proto__")].into_iter().chain(long).collect()
+    [
+        json!(INVENTED),
+        json!(null),
+        json!(""),
+        json!("é"),
+        hex(b"\xff"),
+        json!("%"),
+        json!("__proto__"),
+    ]
+    .into_iter()
+    .chain(long)
+    .collect()
 }
 
 fn own_values(header: &str) -> &'static [&'static str] {
     match header {
-        "Origin" => &["http://127.0.0.1.foreign.invalid", "http://localhost.foreign.invalid", "null", "http://[", "http://localhost:99999"],
-        "Host" => &["foreign.invalid", "localhost.foreign.invalid", "[", "localhost:a", "localhost:99999"],
-        "Accept" => &["application/json", "text/event-stream", "*/*", "text/html", "application/json;q=a, text/event-stream;q=0"],
+        "Origin" => &[
+            "http://127.0.0.1.foreign.invalid",
+            "http://localhost.foreign.invalid",
+            "null",
+            "http://[",
+            "http://localhost:99999",
+        ],
+        "Host" => &[
+            "foreign.invalid",
+            "localhost.foreign.invalid",
+            "[",
+            "localhost:a",
+            "localhost:99999",
+        ],
+        "Accept" => &[
+            "application/json",
+            "text/event-stream",
+            "*/*",
+            "text/html",
+            "application/json;q=a, text/event-stream;q=0",
+        ],
         "Content-Type" => &[
             "text/plain",
             "application/json; charset=utf-8",
@@ -61,7 +98,11 @@ fn own_values(header: &str) -> &'static [&'static str] {
 }
 
 fn values_for(header: &str) -> Vec<Value> {
-    own_values(header).iter().map(|value| json!(value)).chain(odd_values()).collect()
+    own_values(header)
+        .iter()
+        .map(|value| json!(value))
+        .chain(odd_values())
+        .collect()
 }
 
 impl Http {
@@ -72,10 +113,15 @@ impl Http {
             let tool = catalog.tools.iter().find(|tool| tool.name == name)?;
             headers::marks(&tool.listing["inputSchema"]).ok()
         };
-        let marked = callable.iter().filter(|tool| revision.is_stateless() && marks_of(&tool.name).is_some_and(|marks| !marks.is_empty()));
+        let marked = callable.iter().filter(|tool| {
+            revision.is_stateless() && marks_of(&tool.name).is_some_and(|marks| !marks.is_empty())
+        });
         let named = [
             callable.first().map(Callable::plausible_call),
-            catalog.prompts.first().map(|prompt| Step::request("prompts/get", json!({"name": prompt.name}))),
+            catalog
+                .prompts
+                .first()
+                .map(|prompt| Step::request("prompts/get", json!({"name": prompt.name}))),
         ];
         let with_headers = |step: Step| {
             let marks = step.tool_call().and_then(|(tool, _)| marks_of(tool));
@@ -83,15 +129,25 @@ impl Http {
             let headers = Mirror::of(&message, Some(&marks.unwrap_or_default())).headers;
             (step, headers)
         };
-        let requests = named.into_iter().flatten().chain([Step::request(revision.cheapest_method(), None)]);
+        let requests = named
+            .into_iter()
+            .flatten()
+            .chain([Step::request(revision.cheapest_method(), None)]);
         let requests = requests.chain(marked.take(MOST_TOOLS).map(Callable::fullest_call));
         Self {
             revision,
             has_sessions,
             access: catalog.access,
             list: Step::request(harmless_method(catalog), None),
-            calls: callable.iter().take(MOST_TOOLS).map(Callable::plausible_call).collect(),
-            mirrored: requests.filter(|_| revision.is_stateless()).map(with_headers).collect(),
+            calls: callable
+                .iter()
+                .take(MOST_TOOLS)
+                .map(Callable::plausible_call)
+                .collect(),
+            mirrored: requests
+                .filter(|_| revision.is_stateless())
+                .map(with_headers)
+                .collect(),
         }
     }
 
@@ -100,7 +156,16 @@ impl Http {
     }
 
     fn headers(&self) -> Vec<&'static str> {
-        let mut names = vec![SESSION, "Content-Type", LAST_EVENT, VERSION, "Origin", "Host", "Accept", "Content-Encoding"];
+        let mut names = vec![
+            SESSION,
+            "Content-Type",
+            LAST_EVENT,
+            VERSION,
+            "Origin",
+            "Host",
+            "Accept",
+            "Content-Encoding",
+        ];
         // A wrong token is tried where the user gave a right one, and not so often that it locks them out.
         names.extend((!self.access.has_authorization).then_some("Authorization"));
         names
@@ -118,20 +183,41 @@ impl Http {
             vec![Step::bodyless("DELETE"), self.ping()],
         ];
         scripts.extend(self.token_scripts());
-        scripts.into_iter().map(|steps| Case::new(self.revision, steps)).collect()
+        scripts
+            .into_iter()
+            .map(|steps| Case::new(self.revision, steps))
+            .collect()
     }
 
     fn token_scripts(&self) -> Vec<Vec<Step>> {
         let with = |step: &Step, token| step.clone().over_http(|http| http.token = Some(token));
         let mut scripts = Vec::new();
-        for step in [&self.list].into_iter().chain(self.calls.first()).filter(|_| self.access.has_authorization) {
+        for step in [&self.list]
+            .into_iter()
+            .chain(self.calls.first())
+            .filter(|_| self.access.has_authorization)
+        {
             let bare = with(step, Token::None);
             scripts.push(vec![bare.clone(), Action::Authorization.into()]);
-            scripts.push(vec![bare.clone().with_header(SESSION, Value::Null), bare.clone()]);
-            scripts.push(vec![bare.clone(), with(step, Token::Invented), Action::Authorization.into()]);
-            scripts.extend(self.access.has_foreign_token.then(|| vec![bare, with(step, Token::Foreign)]));
+            scripts.push(vec![
+                bare.clone().with_header(SESSION, Value::Null),
+                bare.clone(),
+            ]);
+            scripts.push(vec![
+                bare.clone(),
+                with(step, Token::Invented),
+                Action::Authorization.into(),
+            ]);
+            scripts.extend(
+                self.access
+                    .has_foreign_token
+                    .then(|| vec![bare, with(step, Token::Foreign)]),
+            );
         }
-        let weakly = [&self.list].into_iter().chain(&self.calls).filter(|_| self.access.has_weak_token);
+        let weakly = [&self.list]
+            .into_iter()
+            .chain(&self.calls)
+            .filter(|_| self.access.has_weak_token);
         scripts.extend(weakly.map(|step| vec![with(step, Token::Weak)]));
         scripts
     }
@@ -141,12 +227,30 @@ impl Http {
         let mut steps = Vec::new();
         for (step, mirrored) in &self.mirrored {
             for (name, value) in mirrored.iter().rev() {
-                let mut values = vec![json!(format!("{value}x")), json!(null), json!(value.to_uppercase()), json!(format!(" {value} "))];
-                if let Some(text) = headers::decoded(value).filter(|_| name != VERSION && name != headers::METHOD) {
-                    values.extend([json!(headers::in_base64(&text)), json!("=?base64?*?="), hex(b"\xff")]);
+                let mut values = vec![
+                    json!(format!("{value}x")),
+                    json!(null),
+                    json!(value.to_uppercase()),
+                    json!(format!(" {value} ")),
+                ];
+                if let Some(text) =
+                    headers::decoded(value).filter(|_| name != VERSION && name != headers::METHOD)
+                {
+                    values.extend([
+                        json!(headers::in_base64(&text)),
+                        json!("=?base64?*?="),
+                        hex(b"\xff"),
+                    ]);
                 }
-                steps.extend(values.into_iter().map(|value| step.clone().with_header(name, value)));
-                steps.push(step.clone().with_header(&name.to_lowercase(), value.as_str()));
+                steps.extend(
+                    values
+                        .into_iter()
+                        .map(|value| step.clone().with_header(name, value)),
+                );
+                steps.push(
+                    step.clone()
+                        .with_header(&name.to_lowercase(), value.as_str()),
+                );
             }
         }
         steps
@@ -160,7 +264,12 @@ impl Http {
             vec![delete(), Step::bodyless("GET")],
             vec![Step::bodyless("GET"), self.list.clone(), delete()],
         ];
-        scripts.extend(self.calls.iter().take(2).map(|call| vec![Action::Together(vec![call.clone(), delete()]).into()]));
+        scripts.extend(
+            self.calls
+                .iter()
+                .take(2)
+                .map(|call| vec![Action::Together(vec![call.clone(), delete()]).into()]),
+        );
         scripts
     }
 }
@@ -172,28 +281,58 @@ impl Source for Http {
 
     fn boundaries(&self) -> Vec<Case> {
         let mut steps = self.mirror_steps();
-        let mut families: Vec<_> = self.headers().into_iter().map(|name| (name, values_for(name).into_iter())).collect();
+        let mut families: Vec<_> = self
+            .headers()
+            .into_iter()
+            .map(|name| (name, values_for(name).into_iter()))
+            .collect();
         // One value of each header in turn, so that a short run meets them all.
         while families.iter().any(|(_, values)| values.len() > 0) {
-            for (name, value) in families.iter_mut().filter_map(|(name, values)| Some((*name, values.next()?))) {
+            for (name, value) in families
+                .iter_mut()
+                .filter_map(|(name, values)| Some((*name, values.next()?)))
+            {
                 steps.push(self.ping().with_header(name, value.clone()));
-                let verbs = VERBS[..2].iter().filter(|verb| name == SESSION || (name == LAST_EVENT && **verb == "GET"));
-                steps.extend(verbs.map(|verb| Step::bodyless(verb).with_header(name, value.clone())));
+                let verbs = VERBS[..2]
+                    .iter()
+                    .filter(|verb| name == SESSION || (name == LAST_EVENT && **verb == "GET"));
+                steps.extend(
+                    verbs.map(|verb| Step::bodyless(verb).with_header(name, value.clone())),
+                );
             }
         }
         for verb in &VERBS[2..] {
-            steps.extend([Step::bodyless(verb), self.ping().over_http(|http| http.verb = Some((*verb).into()))]);
+            steps.extend([
+                Step::bodyless(verb),
+                self.ping()
+                    .over_http(|http| http.verb = Some((*verb).into())),
+            ]);
         }
-        steps.extend(BODY_STYLES.map(|style| self.ping().over_http(|http| http.body = Some(style))));
+        steps
+            .extend(BODY_STYLES.map(|style| self.ping().over_http(|http| http.body = Some(style))));
         for call in self.calls.iter().take(2) {
-            steps.extend([1, 0].map(|events| call.clone().over_http(|http| http.drop_after = Some(events))));
+            steps.extend([1, 0].map(|events| {
+                call.clone()
+                    .over_http(|http| http.drop_after = Some(events))
+            }));
         }
         let mut cases = self.essentials();
-        cases.extend(steps.into_iter().map(|step| Case::new(self.revision, [step])));
+        cases.extend(
+            steps
+                .into_iter()
+                .map(|step| Case::new(self.revision, [step])),
+        );
         if self.has_sessions {
-            cases.extend(self.session_scripts().into_iter().map(|steps| Case::new(self.revision, steps)));
+            cases.extend(
+                self.session_scripts()
+                    .into_iter()
+                    .map(|steps| Case::new(self.revision, steps)),
+            );
             let initialize = Step::request("initialize", opening_params(self.revision));
-            cases.push(Case::unopened(self.revision, [Step::bodyless("GET"), initialize, Step::bodyless("DELETE")]));
+            cases.push(Case::unopened(
+                self.revision,
+                [Step::bodyless("GET"), initialize, Step::bodyless("DELETE")],
+            ));
         }
         cases
     }
@@ -207,14 +346,21 @@ impl Source for Http {
         for _ in 0..1 + u.below(2) {
             let name = u.pick(&self.headers()).copied().unwrap_or(SESSION);
             step = match u.below(12) {
-                0 => step.over_http(|http| http.body = Some(u.one_of([BodyStyle::Chunked, BodyStyle::Truncated]))),
+                0 => step.over_http(|http| {
+                    http.body = Some(u.one_of([BodyStyle::Chunked, BodyStyle::Truncated]))
+                }),
                 1 => step.over_http(|http| http.drop_after = Some(u.below(3))),
-                2 => step.with_header(name, repeat(u.one_of(["a", "%", ",", "é"]), 1 << u.below(15))),
+                2 => step.with_header(
+                    name,
+                    repeat(u.one_of(["a", "%", ",", "é"]), 1 << u.below(15)),
+                ),
                 _ => step.with_header(name, u.pick(&values_for(name)).cloned().unwrap_or_default()),
             };
         }
         let steps = match u.below(10) {
-            0 if self.has_sessions => vec![Action::Together(vec![step, Step::bodyless("DELETE")]).into()],
+            0 if self.has_sessions => {
+                vec![Action::Together(vec![step, Step::bodyless("DELETE")]).into()]
+            }
             _ => vec![step],
         };
         Case::new(self.revision, steps)

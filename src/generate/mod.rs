@@ -69,7 +69,8 @@ impl Callable {
     /// The likely call with the most arguments.
     fn fullest_call(&self) -> Step {
         let likely = self.arguments.plausible().into_iter().rev();
-        let fullest = likely.max_by_key(|arguments| arguments.as_object().map(serde_json::Map::len));
+        let fullest =
+            likely.max_by_key(|arguments| arguments.as_object().map(serde_json::Map::len));
         self.call(fullest.unwrap_or_else(|| self.arguments.simplest()))
     }
 }

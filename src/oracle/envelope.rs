@@ -21,7 +21,11 @@ use crate::protocol::transport::Transport;
 pub fn check(review: &mut Review) {
     let transcript = review.transcript;
     let mut follows_junk = false;
-    for received in transcript.received.iter().filter(|received| received.content != Content::Page) {
+    for received in transcript
+        .received
+        .iter()
+        .filter(|received| received.content != Content::Page)
+    {
         let is_junk = !is_meant_as_message(&received.message)
             && !matches!(received.content, Content::Blank | Content::Unread);
         // Lines printed together have one cause.
@@ -72,27 +76,28 @@ fn check_line(review: &mut Review, received: &Received, is_junk: bool) {
         Transport::Streamable => &rules::RPC_ENVELOPE_VALID,
         Transport::Sse => &rules::SSE_ENDPOINT_EVENT,
     };
-    review.expect(rule, !is_junk, || {
-        match &received.content {
-            _ if transport.is_http() => shown(Breach::new("A body or an event is no JSON-RPC message").cause("no message")),
-            Content::Junk(reason) if received.text.trim_start().starts_with('{') => {
-                let title = format!(
-                    "A message after {} is not one line of JSON",
-                    subject::of(cause)
-                );
-                shown(Breach::new(title).cause(format!(
-                    "broken JSON {}",
-                    reason.split(" at line").next().unwrap_or_default()
-                )))
-                .line("parser", reason)
-            }
-            _ => shown(
-                Breach::new("The server prints other text than messages on stdout")
-                    .cause(first_own_word(received, cause)),
-            ),
+    review.expect(rule, !is_junk, || match &received.content {
+        _ if transport.is_http() => {
+            shown(Breach::new("A body or an event is no JSON-RPC message").cause("no message"))
         }
+        Content::Junk(reason) if received.text.trim_start().starts_with('{') => {
+            let title = format!(
+                "A message after {} is not one line of JSON",
+                subject::of(cause)
+            );
+            shown(Breach::new(title).cause(format!(
+                "broken JSON {}",
+                reason.split(" at line").next().unwrap_or_default()
+            )))
+            .line("parser", reason)
+        }
+        _ => shown(
+            Breach::new("The server prints other text than messages on stdout")
+                .cause(first_own_word(received, cause)),
+        ),
     });
-    if !transport.is_http() && (received.content == Content::Blank || received.text.ends_with('\r')) {
+    if !transport.is_http() && (received.content == Content::Blank || received.text.ends_with('\r'))
+    {
         let breach = Breach::new("stdout has blank lines or CRLF line ends")
             .cause("blank")
             .note_if(true);
@@ -258,9 +263,10 @@ fn check_server_call(review: &mut Review, received: &Received, name: &str) {
 fn check_known_method(review: &mut Review, method: &Method, exchange: &Exchange, reply: &Received) {
     let is_handle = method.name == "tools/call" && reply.is_interim();
     if let Some(result) = reply.result().filter(|result| {
-        !is_handle && result["resultType"]
-            .as_str()
-            .is_none_or(|kind| kind == "complete")
+        !is_handle
+            && result["resultType"]
+                .as_str()
+                .is_none_or(|kind| kind == "complete")
     }) {
         check_shape(review, method, &method.result, result, reply);
     }

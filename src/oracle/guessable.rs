@@ -11,9 +11,11 @@ pub fn are_neighbours(one: &str, other: &str) -> bool {
         Some((stem.to_owned(), id[stem.len()..].parse::<u128>().ok()?))
     };
     one == other
-        || split(one).zip(split(other)).is_some_and(|((stem, number), (other_stem, other_number))| {
-            stem == other_stem && number.abs_diff(other_number) < 1000
-        })
+        || split(one).zip(split(other)).is_some_and(
+            |((stem, number), (other_stem, other_number))| {
+                stem == other_stem && number.abs_diff(other_number) < 1000
+            },
+        )
 }
 
 /// Whether a field of this name can hardly hold anything but a secret.

@@ -35,27 +35,43 @@ pub fn check(review: &mut Review) {
         return;
     }
     let transcript = review.transcript;
-    let listens: Vec<_> = transcript.exchanges.iter().filter(|exchange| exchange.method() == "subscriptions/listen").collect();
+    let listens: Vec<_> = transcript
+        .exchanges
+        .iter()
+        .filter(|exchange| exchange.method() == "subscriptions/listen")
+        .collect();
     for (_, notice) in review.unprompted() {
         let key = filter_key(notice.method());
         if key.is_none() && notice.method() != ACKNOWLEDGED && tag(notice).is_null() {
             continue;
         }
-        let listen = listens.iter().rfind(|listen| listen.message["id"] == *tag(notice));
+        let listen = listens
+            .iter()
+            .rfind(|listen| listen.message["id"] == *tag(notice));
         if !listens.is_empty() {
             review.expect_in(&rules::LISTEN_ID_TAG, notice, listen.is_some(), || {
-                Breach::new("A notification of a subscription lacks its subscriptionId").needing_proof()
+                Breach::new("A notification of a subscription lacks its subscriptionId")
+                    .needing_proof()
             });
         }
         if notice.method() != ACKNOWLEDGED && (listen.is_some() || listens.is_empty()) {
-            let is_wanted = key.zip(listen).is_some_and(|(key, listen)| is_on(&listen.params()["notifications"][key]));
+            let is_wanted = key
+                .zip(listen)
+                .is_some_and(|(key, listen)| is_on(&listen.params()["notifications"][key]));
             review.expect_in(&rules::LISTEN_FILTER, notice, is_wanted, || {
-                Breach::new(format!("The server sends {} to no subscription that asked for it", notice.method())).needing_proof()
+                Breach::new(format!(
+                    "The server sends {} to no subscription that asked for it",
+                    notice.method()
+                ))
+                .needing_proof()
             });
         }
     }
     for listen in listens {
-        if listen.binds_reply() && listen.fits_its_method(review.revision) && transcript.ending.is_none() {
+        if listen.binds_reply()
+            && listen.fits_its_method(review.revision)
+            && transcript.ending.is_none()
+        {
             check_listen(review, listen);
         }
     }
@@ -65,36 +81,80 @@ fn check_listen(review: &mut Review, listen: &Exchange) {
     let (transcript, id) = (review.transcript, &listen.message["id"]);
     let reply = transcript.reply_to(listen);
     if let Some(refusal) = reply.filter(|reply| reply.result().is_none()) {
-        let promises = ["tools", "prompts", "resources"].iter().any(|name| review.catalog.declares_flag(name, "listChanged"))
+        let promises = ["tools", "prompts", "resources"]
+            .iter()
+            .any(|name| review.catalog.declares_flag(name, "listChanged"))
             || review.catalog.declares_flag("resources", "subscribe");
         let holds = !promises || refusal.error_code() != Some(code::METHOD_NOT_FOUND);
         return review.expect_of(&rules::LISTEN_ACK_FIRST, (listen, refusal), holds, || {
-            Breach::new(format!("subscriptions/listen gets {}, though notifications are declared", outcome(refusal))).cause("absent")
+            Breach::new(format!(
+                "subscriptions/listen gets {}, though notifications are declared",
+                outcome(refusal)
+            ))
+            .cause("absent")
         });
     }
-    let first = review.unprompted().map(|(_, notice)| notice).find(|notice| tag(notice) == id);
+    let first = review
+        .unprompted()
+        .map(|(_, notice)| notice)
+        .find(|notice| tag(notice) == id);
     let acknowledgement = first.filter(|notice| notice.method() == ACKNOWLEDGED);
     let is_untagged = review.has_reported(&rules::LISTEN_ID_TAG);
-    let was_cancelled_at_once = transcript.exchanges.iter().any(|other| other.step() == listen.step() && other.params()["requestId"] == *id);
-    review.expect(&rules::LISTEN_ACK_FIRST, acknowledgement.is_some() || is_untagged || (first.is_none() && was_cancelled_at_once), || {
-        Breach::new("A subscription does not open with its acknowledgement").sent(listen).line("got", first.map_or("nothing".into(), Received::quote)).needing_proof()
-    });
+    let was_cancelled_at_once = transcript
+        .exchanges
+        .iter()
+        .any(|other| other.step() == listen.step() && other.params()["requestId"] == *id);
+    review.expect(
+        &rules::LISTEN_ACK_FIRST,
+        acknowledgement.is_some() || is_untagged || (first.is_none() && was_cancelled_at_once),
+        || {
+            Breach::new("A subscription does not open with its acknowledgement")
+                .sent(listen)
+                .line("got", first.map_or("nothing".into(), Received::quote))
+                .needing_proof()
+        },
+    );
     if let Some(acknowledgement) = acknowledgement {
         let asked = &listen.params()["notifications"];
         let is_within = |(key, granted): (&String, &Value)| {
-            !is_on(granted) || *granted == asked[key] || (granted.is_array() && items(granted).iter().all(|one| items(&asked[key]).contains(one)))
+            !is_on(granted)
+                || *granted == asked[key]
+                || (granted.is_array()
+                    && items(granted)
+                        .iter()
+                        .all(|one| items(&asked[key]).contains(one)))
         };
-        let holds = acknowledgement.params()["notifications"].as_object().into_iter().flatten().all(is_within);
-        review.expect_of(&rules::LISTEN_ACK_SUBSET, (listen, acknowledgement), holds, || Breach::new("A subscription is granted more than it asked for"));
+        let holds = acknowledgement.params()["notifications"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .all(is_within);
+        review.expect_of(
+            &rules::LISTEN_ACK_SUBSET,
+            (listen, acknowledgement),
+            holds,
+            || Breach::new("A subscription is granted more than it asked for"),
+        );
     }
     if let Some(closing) = reply {
         let holds = closing.message["result"]["_meta"][meta::SUBSCRIPTION] == *id;
-        review.expect_of(&rules::LISTEN_ID_TAG, (listen, closing), holds, || Breach::new("The closing result of a subscription lacks its subscriptionId"));
+        review.expect_of(&rules::LISTEN_ID_TAG, (listen, closing), holds, || {
+            Breach::new("The closing result of a subscription lacks its subscriptionId")
+        });
     }
     if let Some(call) = transcript.call_of(listen).filter(|call| call.is_stream()) {
-        let was_told = reply.is_some() || review.unprompted().any(|(_, notice)| notice.params()["requestId"] == *id);
-        review.expect_over(&rules::LISTEN_GRACEFUL_END, call, was_told || call.end != Some(End::Complete), || {
-            Breach::new("The server closes a subscription's stream without a word").needing_proof()
-        });
+        let was_told = reply.is_some()
+            || review
+                .unprompted()
+                .any(|(_, notice)| notice.params()["requestId"] == *id);
+        review.expect_over(
+            &rules::LISTEN_GRACEFUL_END,
+            call,
+            was_told || call.end != Some(End::Complete),
+            || {
+                Breach::new("The server closes a subscription's stream without a word")
+                    .needing_proof()
+            },
+        );
     }
 }

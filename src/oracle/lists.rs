@@ -111,7 +111,10 @@ fn check_walk(review: &mut Review, listing: Listing, walk: &[Page]) {
         let scopes = [walk[0].1, reply].map(|reply| reply.message["result"]["cacheScope"].as_str());
         if let ([Some(first), Some(own)], true) = (scopes, walk.len() > 1) {
             review.expect_of(&rules::CACHE_SCOPE_UNIFORM, page, first == own, || {
-                Breach::new(format!("The pages of {} differ in cacheScope", listing.method))
+                Breach::new(format!(
+                    "The pages of {} differ in cacheScope",
+                    listing.method
+                ))
             });
         }
         followed.extend(cursor(page).and_then(Value::as_str));
@@ -156,7 +159,8 @@ fn check_repeat(review: &mut Review, listing: Listing, first: Page, second: Page
     let promises_notice = review
         .catalog
         .declares_flag(listing.capability, "listChanged")
-        && !review.revision.is_stateless() && transcript.has_channel;
+        && !review.revision.is_stateless()
+        && transcript.has_channel;
     let (rule, title) = match cursor(first) {
         _ if first.0.connection != second.0.connection && !has_calls => (
             &rules::STATELESS_LIST_STABLE,

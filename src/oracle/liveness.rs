@@ -37,7 +37,10 @@ pub fn check(review: &mut Review) {
     let unanswered = steps().find(|exchange| exchange.overdue && exchange.reply.is_none());
     let last_step = steps().next_back().and_then(Exchange::step);
     let pending = steps().find(|exchange| exchange.step() == last_step && exchange.reply.is_none());
-    let is_reopening = transcript.exchanges.last().is_some_and(|last| last.purpose == Purpose::Opening);
+    let is_reopening = transcript
+        .exchanges
+        .last()
+        .is_some_and(|last| last.purpose == Purpose::Opening);
     let culprit = pending.or(steps().next_back());
     match &transcript.ending {
         Some(Ending::Exited(exit)) => crashed(review, culprit, Some(*exit)),
@@ -55,7 +58,9 @@ pub fn check(review: &mut Review) {
                 breach.line("resident", format!("{} MiB", bytes >> 20)),
             );
         }
-        Some(Ending::Wedged { .. }) if is_reopening && unanswered.is_none() => refuses_sessions(review, culprit),
+        Some(Ending::Wedged { .. }) if is_reopening && unanswered.is_none() => {
+            refuses_sessions(review, culprit)
+        }
         Some(Ending::Wedged { unread }) => wedged(review, unanswered, culprit, *unread),
         Some(Ending::Closed(exit)) => {
             let breach = || Breach::new("The server goes on running after stdin closes");
@@ -75,14 +80,20 @@ pub fn check(review: &mut Review) {
 fn crashed(review: &mut Review, culprit: Option<&Exchange>, exit: Option<Exit>) {
     let transcript = review.transcript;
     let trace = stack::find(&transcript.stderr);
-    let closed = if transcript.transport.is_http() { "port closed" } else { "stdout closed" };
+    let closed = if transcript.transport.is_http() {
+        "port closed"
+    } else {
+        "stdout closed"
+    };
     let how = exit.map_or(closed.into(), |exit| exit.to_string());
     let what = trace
         .as_ref()
         .map(|trace| &trace.exception)
         .filter(|line| !line.is_empty())
         .unwrap_or(&how);
-    let is_orderly = trace.is_none() && !transcript.transport.is_http() && !matches!(exit, Some(Exit::Signal(_)));
+    let is_orderly = trace.is_none()
+        && !transcript.transport.is_http()
+        && !matches!(exit, Some(Exit::Signal(_)));
     let is_size_cap = is_orderly
         && transcript
             .exchanges
@@ -145,11 +156,24 @@ fn wedged(
 
 fn refuses_sessions(review: &mut Review, culprit: Option<&Exchange>) {
     let transcript = review.transcript;
-    let got = transcript.calls.last().map(|call| call.response_line()).unwrap_or_default();
-    let breach = Breach::new(format!("The server opens no new session after {}", subject::of(culprit)))
-        .sent(culprit)
-        .line("then", format!("initialize got {got} (timeout {:?})", transcript.timeout));
-    review.fail(&rules::SERVER_STOPS_ANSWERING, explained(breach, transcript, None, "no new session", culprit));
+    let got = transcript
+        .calls
+        .last()
+        .map(|call| call.response_line())
+        .unwrap_or_default();
+    let breach = Breach::new(format!(
+        "The server opens no new session after {}",
+        subject::of(culprit)
+    ))
+    .sent(culprit)
+    .line(
+        "then",
+        format!("initialize got {got} (timeout {:?})", transcript.timeout),
+    );
+    review.fail(
+        &rules::SERVER_STOPS_ANSWERING,
+        explained(breach, transcript, None, "no new session", culprit),
+    );
 }
 
 fn check_answered(review: &mut Review, exchange: &Exchange) {
@@ -196,7 +220,10 @@ fn check_answered(review: &mut Review, exchange: &Exchange) {
             ),
         );
         // A connection can also be lost by chance.
-        let breach = match transcript.call_of(exchange).filter(|call| call.end.is_some()) {
+        let breach = match transcript
+            .call_of(exchange)
+            .filter(|call| call.end.is_some())
+        {
             Some(call) => breach.line("got", call.response_line()).needing_proof(),
             None => breach,
         };

@@ -19,44 +19,91 @@ pub fn check(review: &mut Review) {
 }
 
 /// `reached` has the last progress of each exchange.
-fn check_progress(review: &mut Review, position: usize, notice: &Received, reached: &mut HashMap<usize, f64>) {
+fn check_progress(
+    review: &mut Review,
+    position: usize,
+    notice: &Received,
+    reached: &mut HashMap<usize, f64>,
+) {
     let transcript = review.transcript;
-    let Some(token) = notice.params().get("progressToken") else { return };
-    let has_token = |exchange: &Exchange| exchange.params()["_meta"].get("progressToken") == Some(token);
-    let owner = transcript.exchanges[..notice.after].iter().rposition(has_token);
+    let Some(token) = notice.params().get("progressToken") else {
+        return;
+    };
+    let has_token =
+        |exchange: &Exchange| exchange.params()["_meta"].get("progressToken") == Some(token);
+    let owner = transcript.exchanges[..notice.after]
+        .iter()
+        .rposition(has_token);
     // A token inside a frame that we broke may have been read all the same.
-    let is_excused = transcript.exchanges.iter().any(|exchange| exchange.excuse.is_some() && exchange.step().is_some());
-    review.expect_in(&rules::PROGRESS_TOKEN_KNOWN, notice, owner.is_some() || is_excused, || {
-        Breach::new("Progress names a token that no request gave").needing_proof()
-    });
+    let is_excused = transcript
+        .exchanges
+        .iter()
+        .any(|exchange| exchange.excuse.is_some() && exchange.step().is_some());
+    review.expect_in(
+        &rules::PROGRESS_TOKEN_KNOWN,
+        notice,
+        owner.is_some() || is_excused,
+        || Breach::new("Progress names a token that no request gave").needing_proof(),
+    );
     let Some(index) = owner else { return };
-    let (exchange, reply) = (&transcript.exchanges[index], transcript.reply_to(&transcript.exchanges[index]));
+    let (exchange, reply) = (
+        &transcript.exchanges[index],
+        transcript.reply_to(&transcript.exchanges[index]),
+    );
     let what = || subject::of(Some(exchange));
     if let Some(carrier) = notice.via.and_then(|call| transcript.calls[call].exchange) {
-        review.expect_in(&rules::HTTP_STREAM_RELATED_ONLY, notice, has_token(&transcript.exchanges[carrier]), || {
-            Breach::new("A stream carries the progress of another request")
-        });
+        review.expect_in(
+            &rules::HTTP_STREAM_RELATED_ONLY,
+            notice,
+            has_token(&transcript.exchanges[carrier]),
+            || Breach::new("A stream carries the progress of another request"),
+        );
     }
     if let Some(progress) = notice.params()["progress"].as_f64() {
         let before = reached.insert(index, progress);
         // The order of two HTTP streams proves nothing.
-        review.expect_in(&rules::PROGRESS_INCREASES, notice, before.is_none_or(|before| progress > before), || {
-            Breach::new(format!("The progress of {} does not rise", what())).cause(what()).line("before", before.unwrap_or_default()).needing_proof()
-        });
+        review.expect_in(
+            &rules::PROGRESS_INCREASES,
+            notice,
+            before.is_none_or(|before| progress > before),
+            || {
+                Breach::new(format!("The progress of {} does not rise", what()))
+                    .cause(what())
+                    .line("before", before.unwrap_or_default())
+                    .needing_proof()
+            },
+        );
     }
-    let is_late = reply.is_some_and(|reply| reply.via == notice.via && !reply.is_interim()) && exchange.reply < Some(position);
-    review.expect_in(&rules::PROGRESS_STOPS, notice, !is_late || transcript.is_cancelled(index), || {
-        Breach::new(format!("Progress of {} follows its response", what())).cause(what()).needing_proof()
-    });
+    let is_late = reply.is_some_and(|reply| reply.via == notice.via && !reply.is_interim())
+        && exchange.reply < Some(position);
+    review.expect_in(
+        &rules::PROGRESS_STOPS,
+        notice,
+        !is_late || transcript.is_cancelled(index),
+        || {
+            Breach::new(format!("Progress of {} follows its response", what()))
+                .cause(what())
+                .needing_proof()
+        },
+    );
 }
 
 fn check_cancel(review: &mut Review, notice: &Received) {
     let transcript = review.transcript;
-    let Some(id) = notice.params().get("requestId") else { return };
-    let is_own = if review.revision.is_stateless() {
-        transcript.exchanges.iter().any(|exchange| exchange.method() == "subscriptions/listen" && exchange.message["id"] == *id)
-    } else {
-        transcript.received.iter().any(|received| !received.method().is_empty() && received.message["id"] == *id)
+    let Some(id) = notice.params().get("requestId") else {
+        return;
     };
-    review.expect_in(&rules::CANCEL_BY_SERVER, notice, is_own, || Breach::new("The server cancels a request that is not its own").needing_proof());
+    let is_own = if review.revision.is_stateless() {
+        transcript.exchanges.iter().any(|exchange| {
+            exchange.method() == "subscriptions/listen" && exchange.message["id"] == *id
+        })
+    } else {
+        transcript
+            .received
+            .iter()
+            .any(|received| !received.method().is_empty() && received.message["id"] == *id)
+    };
+    review.expect_in(&rules::CANCEL_BY_SERVER, notice, is_own, || {
+        Breach::new("The server cancels a request that is not its own").needing_proof()
+    });
 }

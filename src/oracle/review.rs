@@ -217,29 +217,55 @@ impl<'a> Review<'a> {
 
     /// The server's own requests and notifications, each once and with its position.
     pub fn unprompted(&self) -> impl Iterator<Item = (usize, &'a Received)> + use<'a> {
-        self.transcript.received.iter().enumerate().filter(|(_, received)| {
-            !received.method().is_empty() && received.message["jsonrpc"] == "2.0" && received.tie != Tie::Repeat && received.phase == Phase::Ready
-        })
+        self.transcript
+            .received
+            .iter()
+            .enumerate()
+            .filter(|(_, received)| {
+                !received.method().is_empty()
+                    && received.message["jsonrpc"] == "2.0"
+                    && received.tie != Tie::Repeat
+                    && received.phase == Phase::Ready
+            })
     }
 
     /// As `expect`, with `received` and what it followed as the evidence.
-    pub fn expect_in(&mut self, rule: &'static Rule, received: &Received, holds: bool, breach: impl FnOnce() -> Breach) {
+    pub fn expect_in(
+        &mut self,
+        rule: &'static Rule,
+        received: &Received,
+        holds: bool,
+        breach: impl FnOnce() -> Breach,
+    ) {
         let transcript = self.transcript;
-        self.expect(rule, holds, || breach().sent(transcript.cause_of(received)).got(received));
+        self.expect(rule, holds, || {
+            breach().sent(transcript.cause_of(received)).got(received)
+        });
     }
 
     /// As `expect`, with an HTTP request and its response as the evidence.
-    pub fn expect_over(&mut self, rule: &'static Rule, call: &Call, holds: bool, breach: impl FnOnce() -> Breach) {
+    pub fn expect_over(
+        &mut self,
+        rule: &'static Rule,
+        call: &Call,
+        holds: bool,
+        breach: impl FnOnce() -> Breach,
+    ) {
         let transcript = self.transcript;
         self.expect(rule, holds, || {
-            let exchange = call.exchange.map(|index| &transcript.exchanges[index]).filter(|_| call.role == Role::Message);
+            let exchange = call
+                .exchange
+                .map(|index| &transcript.exchanges[index])
+                .filter(|_| call.role == Role::Message);
             let breach = match exchange {
                 Some(_) => breach().sent(exchange),
                 None => breach().line("sent", call.request_line()),
             };
             match exchange.and_then(|exchange| transcript.reply_to(exchange)) {
                 Some(reply) if reply.status.is_some() => breach.got(reply),
-                Some(reply) => breach.line("got", format!("{} {}", call.response_line(), reply.quote())),
+                Some(reply) => {
+                    breach.line("got", format!("{} {}", call.response_line(), reply.quote()))
+                }
                 None => breach.line("got", call.response_line()),
             }
         });

@@ -72,7 +72,9 @@ pub fn negative_path(transcript: &Transcript, exchange: &Exchange) -> Option<(St
         Some((name, _)) if exchange.is_owed() => {
             format!("{} with an unknown {name}", exchange.method())
         }
-        _ if exchange.excuse.is_some_and(|rule| *rule != rules::SILENT_TIMING)
+        _ if exchange
+            .excuse
+            .is_some_and(|rule| *rule != rules::SILENT_TIMING)
             || (exchange.is_owed() && is_invented(&exchange.message["method"])) =>
         {
             subject::of(Some(exchange))
@@ -88,13 +90,20 @@ pub fn negative_path(transcript: &Transcript, exchange: &Exchange) -> Option<(St
     let fate = match transcript.reply_to(exchange).or_else(stray) {
         Some(reply) => outcome(reply),
         None if transcript.ending.is_some() => "the end of the session".into(),
-        None => transcript.call_of(exchange).and_then(|call| call.status).map_or("silence".into(), |status| format!("HTTP {status}")),
+        None => transcript
+            .call_of(exchange)
+            .and_then(|call| call.status)
+            .map_or("silence".into(), |status| format!("HTTP {status}")),
     };
     Some((input, fate))
 }
 
 fn note_irregular(review: &mut Review, exchange: &Exchange) {
-    let Some(rule) = exchange.excuse.filter(|rule| rule.level == Level::May && **rule != rules::SILENT_TIMING && **rule != rules::SILENT_HTTP_NEGOTIATION) else {
+    let Some(rule) = exchange.excuse.filter(|rule| {
+        rule.level == Level::May
+            && **rule != rules::SILENT_TIMING
+            && **rule != rules::SILENT_HTTP_NEGOTIATION
+    }) else {
         return;
     };
     let transcript = review.transcript;

@@ -81,7 +81,8 @@ fn check_refusal(review: &mut Review, pair @ (exchange, reply): (&Exchange, &Rec
             .as_str()
             .is_some_and(|version| version > "2090" && version.parse::<Revision>().is_err())
     {
-        let holds = has_status && reply.error_code() == Some(code::VERSION_UNSUPPORTED)
+        let holds = has_status
+            && reply.error_code() == Some(code::VERSION_UNSUPPORTED)
             && error["data"]["supported"].is_array()
             && error["data"]["requested"] == *version;
         review.expect_of(&rules::VERSION_UNSUPPORTED, pair, holds, || {

@@ -27,12 +27,17 @@ pub fn check(
 ) {
     review.pass(&rules::TOOL_INPUT_VALIDATED);
     if reply.success().is_none() {
-        let code = reply.error_code().filter(|_| exchange.params().get("task").is_none());
+        let code = reply
+            .error_code()
+            .filter(|_| exchange.params().get("task").is_none());
         let is_of_input = matches!(code, Some(code::INVALID_PARAMS | code::INTERNAL));
         return review.expect_of(&rules::TOOL_INPUT_ERROR_CHANNEL, pair, !is_of_input, || {
-            Breach::new(format!("Invalid arguments of tool {tool} get {}, not isError", outcome(reply)))
-                .cause(outcome(reply))
-                .note_if(code == Some(code::INVALID_PARAMS))
+            Breach::new(format!(
+                "Invalid arguments of tool {tool} get {}, not isError",
+                outcome(reply)
+            ))
+            .cause(outcome(reply))
+            .note_if(code == Some(code::INVALID_PARAMS))
         });
     }
     let arguments = &exchange.params()["arguments"];

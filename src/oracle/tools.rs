@@ -32,7 +32,10 @@ pub fn check(review: &mut Review) {
             Some(_) if changed_at.is_some_and(|changed_at| reply.after > changed_at) => {}
             Some(schemas) => {
                 // What a task came to is judged as the call's own result.
-                let of_task = review.transcript.last_reply_to(exchange).filter(|_| reply.is_interim() && !reply.asks_for_input());
+                let of_task = review
+                    .transcript
+                    .last_reply_to(exchange)
+                    .filter(|_| reply.is_interim() && !reply.asks_for_input());
                 check_call(review, name, schemas, (exchange, of_task.unwrap_or(reply)));
             }
             None if name.contains(INVENTED) => {
@@ -89,7 +92,9 @@ fn check_call(
     schemas: &ToolSchemas,
     pair @ (exchange, reply): (&Exchange, &Received),
 ) {
-    reply.success().inspect(|result| check_content(review, name, result, pair));
+    reply
+        .success()
+        .inspect(|result| check_content(review, name, result, pair));
     let arguments = &exchange.params()["arguments"];
     let input = schemas
         .input()
@@ -122,20 +127,47 @@ fn check_call(
     }
 }
 
-fn check_content(review: &mut Review, name: &str, result: &Value, pair @ (_, reply): (&Exchange, &Received)) {
+fn check_content(
+    review: &mut Review,
+    name: &str,
+    result: &Value,
+    pair @ (_, reply): (&Exchange, &Received),
+) {
     let blocks = items(&result["content"]);
     if blocks.iter().any(|block| block["type"] == "resource") {
-        review.expect_of(&rules::TOOL_EMBEDDED_NEEDS_RESOURCES, pair, review.catalog.declares("resources"), || {
-            Breach::new(format!("Tool {name} embeds a resource, though resources is not declared"))
-        });
+        review.expect_of(
+            &rules::TOOL_EMBEDDED_NEEDS_RESOURCES,
+            pair,
+            review.catalog.declares("resources"),
+            || {
+                Breach::new(format!(
+                    "Tool {name} embeds a resource, though resources is not declared"
+                ))
+            },
+        );
     }
-    if let Some(output) = result.get("structuredContent").filter(|_| reply.content == Content::Json && result["content"].is_array()) {
+    if let Some(output) = result
+        .get("structuredContent")
+        .filter(|_| reply.content == Content::Json && result["content"].is_array())
+    {
         let texts = || blocks.iter().filter_map(|block| block["text"].as_str());
-        let has_copy = texts().any(|text| text.parse::<Value>().is_ok_and(|parsed| parsed == *output));
-        review.expect_of(&rules::TOOL_OUTPUT_TEXT_COPY, pair, has_copy, || match blocks {
-            [] => Breach::new(format!("Tool {name} gives structuredContent and no content")),
-            _ => Breach::new(format!("The text of tool {name} is not its structuredContent")).cause("other text").note_if(true),
-        });
+        let has_copy =
+            texts().any(|text| text.parse::<Value>().is_ok_and(|parsed| parsed == *output));
+        review.expect_of(
+            &rules::TOOL_OUTPUT_TEXT_COPY,
+            pair,
+            has_copy,
+            || match blocks {
+                [] => Breach::new(format!(
+                    "Tool {name} gives structuredContent and no content"
+                )),
+                _ => Breach::new(format!(
+                    "The text of tool {name} is not its structuredContent"
+                ))
+                .cause("other text")
+                .note_if(true),
+            },
+        );
     }
 }
 

@@ -97,8 +97,8 @@ impl Catalog {
         Self {
             revision,
             transport: Transport::Stdio,
- access: Access::default(),
- server_info: Value::Null,
+            access: Access::default(),
+            server_info: Value::Null,
             capabilities: Value::Null,
             dual_era: false,
             tools: Vec::new(),
@@ -122,15 +122,25 @@ impl Catalog {
     /// Whether a tool call can become a task: on request in 2025-11-25, by the extension later.
     pub fn runs_tasks(&self) -> bool {
         match self.revision {
-            Revision::Nov2025 => self.capabilities.pointer("/tasks/requests/tools/call").is_some(),
-            revision => revision.is_stateless() && self.capabilities["extensions"].get(super::meta::TASKS).is_some(),
+            Revision::Nov2025 => self
+                .capabilities
+                .pointer("/tasks/requests/tools/call")
+                .is_some(),
+            revision => {
+                revision.is_stateless()
+                    && self.capabilities["extensions"]
+                        .get(super::meta::TASKS)
+                        .is_some()
+            }
         }
     }
 
     /// How `tool` may be called as a task of 2025-11-25: `forbidden`, `optional` or `required`.
     pub fn task_support<'a>(&self, tool: &'a Value) -> &'a str {
         let declared = tool["execution"]["taskSupport"].as_str();
-        declared.filter(|_| self.runs_tasks() && !self.revision.is_stateless()).unwrap_or("forbidden")
+        declared
+            .filter(|_| self.runs_tasks() && !self.revision.is_stateless())
+            .unwrap_or("forbidden")
     }
 
     pub fn prompt(&self, name: &str) -> Option<&Prompt> {

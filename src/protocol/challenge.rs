@@ -15,13 +15,24 @@ pub struct Challenge {
 impl Challenge {
     pub fn of(headers: &hyper::HeaderMap) -> Option<Self> {
         let values = headers.get_all(hyper::header::WWW_AUTHENTICATE).into_iter();
-        let mut challenges = values.filter_map(|value| value.to_str().ok()).flat_map(http_auth::ChallengeParser::new).flatten();
-        let bearer = challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))?;
+        let mut challenges = values
+            .filter_map(|value| value.to_str().ok())
+            .flat_map(http_auth::ChallengeParser::new)
+            .flatten();
+        let bearer =
+            challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))?;
         let parameter = |wanted: &str| {
-            let (_, value) = bearer.params.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
+            let (_, value) = bearer
+                .params
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
             Some(value.to_unescaped())
         };
-        Some(Self { resource_metadata: parameter("resource_metadata"), scope: parameter("scope"), error: parameter("error") })
+        Some(Self {
+            resource_metadata: parameter("resource_metadata"),
+            scope: parameter("scope"),
+            error: parameter("error"),
+        })
     }
 }
 
@@ -36,7 +47,14 @@ fn with_path(url: &Url, path: &str) -> Url {
 /// Where a client looks for a server's own metadata if the challenge does not say.
 pub fn resource_metadata_urls(endpoint: &Url) -> Vec<Url> {
     let own = endpoint.path().trim_end_matches('/');
-    let mut urls = [own, ""].map(|path| with_path(endpoint, &format!("/.well-known/oauth-protected-resource{path}"))).to_vec();
+    let mut urls = [own, ""]
+        .map(|path| {
+            with_path(
+                endpoint,
+                &format!("/.well-known/oauth-protected-resource{path}"),
+            )
+        })
+        .to_vec();
     urls.dedup();
     urls
 }
@@ -49,8 +67,15 @@ pub fn server_metadata_urls(issuer: &Url, revision: Revision) -> Vec<Url> {
         format!("/.well-known/openid-configuration{own}"),
         format!("{own}/.well-known/openid-configuration"),
     ];
-    let known = if revision >= Revision::Nov2025 { paths.len() } else { 1 };
-    let mut urls: Vec<_> = paths[..known].iter().map(|path| with_path(issuer, path)).collect();
+    let known = if revision >= Revision::Nov2025 {
+        paths.len()
+    } else {
+        1
+    };
+    let mut urls: Vec<_> = paths[..known]
+        .iter()
+        .map(|path| with_path(issuer, path))
+        .collect();
     urls.dedup();
     urls
 }

@@ -46,15 +46,29 @@ fn collect_marks(schema: &Value, pointer: &str, found: &mut Vec<Mark>) -> Result
         if let Some(mark) = property.get(MARK) {
             let token = mark.as_str().filter(|mark| is_token(mark));
             let header = format!("{PARAM}{}", token.ok_or("is not an HTTP token")?);
-            let is_scalar = |kind: &Value| matches!(kind.as_str(), Some("string" | "integer" | "boolean" | "null"));
+            let is_scalar = |kind: &Value| {
+                matches!(
+                    kind.as_str(),
+                    Some("string" | "integer" | "boolean" | "null")
+                )
+            };
             let kinds = &property["type"];
-            if !kinds.as_array().map_or(is_scalar(kinds), |kinds| kinds.iter().all(is_scalar)) {
+            if !kinds
+                .as_array()
+                .map_or(is_scalar(kinds), |kinds| kinds.iter().all(is_scalar))
+            {
                 return Err("is not on a string, an integer or a boolean");
             }
-            if found.iter().any(|other| other.header.eq_ignore_ascii_case(&header)) {
+            if found
+                .iter()
+                .any(|other| other.header.eq_ignore_ascii_case(&header))
+            {
                 return Err("is used twice");
             }
-            found.push(Mark { pointer: pointer.clone(), header });
+            found.push(Mark {
+                pointer: pointer.clone(),
+                header,
+            });
         }
         collect_marks(property, &pointer, found)?;
     }
@@ -69,7 +83,9 @@ fn count_marks(schema: &Value) -> usize {
             .iter()
             .map(|(keyword, inner)| match inner {
                 _ if keyword == MARK => 1,
-                Value::Object(named) if ["properties", "$defs", "definitions"].contains(&keyword.as_str()) => {
+                Value::Object(named)
+                    if ["properties", "$defs", "definitions"].contains(&keyword.as_str()) =>
+                {
                     named.values().map(count_marks).sum()
                 }
                 _ if is_data(keyword) => 0,
@@ -81,7 +97,10 @@ fn count_marks(schema: &Value) -> usize {
 }
 
 fn is_token(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
+    !text.is_empty()
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
 }
 
 /// Whether `text` reaches a server unchanged as a header's value.
@@ -99,7 +118,11 @@ pub fn in_base64(text: &str) -> String {
 
 /// The form of `text` in `Mcp-Name` or `Mcp-Param-*`.
 pub fn encoded(text: &str) -> String {
-    if is_plain(text) && wrapped_part(text).is_none() { text.into() } else { in_base64(text) }
+    if is_plain(text) && wrapped_part(text).is_none() {
+        text.into()
+    } else {
+        in_base64(text)
+    }
 }
 
 /// What such a header's value stands for; nothing if its encoding is broken.
@@ -121,14 +144,20 @@ pub struct Mirror {
 impl Mirror {
     /// `marks` are those of the tool that the message calls; none if they are invalid.
     pub fn of(message: &Value, marks: Option<&[Mark]>) -> Self {
-        let mut mirror = Self { headers: Vec::new(), is_faithful: marks.is_some() };
+        let mut mirror = Self {
+            headers: Vec::new(),
+            is_faithful: marks.is_some(),
+        };
         let (method, params) = (message["method"].as_str(), &message["params"]);
         let version = params["_meta"][meta::VERSION].as_str();
         if method == Some("initialize") && version.is_none() {
             return mirror;
         }
         let plain = |text: &str| is_plain(text).then(|| text.to_owned());
-        mirror.add(VERSION, plain(version.unwrap_or(Revision::STATELESS.date())));
+        mirror.add(
+            VERSION,
+            plain(version.unwrap_or(Revision::STATELESS.date())),
+        );
         mirror.add(METHOD, method.and_then(plain));
         let named = match method {
             Some("tools/call" | "prompts/get") => "name",
@@ -142,7 +171,10 @@ impl Mirror {
                 None | Some(Value::Null) => continue,
                 Some(Value::String(text)) => Some(encoded(text)),
                 Some(Value::Bool(flag)) => Some(flag.to_string()),
-                Some(other) => other.as_i64().filter(|number| number.unsigned_abs() < 1 << 53).map(|number| number.to_string()),
+                Some(other) => other
+                    .as_i64()
+                    .filter(|number| number.unsigned_abs() < 1 << 53)
+                    .map(|number| number.to_string()),
             };
             mirror.add(&mark.header, text);
         }
@@ -153,7 +185,8 @@ impl Mirror {
         let value = value.filter(|value| value.len() <= LONGEST_MIRRORED);
         // Many frameworks take an empty header for a missing one.
         self.is_faithful &= value.as_ref().is_some_and(|value| !value.is_empty());
-        self.headers.extend(value.map(|value| (name.to_owned(), value)));
+        self.headers
+            .extend(value.map(|value| (name.to_owned(), value)));
     }
 }
 

@@ -39,7 +39,9 @@ impl Method {
 
     /// The method of this name in `table`, if `revision` has it.
     pub fn find(table: &'static [Self], name: &str, revision: Revision) -> Option<&'static Self> {
-        table.iter().find(|method| method.name == name && method.span.contains(revision))
+        table
+            .iter()
+            .find(|method| method.name == name && method.span.contains(revision))
     }
 
     /// The method of this name in `table`, in whichever revisions have it.
@@ -279,7 +281,16 @@ const TASK_ID: Shape = Object(&[need("taskId", Text)]);
 const LIFETIME: Shape = Either(&[Number, Null]);
 pub const TASK: Shape = Object(&[
     need("taskId", Text),
-    need("status", Word(&["working", "input_required", "completed", "failed", "cancelled"])),
+    need(
+        "status",
+        Word(&[
+            "working",
+            "input_required",
+            "completed",
+            "failed",
+            "cancelled",
+        ]),
+    ),
     may("statusMessage", Text),
     need("createdAt", Moment),
     need("lastUpdatedAt", Moment),
@@ -390,8 +401,20 @@ pub static CLIENT_REQUESTS: &[Method] = &[
     method("tasks/get", Span::since(Nov2025), TASK_ID, OBJECT).of("tasks"),
     method("tasks/cancel", Span::since(Nov2025), TASK_ID, OBJECT).of("tasks"),
     method("tasks/result", Span::only(Nov2025), TASK_ID, OBJECT).of("tasks"),
-    method("tasks/list", Span::only(Nov2025), CURSOR, Object(&[need("tasks", List(&TASK)), NEXT_CURSOR])).of("tasks"),
-    method("tasks/update", Span::STATELESS, Object(&[need("taskId", Text), need("inputResponses", OBJECT)]), OBJECT).of("tasks"),
+    method(
+        "tasks/list",
+        Span::only(Nov2025),
+        CURSOR,
+        Object(&[need("tasks", List(&TASK)), NEXT_CURSOR]),
+    )
+    .of("tasks"),
+    method(
+        "tasks/update",
+        Span::STATELESS,
+        Object(&[need("taskId", Text), need("inputResponses", OBJECT)]),
+        OBJECT,
+    )
+    .of("tasks"),
 ];
 
 /// The methods whose result may be a request for input.
@@ -400,7 +423,12 @@ pub const ASKING_METHODS: [&str; 3] = ["tools/call", "resources/read", "prompts/
 /// What a server may ask of a client.
 pub static SERVER_REQUESTS: &[Method] = &[
     method("ping", Span::HANDSHAKE, OBJECT, Any),
-    method("roots/list", Span::ALL, OBJECT, Object(&[need("roots", List(&Object(&[URI])))])),
+    method(
+        "roots/list",
+        Span::ALL,
+        OBJECT,
+        Object(&[need("roots", List(&Object(&[URI])))]),
+    ),
     method(
         "sampling/createMessage",
         Span::ALL,
@@ -411,13 +439,20 @@ pub static SERVER_REQUESTS: &[Method] = &[
             ),
             need("maxTokens", Integer),
         ]),
-        Object(&[need("role", ROLE), need("content", Any), need("model", Text)]),
+        Object(&[
+            need("role", ROLE),
+            need("content", Any),
+            need("model", Text),
+        ]),
     ),
     method(
         "elicitation/create",
         Span::since(Jun2025),
         Object(&[need("message", Text)]),
-        Object(&[need("action", Word(&["accept", "decline", "cancel"])), may("content", OBJECT)]),
+        Object(&[
+            need("action", Word(&["accept", "decline", "cancel"])),
+            may("content", OBJECT),
+        ]),
     ),
 ];
 
@@ -465,7 +500,7 @@ pub static SERVER_NOTIFICATIONS: &[Method] = &[
         Object(&[need("elicitationId", Text)]),
     ),
     notice("notifications/tasks/status", Span::only(Nov2025), TASK),
- notice("notifications/tasks", Span::STATELESS, TASK),
+    notice("notifications/tasks", Span::STATELESS, TASK),
     notice(
         "notifications/subscriptions/acknowledged",
         Span::STATELESS,

@@ -223,7 +223,9 @@ fn fits_plainly(shape: &Shape, value: &Value) -> bool {
         Shape::Any => true,
         Shape::Null => value.is_null(),
         Shape::Text => value.is_string(),
-        Shape::Moment => value.as_str().is_some_and(|text| jiff::fmt::temporal::Pieces::parse(text).is_ok()),
+        Shape::Moment => value
+            .as_str()
+            .is_some_and(|text| jiff::fmt::temporal::Pieces::parse(text).is_ok()),
         Shape::Flag => value.is_boolean(),
         Shape::Number => value.is_number(),
         Shape::Integer => is_integer(value),
@@ -244,7 +246,7 @@ fn describe(shape: &Shape) -> String {
     match shape {
         Shape::Text => "a string".into(),
         Shape::Moment => "a time in ISO 8601".into(),
- Shape::Flag => "a boolean".into(),
+        Shape::Flag => "a boolean".into(),
         Shape::Number => "a number".into(),
         Shape::Integer => "an integer".into(),
         Shape::Count => "an integer from 0 up".into(),

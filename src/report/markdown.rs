@@ -148,7 +148,21 @@ fn findings(report: &Report) -> Vec<String> {
             .iter()
             .map(|note| format!("- {} ({})", prose(&note.title), code(note.check))),
     );
+    lines.extend(rule_results(report));
     lines
+}
+
+fn rule_results(report: &Report) -> Vec<String> {
+    let rules = &report.rules;
+    let lists = [
+        ("Failed", &rules.failed),
+        ("Passed", &rules.passed),
+        ("Could not be tested", &rules.not_tested),
+        ("Did not apply", &rules.not_applicable),
+    ];
+    let line = |(label, ids): (&str, &Vec<&str>)| format!("- {label} ({}): {}", ids.len(), ids.join(", "));
+    let lines = lists.into_iter().filter(|(_, ids)| !ids.is_empty()).map(line);
+    [String::new(), "Rules (`shakedown rules ID` explains one):".into()].into_iter().chain(lines).collect()
 }
 
 fn evidence(finding: &Finding) -> String {

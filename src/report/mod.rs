@@ -9,6 +9,7 @@ pub mod gate;
 mod junit;
 pub mod live;
 mod markdown;
+mod rules;
 mod sarif;
 mod session;
 pub mod standing;
@@ -73,6 +74,7 @@ pub struct Report {
     findings: Vec<Finding>,
     absent: Vec<standing::Absent>,
     notes: Vec<Note>,
+    rules: rules::RuleResults,
     missing_evidence: Vec<String>,
     stats: Stats,
     benchmark: Option<benchmark::Benchmark>,
@@ -209,6 +211,7 @@ impl Report {
                 .map(|catalog| catalog.revision.date())
                 .collect(),
             session: session::Session::new(outcome, context),
+ rules: rules::RuleResults::new(outcome, &findings),
             findings,
             absent,
             notes,

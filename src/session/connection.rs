@@ -83,7 +83,13 @@ impl Connection {
     }
 
     /// Enters into the record each line that `bytes` completes. The caller writes them to the link.
-    pub fn book_lines(&mut self, bytes: &[u8], purpose: Purpose, is_handmade: bool, record: &mut Record) {
+    pub fn book_lines(
+        &mut self,
+        bytes: &[u8],
+        purpose: Purpose,
+        is_handmade: bool,
+        record: &mut Record,
+    ) {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let Some(end) = piece.strip_suffix(b"\n") else {
                 self.unfinished.extend_from_slice(piece);
@@ -102,11 +108,18 @@ impl Connection {
     }
 
     /// Gives the indices of the exchanges that the frame makes.
-    fn book(&mut self, frame: &[u8], purpose: Purpose, is_handmade: bool, record: &mut Record) -> Range<usize> {
+    fn book(
+        &mut self,
+        frame: &[u8],
+        purpose: Purpose,
+        is_handmade: bool,
+        record: &mut Record,
+    ) -> Range<usize> {
         let first = record.transcript.exchanges.len();
         for mut sent in classify(frame, self.ledger.revision, is_handmade) {
             let phase = self.ledger.phase;
-            self.ledger.book(&mut sent, record.transcript.exchanges.len());
+            self.ledger
+                .book(&mut sent, record.transcript.exchanges.len());
             record.add_exchange(sent, frame, purpose, phase);
         }
         first..record.transcript.exchanges.len()
@@ -125,7 +138,11 @@ impl Connection {
     fn excuse_pending(&mut self, rule: &'static Rule, record: &mut Record) {
         for index in 0..record.transcript.exchanges.len() {
             let exchange = &record.transcript.exchanges[index];
-            if exchange.is_owed() && exchange.reply.is_none() && !exchange.overdue && exchange.purpose != Purpose::Fence {
+            if exchange.is_owed()
+                && exchange.reply.is_none()
+                && !exchange.overdue
+                && exchange.purpose != Purpose::Fence
+            {
                 self.excuse(index, rule, record);
             }
         }
@@ -159,7 +176,10 @@ impl Connection {
     fn read(&self, line: Line, record: &Record) -> Received {
         let (text, is_utf8) = match String::from_utf8(line.bytes) {
             Ok(text) => (text, true),
-            Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), !line.is_whole),
+            Err(error) => (
+                String::from_utf8_lossy(error.as_bytes()).into_owned(),
+                !line.is_whole,
+            ),
         };
         let (content, message) = match json::parse(&text) {
             _ if !line.is_whole => (Content::Unread, Value::Null),
@@ -187,7 +207,13 @@ impl Connection {
     /// Records a message, or each of a batch.
     fn take(&mut self, mut received: Received, record: &mut Record) -> Heard {
         let members = match &mut received.message {
-            Value::Array(members) if members.first().is_some_and(|first| first.get("jsonrpc").is_some()) => std::mem::take(members),
+            Value::Array(members)
+                if members
+                    .first()
+                    .is_some_and(|first| first.get("jsonrpc").is_some()) =>
+            {
+                std::mem::take(members)
+            }
             _ => return self.take_one(received, record),
         };
         let each = |member: Value| Received {
@@ -198,7 +224,10 @@ impl Connection {
             answer: None,
             ..received
         };
-        let heard = members.into_iter().map(each).map(|member| self.take_one(member, record));
+        let heard = members
+            .into_iter()
+            .map(each)
+            .map(|member| self.take_one(member, record));
         heard.max().unwrap_or(Heard::Other)
     }
 
@@ -222,9 +251,15 @@ impl Connection {
         }
         let is_reply = matches!(received.tie, Tie::Answers(_) | Tie::WrongId(_));
         self.is_up |= is_reply;
-        let is_work = is_reply || received.method() == "notifications/progress" || (received.answer.is_some() && received.method() != "ping");
+        let is_work = is_reply
+            || received.method() == "notifications/progress"
+            || (received.answer.is_some() && received.method() != "ping");
         record.add(received);
-        if is_work { Heard::Progress } else { Heard::Other }
+        if is_work {
+            Heard::Progress
+        } else {
+            Heard::Other
+        }
     }
 
     /// A server that parses a request in one go loses its id along with bad params or an unknown method.
@@ -245,8 +280,15 @@ impl Connection {
 /// A subscription is answered only when it ends, so its acknowledgement is what we wait for.
 fn settle_listen(id: &Value, record: &mut Record) {
     let exchanges = &record.transcript.exchanges;
-    let waiting = || (0..exchanges.len()).filter(|index| exchanges[*index].method() == "subscriptions/listen" && !record.is_settled(*index));
-    if let Some(index) = waiting().find(|index| exchanges[*index].message["id"] == *id).or(waiting().next()) {
+    let waiting = || {
+        (0..exchanges.len()).filter(|index| {
+            exchanges[*index].method() == "subscriptions/listen" && !record.is_settled(*index)
+        })
+    };
+    if let Some(index) = waiting()
+        .find(|index| exchanges[*index].message["id"] == *id)
+        .or(waiting().next())
+    {
         record.settle(index);
     }
 }

@@ -77,8 +77,8 @@ impl Ledger {
                 Phase::Unopened
             },
             revision,
- offer: Offer::default(),
- case: 0,
+            offer: Offer::default(),
+            case: 0,
             next_id: FIRST_ID,
             chosen_ids: HashSet::new(),
             awaited: BTreeMap::new(),
@@ -175,7 +175,9 @@ impl Ledger {
                 Some(&rules::META_REQUIRED_KEYS)
             }
             // It is answered only when its task has ended.
-            (_, Form::Request) if method == "tasks/result" && !is_stateless => Some(&rules::SILENT_TIMING),
+            (_, Form::Request) if method == "tasks/result" && !is_stateless => {
+                Some(&rules::SILENT_TIMING)
+            }
             _ => None,
         }
     }

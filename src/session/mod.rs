@@ -86,7 +86,7 @@ pub struct Driver {
     connection: Option<Connection>,
     launcher: Launcher,
     answering: Answering,
- interrupt: Interrupt,
+    interrupt: Interrupt,
     start_time: Duration,
     /// Runs before each case that gets a fresh server.
     pub reset_command: Option<ShellCommand>,
@@ -99,7 +99,7 @@ impl Driver {
         Ok(Self {
             connection: None,
             answering: Answering::new(roots::of(&target).into()),
- launcher: Launcher::new(target),
+            launcher: Launcher::new(target),
             interrupt,
             start_time: Duration::ZERO,
             reset_command: None,

@@ -44,7 +44,9 @@ pub async fn play(
     let mut first_step = 0;
     for steps in case.steps.split(|step| step.action == Action::Reconnect) {
         let is_new = first_step > 0 || running.is_none();
-        let kept = running.take().filter(|connection| !is_new || connection.is_http());
+        let kept = running
+            .take()
+            .filter(|connection| !is_new || connection.is_http());
         let connection = match kept {
             Some(mut connection) if is_new => {
                 connection.forget_session(&mut record);
@@ -74,7 +76,10 @@ pub async fn play(
         }
     }
     let transcript = record.transcript;
-    if matches!(transcript.ending, Some(Ending::WentMute | Ending::Wedged { .. })) {
+    if matches!(
+        transcript.ending,
+        Some(Ending::WentMute | Ending::Wedged { .. })
+    ) {
         launcher.note_failure();
     }
     let is_stuck = |exchange: &Exchange| exchange.overdue && exchange.reply.is_none();
@@ -173,7 +178,9 @@ impl<'a> Player<'a> {
                 Action::Close => self.close().await,
                 Action::Authorization => self.read_authorization_metadata().await,
                 _ => {
-                    self.connection.answering.obey(&step.members().first().unwrap_or(step).delivery);
+                    self.connection
+                        .answering
+                        .obey(&step.members().first().unwrap_or(step).delivery);
                     let sent = self.exchange_politely(step, purpose).await;
                     self.follow_up(step, sent).await;
                 }
@@ -185,7 +192,8 @@ impl<'a> Player<'a> {
         }
         self.replace_spent_session().await;
         if let Some(linger) = self.timing.linger {
-            self.pause(linger * if self.connection.is_http() { 4 } else { 1 }).await;
+            self.pause(linger * if self.connection.is_http() { 4 } else { 1 })
+                .await;
             self.check_pulse().await;
             self.try_fresh_session().await;
         }
@@ -196,11 +204,13 @@ impl<'a> Player<'a> {
         connection.answering.obey(&Delivery::default());
         transcript.revision = connection.ledger.revision;
         transcript.transport = connection.web.transport;
- transcript.url = connection.link.http().map(|link| link.given_url());
+        transcript.url = connection.link.http().map(|link| link.given_url());
         transcript.has_channel &= connection.web.has_channel();
         transcript.stderr = connection.link.stderr_since(self.stderr_mark);
         let trouble = connection.link.http().and_then(|link| link.trouble());
-        if let Some(trouble) = trouble.filter(|_| !matches!(transcript.ending, Some(Ending::Exited(_)))) {
+        if let Some(trouble) =
+            trouble.filter(|_| !matches!(transcript.ending, Some(Ending::Exited(_))))
+        {
             transcript.stderr += &format!("\n{trouble}");
         }
         self.connection
@@ -215,14 +225,20 @@ impl<'a> Player<'a> {
     }
 
     fn reply_at(&self, index: usize) -> Option<&Received> {
-        self.record.transcript.reply_to(self.exchanges().get(index)?)
+        self.record
+            .transcript
+            .reply_to(self.exchanges().get(index)?)
     }
 
     /// As `exchange`, and again while the server says that it has too many requests.
     async fn exchange_politely(&mut self, step: &Step, purpose: Purpose) -> Range<usize> {
         let mut sent = self.exchange(step, purpose).await;
         for _ in 0..MOST_RESENDS {
-            if sent.len() != 1 || self.reply_at(sent.start).is_none_or(|reply| reply.status != Some(429)) {
+            if sent.len() != 1
+                || self
+                    .reply_at(sent.start)
+                    .is_none_or(|reply| reply.status != Some(429))
+            {
                 break;
             }
             sent = self.exchange(step, purpose).await;
@@ -235,7 +251,12 @@ impl<'a> Player<'a> {
         let first = self.exchanges().len();
         let mut bytes = Vec::new();
         for member in step.members() {
-            if let Some(wait) = self.connection.link.http().map(|link| link.endpoint().until_next_turn()) {
+            if let Some(wait) = self
+                .connection
+                .link
+                .http()
+                .map(|link| link.endpoint().until_next_turn())
+            {
                 self.pause(wait).await;
             }
             let id = self.connection.ledger.fresh_id();
@@ -247,11 +268,21 @@ impl<'a> Player<'a> {
                 || !member.payload().is_none_or(recipe::is_plain);
             if self.connection.is_http() {
                 let (headers, delivery) = (render::headers(member, self), &member.delivery);
-                self.connection.post(Envelope { body: frame, headers, delivery, is_handmade }, purpose, self.record);
+                self.connection.post(
+                    Envelope {
+                        body: frame,
+                        headers,
+                        delivery,
+                        is_handmade,
+                    },
+                    purpose,
+                    self.record,
+                );
                 continue;
             }
             frame.extend((!member.delivery.without_newline).then_some(b'\n'));
-            self.connection.book_lines(&frame, purpose, is_handmade, self.record);
+            self.connection
+                .book_lines(&frame, purpose, is_handmade, self.record);
             if bytes.is_empty() {
                 bytes = frame
             } else {
@@ -273,8 +304,13 @@ impl<'a> Player<'a> {
     async fn walk(&mut self, method: &str, purpose: Purpose) {
         let (mut cursors, mut params, start) = (HashSet::new(), None, Instant::now());
         while cursors.len() < MAX_PAGES && start.elapsed() < self.timing.start && !self.is_over() {
-            let sent = self.exchange_politely(&Step::request(method, params), purpose).await;
-            match self.reply_at(sent.start).and_then(|reply| reply.message["result"]["nextCursor"].as_str()) {
+            let sent = self
+                .exchange_politely(&Step::request(method, params), purpose)
+                .await;
+            match self
+                .reply_at(sent.start)
+                .and_then(|reply| reply.message["result"]["nextCursor"].as_str())
+            {
                 Some(cursor) if cursor.len() < 16 << 10 && cursors.insert(cursor.to_owned()) => {
                     params = Some(json!({"cursor": cursor}));
                 }

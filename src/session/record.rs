@@ -7,7 +7,9 @@ use tokio::time::Instant;
 
 use super::classify::Classified;
 use crate::case::http::Call;
-use crate::case::transcript::{Content, Exchange, Phase, Purpose, QUOTED_BYTES, Received, Tie, Transcript};
+use crate::case::transcript::{
+    Content, Exchange, Phase, Purpose, QUOTED_BYTES, Received, Tie, Transcript,
+};
 use crate::protocol::json;
 
 /// What one transcript holds of a flood: messages that answer nothing, and bytes of all messages.
@@ -61,7 +63,10 @@ impl Record {
 
     /// Gives the index of the call.
     pub fn add_call(&mut self, call: Call) -> usize {
-        self.transcript.calls.push(Call { connection: self.connection, ..call });
+        self.transcript.calls.push(Call {
+            connection: self.connection,
+            ..call
+        });
         self.transcript.calls.len() - 1
     }
 
@@ -101,7 +106,8 @@ impl Record {
         while self.kept_bytes > MAX_KEPT_BYTES && self.forgotten < position {
             let oldest = &mut self.transcript.received[self.forgotten];
             self.kept_bytes -= held_bytes(oldest);
-            (oldest.content, oldest.message, oldest.text) = (Content::Unread, Value::Null, String::new());
+            (oldest.content, oldest.message, oldest.text) =
+                (Content::Unread, Value::Null, String::new());
             self.forgotten += 1;
         }
     }

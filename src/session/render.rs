@@ -34,7 +34,9 @@ pub fn headers<'a>(step: &'a Step, bindings: &dyn Bindings) -> Vec<(&'a str, Opt
         out
     };
     let given = step.delivery.http.iter().flat_map(|http| &http.headers);
-    given.map(|(name, value)| (name.as_str(), (!value.is_null()).then(|| bytes(value)))).collect()
+    given
+        .map(|(name, value)| (name.as_str(), (!value.is_null()).then(|| bytes(value))))
+        .collect()
 }
 
 fn unpadded(
@@ -77,7 +79,9 @@ fn unpadded(
     } else {
         Value::Null
     };
-    if describes_itself && (ASKING_METHODS.contains(&method.as_str()) || method.starts_with("tasks/")) {
+    if describes_itself
+        && (ASKING_METHODS.contains(&method.as_str()) || method.starts_with("tasks/"))
+    {
         meta[meta::CAPABILITIES] = Offer::full(revision);
     }
     if let Some(length) = padding {

@@ -11,8 +11,18 @@ pub fn of(target: &Target) -> Vec<String> {
     let Target::Command(launch) = target else {
         return Vec::new();
     };
-    let uri = |folder: &Path| Some(Url::from_file_path(path::absolute(folder).ok()?).ok()?.into());
-    let named = launch.arguments.iter().map(Path::new).filter(|path| path.is_dir());
+    let uri = |folder: &Path| {
+        Some(
+            Url::from_file_path(path::absolute(folder).ok()?)
+                .ok()?
+                .into(),
+        )
+    };
+    let named = launch
+        .arguments
+        .iter()
+        .map(Path::new)
+        .filter(|path| path.is_dir());
     let roots: Vec<_> = named.filter_map(uri).collect();
     if roots.is_empty() && target.is_sandboxed() {
         return uri(".".as_ref()).into_iter().collect();

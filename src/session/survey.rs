@@ -28,8 +28,8 @@ pub struct Refusal {
     /// The server is alive, and speaks another revision than the one that was asked for.
     pub is_other_revision: bool,
     /// The HTTP status of the refusal.
- pub status: Option<u16>,
- waited_in_vain: bool,
+    pub status: Option<u16>,
+    waited_in_vain: bool,
 }
 
 /// Opens each era that the server speaks, in a process of its own. The handshake era comes first.
@@ -85,7 +85,7 @@ fn open_exactly(
             ),
             output: String::new(),
             is_other_revision: true,
- status: None,
+            status: None,
             waited_in_vain: false,
         }),
         Opening::Failed(refusal) => Err(refusal),
@@ -99,9 +99,15 @@ pub fn open(
     revision: Revision,
 ) -> Result<(Opening, Duration), Halt> {
     let transcript = knock(driver, timing, revision)?;
-    let mut openings = transcript.exchanges.iter().filter(|exchange| exchange.form == Form::Request);
+    let mut openings = transcript
+        .exchanges
+        .iter()
+        .filter(|exchange| exchange.form == Form::Request);
     let Some(first) = openings.rfind(|exchange| exchange.purpose == Purpose::Opening) else {
-        return Ok((Opening::Failed(channel_refusal(&transcript)), Duration::ZERO));
+        return Ok((
+            Opening::Failed(channel_refusal(&transcript)),
+            Duration::ZERO,
+        ));
     };
     let result = transcript.reply_to(first).and_then(|reply| reply.result());
     let Some(mut catalog) = result.and_then(|result| catalog_of(revision, result)) else {
@@ -109,7 +115,10 @@ pub fn open(
     };
     let endpoint = driver.target().endpoint().cloned();
     catalog.transport = transcript.transport;
-    catalog.access = endpoint.as_ref().map(|endpoint| endpoint.access()).unwrap_or_default();
+    catalog.access = endpoint
+        .as_ref()
+        .map(|endpoint| endpoint.access())
+        .unwrap_or_default();
     for listing in Listing::ALL.into_iter() {
         // Servers that forget to declare their tools still have them fuzzed.
         if catalog.declares(listing.capability) || listing == Listing::TOOLS {
@@ -137,14 +146,24 @@ fn knock(driver: &mut Driver, timing: Timing, revision: Revision) -> Result<Tran
     if transcript.ending == Some(Ending::WentMute) && driver.launcher.note_failure() {
         transcript = driver.play_fresh(&empty, timing)?;
     }
-    let is_rejected = transcript.calls.first().is_some_and(|call| matches!(call.status, Some(400..500)) && !call.was_turned_away());
-    let endpoint = driver.target().endpoint().filter(|endpoint| is_rejected && !revision.is_stateless() && !endpoint.is_legacy());
+    let is_rejected = transcript
+        .calls
+        .first()
+        .is_some_and(|call| matches!(call.status, Some(400..500)) && !call.was_turned_away());
+    let endpoint = driver
+        .target()
+        .endpoint()
+        .filter(|endpoint| is_rejected && !revision.is_stateless() && !endpoint.is_legacy());
     let Some(endpoint) = endpoint.cloned() else {
         return Ok(transcript);
     };
     endpoint.set_legacy(true);
     let legacy = driver.play_fresh(&empty, timing)?;
-    let has_endpoint = legacy.calls.iter().flat_map(|call| &call.events).any(|event| event.name == "endpoint");
+    let has_endpoint = legacy
+        .calls
+        .iter()
+        .flat_map(|call| &call.events)
+        .any(|event| event.name == "endpoint");
     endpoint.set_legacy(has_endpoint);
     Ok(if has_endpoint { legacy } else { transcript })
 }
@@ -153,7 +172,10 @@ fn knock(driver: &mut Driver, timing: Timing, revision: Revision) -> Result<Tran
 fn channel_refusal(transcript: &Transcript) -> Refusal {
     let got = transcript.received.last().map(|received| received.quote());
     Refusal {
-        reason: format!("the event stream named no endpoint on its own origin; it gave {}", got.as_deref().unwrap_or("nothing")),
+        reason: format!(
+            "the event stream named no endpoint on its own origin; it gave {}",
+            got.as_deref().unwrap_or("nothing")
+        ),
         output: text::last_lines(&transcript.stderr, 20),
         is_other_revision: false,
         status: None,
@@ -198,10 +220,15 @@ fn refusal(transcript: &Transcript, opening: &Exchange) -> Refusal {
                 bytes >> 20
             )
         }
-        (_, Some(Ending::WentMute)) if transcript.transport.is_http() => "the server cannot be reached".into(),
+        (_, Some(Ending::WentMute)) if transcript.transport.is_http() => {
+            "the server cannot be reached".into()
+        }
         (_, Some(Ending::Refused)) if transcript.calls.iter().any(|call| call.end.is_some()) => {
             let outcome = transcript.calls.last().map(|call| call.response_line());
-            format!("the server did not answer {method}: {}", outcome.unwrap_or_default())
+            format!(
+                "the server did not answer {method}: {}",
+                outcome.unwrap_or_default()
+            )
         }
         (_, Some(Ending::WentMute)) => {
             format!("the server closed stdout before it answered {method}")
@@ -221,8 +248,10 @@ fn refusal(transcript: &Transcript, opening: &Exchange) -> Refusal {
     Refusal {
         reason,
         output: text::last_lines(&(stdout + &transcript.stderr), 20),
-        is_other_revision: reply.is_some_and(|reply| reply.message.is_object() && !matches!(reply.status, Some(401 | 403 | 429))),
- status: reply.and_then(|reply| reply.status),
+        is_other_revision: reply.is_some_and(|reply| {
+            reply.message.is_object() && !matches!(reply.status, Some(401 | 403 | 429))
+        }),
+        status: reply.and_then(|reply| reply.status),
         waited_in_vain: reply.is_none() && transcript.ending == Some(Ending::Refused),
     }
 }

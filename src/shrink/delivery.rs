@@ -10,22 +10,44 @@ pub fn simplify_deliveries(shrinker: &mut Shrinker) {
     for index in 0..shrinker.best.size().0 {
         shrinker.attempt_step(index, |step| step.delivery.answers = None);
         shrinker.attempt_step(index, |step| step.delivery.follow = Follow::Yes);
-        let Some(detail) = shrinker.step(index).and_then(|step| step.delivery.http.clone()) else {
+        let Some(detail) = shrinker
+            .step(index)
+            .and_then(|step| step.delivery.http.clone())
+        else {
             continue;
         };
-        let mut attempt = |change: &dyn Fn(&mut HttpDetail)| shrinker.attempt_step(index, |step| change_detail(step, change));
-        attempt(&|http| *http = HttpDetail { verb: http.verb.take(), ..HttpDetail::default() });
+        let mut attempt = |change: &dyn Fn(&mut HttpDetail)| {
+            shrinker.attempt_step(index, |step| change_detail(step, change))
+        };
+        attempt(&|http| {
+            *http = HttpDetail {
+                verb: http.verb.take(),
+                ..HttpDetail::default()
+            }
+        });
         attempt(&|http| http.token = None);
         attempt(&|http| http.body = None);
         attempt(&|http| http.drop_after = None);
         for (name, value) in &detail.headers {
-            let mut try_value = |value: serde_json::Value| attempt(&|http| http.headers.get_mut(name).into_iter().for_each(|old| *old = value.clone()));
+            let mut try_value = |value: serde_json::Value| {
+                attempt(&|http| {
+                    http.headers
+                        .get_mut(name)
+                        .into_iter()
+                        .for_each(|old| *old = value.clone())
+                })
+            };
             if let Some(Recipe::Repeat { unit, times }) = Recipe::of(value) {
-                least(times as u128, |times| try_value(recipe::repeat(unit.clone(), times as usize)));
+                least(times as u128, |times| {
+                    try_value(recipe::repeat(unit.clone(), times as usize))
+                });
             }
             attempt(&|http| drop(http.headers.shift_remove(name)));
         }
-        if shrinker.step(index).is_some_and(|step| step.action != Action::Bodyless) {
+        if shrinker
+            .step(index)
+            .is_some_and(|step| step.action != Action::Bodyless)
+        {
             shrinker.attempt_step(index, |step| change_detail(step, &|http| http.verb = None));
         }
     }
@@ -33,5 +55,7 @@ pub fn simplify_deliveries(shrinker: &mut Shrinker) {
 
 fn change_detail(step: &mut Step, change: &dyn Fn(&mut HttpDetail)) {
     step.delivery.http.iter_mut().for_each(|http| change(http));
-    step.delivery.http.take_if(|http| **http == HttpDetail::default());
+    step.delivery
+        .http
+        .take_if(|http| **http == HttpDetail::default());
 }

@@ -38,7 +38,7 @@ pub fn shrink<'a>(case: Case, guide: Guide<'a>, test: Test<'a>) -> Case {
         let gains = shrinker.gains;
         steps::drop_steps(&mut shrinker);
         delivery::simplify_deliveries(&mut shrinker);
- steps::simplify_steps(&mut shrinker);
+        steps::simplify_steps(&mut shrinker);
         values::simplify_payloads(&mut shrinker);
         if shrinker.gains == gains {
             break;

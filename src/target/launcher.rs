@@ -55,7 +55,9 @@ impl Launcher {
     fn cold_start(&mut self) -> Result<Link, LaunchError> {
         match &self.target {
             Target::InMemory(server) => match server.start() {
-                Ok((streams, guest)) => Ok(Link::Stream(StreamLink::new(streams, None).hosting(guest).into())),
+                Ok((streams, guest)) => Ok(Link::Stream(
+                    StreamLink::new(streams, None).hosting(guest).into(),
+                )),
                 Err(cause) => Err(LaunchError::Spawn {
                     program: "the server's thread".into(),
                     cause,
@@ -63,46 +65,70 @@ impl Launcher {
             },
             Target::Command(launch) => spawn(launch),
             Target::Attached(endpoint) => {
-                let restart = endpoint.restart.as_ref().filter(|_| std::mem::take(&mut self.needs_restart));
+                let restart = endpoint
+                    .restart
+                    .as_ref()
+                    .filter(|_| std::mem::take(&mut self.needs_restart));
                 restart.map(run_restart).transpose()?;
-                Ok(Link::Http(HttpLink::attached(endpoint.clone(), restart.is_some()).into()))
+                Ok(Link::Http(
+                    HttpLink::attached(endpoint.clone(), restart.is_some()).into(),
+                ))
             }
         }
     }
 }
 
 fn has_own_network(launch: &Launch) -> bool {
-    launch.sandbox.as_ref().is_some_and(|sandbox| sandbox.has_own_network)
+    launch
+        .sandbox
+        .as_ref()
+        .is_some_and(|sandbox| sandbox.has_own_network)
 }
 
 fn spawn(launch: &Launch) -> Result<Link, LaunchError> {
-    let failed = |cause| LaunchError::Spawn { program: launch.program.clone(), cause };
+    let failed = |cause| LaunchError::Spawn {
+        program: launch.program.clone(),
+        cause,
+    };
     let Some(endpoint) = &launch.endpoint else {
         let (process, output, input) = Process::spawn(launch, None).map_err(failed)?;
-        return Ok(Link::Stream(StreamLink::new((Box::new(output), Box::new(input)), Some(process)).into()));
+        return Ok(Link::Stream(
+            StreamLink::new((Box::new(output), Box::new(input)), Some(process)).into(),
+        ));
     };
     let mut port = endpoint.given_port();
     if endpoint.needs_port {
-        let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
+        let free =
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
         port = free.map_err(failed)?.port();
     } else if !has_own_network(launch) && is_taken(port) {
         return Err(LaunchError::PortTaken(port));
     }
     let (process, output, input) = Process::spawn(launch, Some(port)).map_err(failed)?;
     process.log_also(output);
-    Ok(Link::Http(HttpLink::launched(endpoint.clone(), port, process, Box::new(input)).into()))
+    Ok(Link::Http(
+        HttpLink::launched(endpoint.clone(), port, process, Box::new(input)).into(),
+    ))
 }
 
 fn is_taken(port: u16) -> bool {
-    [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()]
-        .into_iter()
-        .any(|address| TcpListener::bind((address, port)).is_err_and(|error| error.kind() == ErrorKind::AddrInUse))
+    [
+        IpAddr::from(Ipv4Addr::LOCALHOST),
+        Ipv6Addr::LOCALHOST.into(),
+    ]
+    .into_iter()
+    .any(|address| {
+        TcpListener::bind((address, port)).is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
+    })
 }
 
 fn run_restart(command: &ShellCommand) -> Result<(), LaunchError> {
     match command.run() {
         Ok(finished) if finished.has_succeeded() => Ok(()),
-        Ok(finished) => Err(LaunchError::Restart(format!("{}\n{}", finished.exit, finished.output))),
+        Ok(finished) => Err(LaunchError::Restart(format!(
+            "{}\n{}",
+            finished.exit, finished.output
+        ))),
         Err(cause) => Err(LaunchError::Restart(cause.to_string())),
     }
 }

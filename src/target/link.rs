@@ -59,7 +59,10 @@ impl Link {
     pub fn stderr_since(&self, mark: u64) -> String {
         match self {
             Self::Stream(link) => link.stderr_since(mark),
-            Self::Http(link) => link.process().map(|process| process.stderr_since(mark)).unwrap_or_default(),
+            Self::Http(link) => link
+                .process()
+                .map(|process| process.stderr_since(mark))
+                .unwrap_or_default(),
         }
     }
 

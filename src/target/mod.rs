@@ -58,7 +58,9 @@ pub struct Launch {
 /// The server's command could not be run at all.
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
-    #[error("cannot run {program:?}: {cause}. Check the command after `--`, and that it is on PATH")]
+    #[error(
+        "cannot run {program:?}: {cause}. Check the command after `--`, and that it is on PATH"
+    )]
     Spawn { program: OsString, cause: io::Error },
     #[error(
         "port {0} is taken, so another server would be fuzzed. Stop that one, write {{port}} in --url \

@@ -45,7 +45,10 @@ pub struct Process {
 
 impl Process {
     /// `port` takes the place of `{port}` in the arguments and the variables.
-    pub fn spawn(launch: &Launch, port: Option<u16>) -> io::Result<(Self, ChildStdout, ChildStdin)> {
+    pub fn spawn(
+        launch: &Launch,
+        port: Option<u16>,
+    ) -> io::Result<(Self, ChildStdout, ChildStdin)> {
         let filled = |word: OsString| match (word.to_str(), port) {
             (Some(text), Some(port)) => text.replace(PORT_PLACEHOLDER, &port.to_string()).into(),
             _ => word,

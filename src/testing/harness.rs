@@ -307,7 +307,7 @@ fn launch(
         environment: Environment::new(variables),
         sandbox: sandbox.ok(),
         memory_cap: DEFAULT_MEMORY_CAP,
- endpoint: None,
+        endpoint: None,
     };
     Ok((Target::Command(Arc::new(launch)), unconfined))
 }

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::review::{Breach, Review};
 use crate::case::transcript::Received;
+use crate::protocol::meta;
 use crate::protocol::offer::Offer;
 use crate::protocol::rules::{self, Rule};
-use crate::protocol::meta;
 
 /// One request for sampling, elicitation or roots.
 struct Ask<'a> {
@@ -22,33 +22,71 @@ struct Ask<'a> {
 }
 
 impl Ask<'_> {
-    fn expect(&self, review: &mut Review, rule: &'static Rule, holds: bool, breach: impl FnOnce() -> Breach) {
+    fn expect(
+        &self,
+        review: &mut Review,
+        rule: &'static Rule,
+        holds: bool,
+        breach: impl FnOnce() -> Breach,
+    ) {
         review.expect_in(rule, self.received, holds, breach);
     }
 }
 
 fn asks<'a>(review: &Review<'a>) -> Vec<Ask<'a>> {
     if !review.revision.is_stateless() {
-        let requests = review.unprompted().map(|(_, received)| received).filter(|received| received.message.get("id").is_some());
-        return requests.map(|received| Ask { method: received.method(), params: received.params(), offer: received.offer, received }).collect();
+        let requests = review
+            .unprompted()
+            .map(|(_, received)| received)
+            .filter(|received| received.message.get("id").is_some());
+        return requests
+            .map(|received| Ask {
+                method: received.method(),
+                params: received.params(),
+                offer: received.offer,
+                received,
+            })
+            .collect();
     }
     let mut asks = Vec::new();
     for (exchange, received) in review.ordinary().filter(|(_, reply)| reply.is_interim()) {
         // A task asks on behalf of the call that made it.
-        let first = exchange.sequel_of.map_or(exchange, |(first, _)| &review.transcript.exchanges[first]);
+        let first = exchange
+            .sequel_of
+            .map_or(exchange, |(first, _)| &review.transcript.exchanges[first]);
         let offer = Offer::of(&first.params()["_meta"][meta::CAPABILITIES]);
-        let requests = received.message["result"]["inputRequests"].as_object().into_iter().flatten();
-        asks.extend(requests.filter_map(|(_, request)| Some(Ask { method: request["method"].as_str()?, params: &request["params"], offer, received })));
+        let requests = received.message["result"]["inputRequests"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        asks.extend(requests.filter_map(|(_, request)| {
+            Some(Ask {
+                method: request["method"].as_str()?,
+                params: &request["params"],
+                offer,
+                received,
+            })
+        }));
     }
     asks
 }
 
 pub fn check(review: &mut Review) {
     let asks = asks(review);
-    let gate = if review.revision.is_stateless() { &rules::MRTR_CAPABILITY_GATE } else { &rules::CLIENT_CAPABILITY_GATE };
+    let gate = if review.revision.is_stateless() {
+        &rules::MRTR_CAPABILITY_GATE
+    } else {
+        &rules::CLIENT_CAPABILITY_GATE
+    };
     for ask in asks.iter().filter(|ask| ask.method != "ping") {
         let is_offered = ask.offer.covers(ask.method);
-        ask.expect(review, gate, is_offered, || Breach::new(format!("The server asks for {}, which the client did not declare", ask.method)).cause(ask.method));
+        ask.expect(review, gate, is_offered, || {
+            Breach::new(format!(
+                "The server asks for {}, which the client did not declare",
+                ask.method
+            ))
+            .cause(ask.method)
+        });
         match ask.method {
             "sampling/createMessage" if is_offered => sampling::check(review, ask),
             "elicitation/create" if is_offered => elicitation::check(review, ask),

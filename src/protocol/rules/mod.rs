@@ -68,7 +68,10 @@ pub static TOPICS: &[(&str, &[&Rule])] = &[
     ("Transports", transport::RULES),
     ("HTTP", http::RULES),
     ("Lists, tools, resources and prompts", features::RULES),
-    ("Logging, progress, cancellation and subscriptions", utilities::RULES),
+    (
+        "Logging, progress, cancellation and subscriptions",
+        utilities::RULES,
+    ),
     ("What the server asks of the client", client::RULES),
     ("Tasks", tasks::RULES),
     ("Authorization", authorization::RULES),
@@ -86,7 +89,16 @@ pub fn applies(rule: &'static Rule, catalog: &Catalog) -> bool {
     let transport = catalog.transport;
     let can = match rule.id.split('-').next().unwrap_or_default() {
         "stdio" => !transport.is_http(),
-        _ if [&HTTP_ORIGIN_CHECKED, &HTTP_HOST_CHECKED, &HTTP_SERVER_ERROR, &SILENT_HTTP_NEGOTIATION].contains(&rule) => transport.is_http(),
+        _ if [
+            &HTTP_ORIGIN_CHECKED,
+            &HTTP_HOST_CHECKED,
+            &HTTP_SERVER_ERROR,
+            &SILENT_HTTP_NEGOTIATION,
+        ]
+        .contains(&rule) =>
+        {
+            transport.is_http()
+        }
         _ if *rule == SSE_ENDPOINT_EVENT => transport == Transport::Sse,
         "http" | "sse" => transport == Transport::Streamable,
         "auth" => catalog.access.has_authorization,

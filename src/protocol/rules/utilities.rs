@@ -1,7 +1,5 @@
 //! Rules on logging, progress, cancellation and subscriptions.
 
-
-
 rules! {
     LOG_CAPABILITY = "log-capability", Must, Protocol, Span::ALL,
         "Log messages are sent only if logging is declared.",

@@ -31,10 +31,19 @@ pub struct Envelope<'a> {
 impl Connection {
     /// Books a step's message, and starts its request.
     pub fn post(&mut self, envelope: Envelope, purpose: Purpose, record: &mut Record) {
-        let Envelope { body, headers, delivery, is_handmade } = envelope;
+        let Envelope {
+            body,
+            headers,
+            delivery,
+            is_handmade,
+        } = envelope;
         let plain = HttpDetail::default();
         let detail = delivery.http.as_deref().unwrap_or(&plain);
-        let verb = detail.verb.as_ref().and_then(|verb| verb.parse().ok()).unwrap_or(Method::POST);
+        let verb = detail
+            .verb
+            .as_ref()
+            .and_then(|verb| verb.parse().ok())
+            .unwrap_or(Method::POST);
         let was_unopened = self.ledger.phase == Phase::Unopened;
         let sent = self.book(&body, purpose, is_handmade, record);
         let first = &record.transcript.exchanges[sent.start];
@@ -43,11 +52,16 @@ impl Connection {
         let mut is_faithful = true;
         if self.ledger.revision.is_stateless() {
             let mirror = link.endpoint().mirror(&first.message);
-            mirror.headers.iter().for_each(|(name, value)| set(&mut outgoing.headers, name, Some(value.as_bytes())));
+            mirror
+                .headers
+                .iter()
+                .for_each(|(name, value)| set(&mut outgoing.headers, name, Some(value.as_bytes())));
             is_faithful = mirror.is_faithful || first.form == Form::Garbage;
         }
-        let is_open = matches!(self.web.session, SessionUse::None | SessionUse::Live) && self.ledger.phase != Phase::Confused;
-        let is_valid = first.excuse.is_none() || (body.is_empty() && outgoing.verb != Method::POST && !was_unopened);
+        let is_open = matches!(self.web.session, SessionUse::None | SessionUse::Live)
+            && self.ledger.phase != Phase::Confused;
+        let is_valid = first.excuse.is_none()
+            || (body.is_empty() && outgoing.verb != Method::POST && !was_unopened);
         let call = Call {
             changes: apply_changes(&mut outgoing, headers),
             token: detail.token,
@@ -57,16 +71,29 @@ impl Connection {
             verb: outgoing.verb.to_string(),
             ..Call::default()
         };
-        detail.token.inspect(|token| swap_token(&mut outgoing.headers, *token, link.endpoint()));
-        let is_tampered = !call.changes.is_empty() || call.token.is_some() || call.body.is_some_and(|style| style != BodyStyle::Slow) || outgoing.verb != Method::POST;
+        detail
+            .token
+            .inspect(|token| swap_token(&mut outgoing.headers, *token, link.endpoint()));
+        let is_tampered = !call.changes.is_empty()
+            || call.token.is_some()
+            || call.body.is_some_and(|style| style != BodyStyle::Slow)
+            || outgoing.verb != Method::POST;
         outgoing.is_regular = !is_tampered && first.excuse.is_none();
         (outgoing.style, outgoing.split_at) = (detail.body, delivery.split_at.clone());
-        let cancelled = (first.method() == "notifications/cancelled").then(|| first.params()["requestId"].clone());
+        let cancelled = (first.method() == "notifications/cancelled")
+            .then(|| first.params()["requestId"].clone());
         let ends_session = outgoing.verb == Method::DELETE && self.web.session == SessionUse::Live;
         for index in sent.clone() {
             let exchange = &mut record.transcript.exchanges[index];
-            let oddity = call.oddity().or((call.session == SessionUse::Ended).then(|| "a request in an ended session".into()));
-            exchange.dress = oddity.map(|oddity| Box::new(Dress { oddity, request_line: call.request_line() }));
+            let oddity =
+                call.oddity().or((call.session == SessionUse::Ended)
+                    .then(|| "a request in an ended session".into()));
+            exchange.dress = oddity.map(|oddity| {
+                Box::new(Dress {
+                    oddity,
+                    request_line: call.request_line(),
+                })
+            });
             if body.is_empty() && outgoing.verb != Method::POST {
                 exchange.excuse = None;
             }
@@ -82,7 +109,12 @@ impl Connection {
             self.excuse_pending(&rules::SILENT_HTTP_NEGOTIATION, record);
         }
         outgoing.body = body.into();
-        let flight = Flight { exchanges: sent, drop_after: detail.drop_after, may_resume: delivery.follow != Follow::No, ..Flight::default() };
+        let flight = Flight {
+            exchanges: sent,
+            drop_after: detail.drop_after,
+            may_resume: delivery.follow != Follow::No,
+            ..Flight::default()
+        };
         self.launch(outgoing, call, flight, record);
         if let Some(id) = cancelled.filter(|_| self.ledger.revision.is_stateless()) {
             self.hang_up_on(&id, record);
@@ -91,7 +123,8 @@ impl Connection {
 
     /// In the stateless era, closing a request's stream is what cancels it.
     fn hang_up_on(&mut self, id: &Value, record: &mut Record) {
-        let is_it = |exchange: &Exchange| exchange.form == Form::Request && exchange.message["id"] == *id;
+        let is_it =
+            |exchange: &Exchange| exchange.form == Form::Request && exchange.message["id"] == *id;
         if let Some(index) = record.transcript.exchanges.iter().rposition(is_it) {
             self.hang_up_where(record, |flight| flight.exchanges.contains(&index));
         }
@@ -99,15 +132,28 @@ impl Connection {
 
     pub(super) fn post_answer(&mut self, frame: Vec<u8>, is_sound: bool, record: &mut Record) {
         let Some(link) = self.link.http() else { return };
-        let outgoing = Outgoing { body: frame.into(), ..self.regular(link, Method::POST) };
-        let call = Call { role: Role::Answer, session: self.web.session, is_sound, ..Call::default() };
+        let outgoing = Outgoing {
+            body: frame.into(),
+            ..self.regular(link, Method::POST)
+        };
+        let call = Call {
+            role: Role::Answer,
+            session: self.web.session,
+            is_sound,
+            ..Call::default()
+        };
         self.launch(outgoing, call, Flight::default(), record);
     }
 
     /// Asks for the GET stream, and gives the index of the call.
     pub fn open_channel(&mut self, record: &mut Record) -> Option<usize> {
         let outgoing = self.regular(self.link.http()?, Method::GET);
-        let call = Call { role: Role::Channel, session: self.web.session, is_sound: true, ..Call::default() };
+        let call = Call {
+            role: Role::Channel,
+            session: self.web.session,
+            is_sound: true,
+            ..Call::default()
+        };
         self.web.has_lost_channel = false;
         Some(self.launch(outgoing, call, Flight::default(), record))
     }
@@ -115,28 +161,68 @@ impl Connection {
     /// Asks for the rest of a stream that ended before its response.
     pub(super) fn resume(&mut self, cut: Flight, delay: Duration, record: &mut Record) {
         let Some(link) = self.link.http() else { return };
-        let mut outgoing = Outgoing { delay, ..self.regular(link, Method::GET) };
-        set(&mut outgoing.headers, headers::LAST_EVENT, cut.last_event.as_deref().map(str::as_bytes));
-        let call = Call { role: Role::Resume, session: self.web.session, ..Call::default() };
-        let flight = Flight { status: None, is_stream: false, drop_after: None, resumptions: cut.resumptions + 1, ..cut };
+        let mut outgoing = Outgoing {
+            delay,
+            ..self.regular(link, Method::GET)
+        };
+        set(
+            &mut outgoing.headers,
+            headers::LAST_EVENT,
+            cut.last_event.as_deref().map(str::as_bytes),
+        );
+        let call = Call {
+            role: Role::Resume,
+            session: self.web.session,
+            ..Call::default()
+        };
+        let flight = Flight {
+            status: None,
+            is_stream: false,
+            drop_after: None,
+            resumptions: cut.resumptions + 1,
+            ..cut
+        };
         self.launch(outgoing, call, flight, record);
     }
 
     /// Asks for a document, with no credentials, or notes that we may not. Gives the index of the call.
     pub fn fetch(&mut self, url: Url, role: Role, is_allowed: bool, record: &mut Record) -> usize {
-        let call = Call { role, url: url.to_string(), ..Call::default() };
+        let call = Call {
+            role,
+            url: url.to_string(),
+            ..Call::default()
+        };
         if !is_allowed {
-            return record.add_call(Call { end: Some(End::Withheld), ..call });
+            return record.add_call(Call {
+                end: Some(End::Withheld),
+                ..call
+            });
         }
         let accept = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(JSON))]);
-        let outgoing = Outgoing { is_regular: false, ..Outgoing::new(Method::GET, url, accept) };
+        let outgoing = Outgoing {
+            is_regular: false,
+            ..Outgoing::new(Method::GET, url, accept)
+        };
         self.launch(outgoing, call, Flight::default(), record)
     }
 
     /// Ends the session outside any case. Gives the index of the call, if there is a session.
     pub fn take_leave(&mut self, record: &mut Record) -> Option<usize> {
-        let outgoing = self.regular(self.link.http().filter(|_| self.web.session == SessionUse::Live)?, Method::DELETE);
-        Some(self.launch(outgoing, Call { role: Role::Answer, ..Call::default() }, Flight::default(), record))
+        let outgoing = self.regular(
+            self.link
+                .http()
+                .filter(|_| self.web.session == SessionUse::Live)?,
+            Method::DELETE,
+        );
+        Some(self.launch(
+            outgoing,
+            Call {
+                role: Role::Answer,
+                ..Call::default()
+            },
+            Flight::default(),
+            record,
+        ))
     }
 
     /// A correct request of this session, but for what depends on its body.
@@ -145,26 +231,43 @@ impl Connection {
         if verb == Method::GET {
             own.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
         } else {
-            own.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+            own.insert(
+                ACCEPT,
+                HeaderValue::from_static("application/json, text/event-stream"),
+            );
         }
         if verb != Method::GET && verb != Method::DELETE {
             own.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
         }
-        set(&mut own, headers::SESSION, self.web.session_id.as_ref().map(HeaderValue::as_bytes));
+        set(
+            &mut own,
+            headers::SESSION,
+            self.web.session_id.as_ref().map(HeaderValue::as_bytes),
+        );
         let revision = self.ledger.revision;
-        if revision >= Revision::Jun2025 && !revision.is_stateless() && self.ledger.phase != Phase::Unopened {
+        if revision >= Revision::Jun2025
+            && !revision.is_stateless()
+            && self.ledger.phase != Phase::Unopened
+        {
             set(&mut own, headers::VERSION, Some(revision.date().as_bytes()));
         }
         own.extend(link.endpoint().headers.clone());
         let posts = self.web.transport == Transport::Sse && verb != Method::GET;
-        let url = self.web.post_url.clone().filter(|_| posts).unwrap_or_else(|| link.url());
+        let url = self
+            .web
+            .post_url
+            .clone()
+            .filter(|_| posts)
+            .unwrap_or_else(|| link.url());
         Outgoing::new(verb, url, own)
     }
 }
 
 /// A name or a value that HTTP cannot carry leaves the header out.
 fn set(headers: &mut HeaderMap, name: &str, value: Option<&[u8]>) {
-    let Ok(name) = name.parse::<HeaderName>() else { return };
+    let Ok(name) = name.parse::<HeaderName>() else {
+        return;
+    };
     match value.and_then(|value| HeaderValue::from_bytes(value).ok()) {
         Some(value) => headers.insert(name, value),
         None => headers.remove(name),
@@ -174,14 +277,20 @@ fn set(headers: &mut HeaderMap, name: &str, value: Option<&[u8]>) {
 fn apply_changes(outgoing: &mut Outgoing, wanted: Vec<(&str, Option<Vec<u8>>)>) -> Vec<Change> {
     let mut changes = Vec::new();
     for (name, value) in wanted {
-        let current = |headers: &HeaderMap| Some(String::from_utf8_lossy(headers.get(name)?.as_bytes()).into_owned());
+        let current = |headers: &HeaderMap| {
+            Some(String::from_utf8_lossy(headers.get(name)?.as_bytes()).into_owned())
+        };
         let regular = current(&outgoing.headers);
         set(&mut outgoing.headers, name, value.as_deref());
         let sent = current(&outgoing.headers);
         let is_lower_case = !name.contains(char::is_uppercase);
         outgoing.has_lower_case_names |= is_lower_case;
         if sent != regular || (is_lower_case && sent.is_some()) {
-            changes.push(Change { name: name.into(), sent, regular });
+            changes.push(Change {
+                name: name.into(),
+                sent,
+                regular,
+            });
         }
     }
     changes
@@ -195,5 +304,9 @@ fn swap_token(headers: &mut HeaderMap, token: Token, endpoint: &Endpoint) {
         Token::Weak => endpoint.weak_token.as_deref(),
     };
     let value = credential.map(|credential| format!("Bearer {credential}"));
-    set(headers, AUTHORIZATION.as_str(), value.as_deref().map(str::as_bytes));
+    set(
+        headers,
+        AUTHORIZATION.as_str(),
+        value.as_deref().map(str::as_bytes),
+    );
 }

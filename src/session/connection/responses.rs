@@ -39,8 +39,12 @@ impl Connection {
             Part::Unreachable(reason) => return self.take_end(flight, End::Broken(reason), record),
         };
         let exchanges = &record.transcript.exchanges[flight.exchanges.clone()];
-        flight.is_lingering |= !exchanges.is_empty() && exchanges.iter().all(|exchange| exchange.reply.is_some());
-        let is_dropped = flight.is_stream && flight.drop_after.is_some_and(|count| flight.events >= count);
+        flight.is_lingering |=
+            !exchanges.is_empty() && exchanges.iter().all(|exchange| exchange.reply.is_some());
+        let is_dropped = flight.is_stream
+            && flight
+                .drop_after
+                .is_some_and(|count| flight.events >= count);
         self.web.flights.insert(id, flight);
         if let Some(flight) = is_dropped.then(|| self.hang_up(id, record)).flatten() {
             self.take_end(flight, End::Dropped, record);
@@ -48,12 +52,25 @@ impl Connection {
         heard
     }
 
-    fn take_head(&mut self, flight: &mut Flight, status: u16, headers: HeaderMap, record: &mut Record) -> Heard {
+    fn take_head(
+        &mut self,
+        flight: &mut Flight,
+        status: u16,
+        headers: HeaderMap,
+        record: &mut Record,
+    ) -> Heard {
         self.is_up = true;
         let has_succeeded = (200..300).contains(&status);
-        (flight.status, flight.is_stream) = (Some(status), has_succeeded && has_media_type(&headers, EVENT_STREAM));
+        (flight.status, flight.is_stream) = (
+            Some(status),
+            has_succeeded && has_media_type(&headers, EVENT_STREAM),
+        );
         if let Some(link) = self.link.http().filter(|_| status == 429) {
-            link.endpoint().hold_back(retry_after(&headers).unwrap_or(USUAL_RETRY_AFTER).min(LONGEST_RETRY_AFTER));
+            link.endpoint().hold_back(
+                retry_after(&headers)
+                    .unwrap_or(USUAL_RETRY_AFTER)
+                    .min(LONGEST_RETRY_AFTER),
+            );
         }
         let Some(call) = flight.call.map(|index| &mut record.transcript.calls[index]) else {
             return Heard::Other;
@@ -61,8 +78,13 @@ impl Connection {
         (call.status, call.headers) = (Some(status), headers);
         let call = &record.transcript.calls[flight.call.unwrap_or_default()];
         let first = record.transcript.exchanges[flight.exchanges.clone()].first();
-        let opens = first.is_some_and(|first| first.method() == "initialize" && first.phase == Phase::Unopened);
-        if let Some(id) = call.headers.get(headers::SESSION).filter(|_| opens && has_succeeded) {
+        let opens = first
+            .is_some_and(|first| first.method() == "initialize" && first.phase == Phase::Unopened);
+        if let Some(id) = call
+            .headers
+            .get(headers::SESSION)
+            .filter(|_| opens && has_succeeded)
+        {
             (self.web.session_id, self.web.session) = (Some(id.clone()), SessionUse::Live);
         }
         self.follow_session(call, status);
@@ -76,9 +98,16 @@ impl Connection {
     }
 
     fn follow_session(&mut self, call: &Call, status: u16) {
-        let names_own = !call.changes.iter().any(|change| change.is(headers::SESSION));
+        let names_own = !call
+            .changes
+            .iter()
+            .any(|change| change.is(headers::SESSION));
         if call.verb == "DELETE" && call.session == SessionUse::Live {
-            self.web.session = if call.has_succeeded() && names_own { SessionUse::Ended } else { SessionUse::Live };
+            self.web.session = if call.has_succeeded() && names_own {
+                SessionUse::Ended
+            } else {
+                SessionUse::Live
+            };
             // What was opened without it may have ended with it.
             self.web.is_spent |= call.has_succeeded() && !names_own;
         } else if status == 404 && call.verb == "POST" && names_own && self.web.has_session() {
@@ -87,23 +116,35 @@ impl Connection {
     }
 
     fn take_body(&mut self, flight: &Flight, body: Line, record: &mut Record) -> Heard {
-        let Some(index) = flight.call else { return Heard::Other };
+        let Some(index) = flight.call else {
+            return Heard::Other;
+        };
         record.transcript.calls[index].body_size = body.bytes.len();
         let mut received = self.read(body, record);
-        (received.via, received.status) = (Some(index), flight.status.filter(|status| *status != 200));
+        (received.via, received.status) =
+            (Some(index), flight.status.filter(|status| *status != 200));
         let call = &mut record.transcript.calls[index];
         if matches!(flight.role, Role::ResourceMetadata | Role::ServerMetadata) {
             call.document = received.message;
             return Heard::Progress;
         }
-        if let Some(location) = call.header(LOCATION.as_str()).filter(|_| matches!(call.status, Some(300..400))) {
+        if let Some(location) = call
+            .header(LOCATION.as_str())
+            .filter(|_| matches!(call.status, Some(300..400)))
+        {
             received.text = format!("to {location}, which is not followed");
         }
         let (has_succeeded, is_turned_away) = (call.has_succeeded(), call.was_turned_away());
         let leading = received.message.get(0).unwrap_or(&received.message);
         // The error of a proxy or a framework may have an id too.
-        let is_message = is_meant_as_message(leading) && (has_succeeded || leading.get("jsonrpc").is_some());
-        let Some(first) = flight.exchanges.clone().next().filter(|_| flight.role == Role::Message) else {
+        let is_message =
+            is_meant_as_message(leading) && (has_succeeded || leading.get("jsonrpc").is_some());
+        let Some(first) = flight
+            .exchanges
+            .clone()
+            .next()
+            .filter(|_| flight.role == Role::Message)
+        else {
             if !has_succeeded && flight.role == Role::Answer {
                 self.excuse_pending(&rules::SILENT_TIMING, record);
             }
@@ -117,7 +158,11 @@ impl Connection {
         if has_succeeded && (received.text.is_empty() || self.web.transport == Transport::Sse) {
             return Heard::Other;
         }
-        if has_succeeded && is_request && received.status != Some(202) && (is_message || exchange.is_owed()) {
+        if has_succeeded
+            && is_request
+            && received.status != Some(202)
+            && (is_message || exchange.is_owed())
+        {
             return self.take(received, record);
         }
         if exchange.in_batch && !has_succeeded && !is_turned_away && !self.web.is_spent {
@@ -126,14 +171,18 @@ impl Connection {
         }
         // What is left is the outcome of this HTTP request, whatever id it names.
         let names_it = is_request && is_message && received.message["id"] == exchange.message["id"];
-        let is_for_headers = received.error_code() == Some(code::HEADER_MISMATCH) && self.ledger.revision.is_stateless();
+        let is_for_headers = received.error_code() == Some(code::HEADER_MISMATCH)
+            && self.ledger.revision.is_stateless();
         let excuse = match () {
             _ if is_turned_away || self.web.is_spent => Some(&rules::SILENT_HTTP_NEGOTIATION),
             _ if is_for_headers => Some(&rules::SILENT_HTTP_NEGOTIATION),
             _ => (!names_it).then_some(&rules::RPC_UNREADABLE_ID),
         };
         if let Some(rule) = excuse {
-            flight.exchanges.clone().for_each(|index| self.excuse(index, rule, record));
+            flight
+                .exchanges
+                .clone()
+                .for_each(|index| self.excuse(index, rule, record));
         }
         if names_it {
             return self.take(received, record);
@@ -147,25 +196,57 @@ impl Connection {
     }
 
     fn take_event(&mut self, flight: &mut Flight, event: SseEvent, record: &mut Record) -> Heard {
-        let SseEvent { name, id, retry, data } = event;
+        let SseEvent {
+            name,
+            id,
+            retry,
+            data,
+        } = event;
         let data = data.filter(|data| !data.bytes.trim_ascii().is_empty());
         flight.events += 1;
-        flight.last_event = id.clone().or(flight.last_event.take()).filter(|id| !id.is_empty());
+        flight.last_event = id
+            .clone()
+            .or(flight.last_event.take())
+            .filter(|id| !id.is_empty());
         flight.retry = retry.or(flight.retry);
         if flight.call.is_none() && flight.role == Role::Channel {
-            flight.call = Some(record.add_call(Call { role: Role::Channel, verb: "GET".into(), status: flight.status, ..Call::default() }));
+            flight.call = Some(record.add_call(Call {
+                role: Role::Channel,
+                verb: "GET".into(),
+                status: flight.status,
+                ..Call::default()
+            }));
         }
         let is_message = matches!(name.as_str(), "" | "message");
-        let names_endpoint = name == "endpoint" && flight.role == Role::Channel && self.web.transport == Transport::Sse;
-        let marks = flight.call.map(|index| &mut record.transcript.calls[index].events);
+        let names_endpoint = name == "endpoint"
+            && flight.role == Role::Channel
+            && self.web.transport == Transport::Sse;
+        let marks = flight
+            .call
+            .map(|index| &mut record.transcript.calls[index].events);
         if let Some(marks) = marks.filter(|marks| marks.len() < MOST_EVENT_MARKS) {
-            marks.push(EventMark { name, id, retry, is_empty: data.is_none() });
+            marks.push(EventMark {
+                name,
+                id,
+                retry,
+                is_empty: data.is_none(),
+            });
         }
-        let Some(data) = data else { return Heard::Other };
+        let Some(data) = data else {
+            return Heard::Other;
+        };
         let mut received = self.read(data, record);
         received.via = flight.call;
-        if let Some(url) = self.link.http().map(|link| link.url()).filter(|_| names_endpoint) {
-            self.web.post_url = url.join(received.text.trim()).ok().filter(|named| named.origin() == url.origin());
+        if let Some(url) = self
+            .link
+            .http()
+            .map(|link| link.url())
+            .filter(|_| names_endpoint)
+        {
+            self.web.post_url = url
+                .join(received.text.trim())
+                .ok()
+                .filter(|named| named.origin() == url.origin());
         }
         if !is_message {
             record.add(as_page(received));
@@ -196,7 +277,9 @@ impl Connection {
         let unanswered: Vec<_> = flight.exchanges.clone().filter(is_unanswered).collect();
         let was_accepted = matches!(flight.status, Some(200..300));
         // Each of these has a rule of its own, and none is a request that the server sits on.
-        if !is_legacy && (flight.is_stream || flight.status == Some(202) || flight.role == Role::Resume) {
+        if !is_legacy
+            && (flight.is_stream || flight.status == Some(202) || flight.role == Role::Resume)
+        {
             for &index in &unanswered {
                 if record.transcript.exchanges[index].is_owed() {
                     self.excuse(index, &rules::SILENT_TIMING, record);
@@ -204,16 +287,25 @@ impl Connection {
             }
         }
         let delay = flight.retry.unwrap_or(USUAL_RETRY);
-        let can_resume = flight.is_stream && flight.may_resume && flight.last_event.is_some() && flight.resumptions < MOST_RESUMPTIONS;
-        let wants_rest = unanswered.iter().any(|index| !record.transcript.is_cancelled(*index));
-        let has_session = matches!(self.web.session, SessionUse::None | SessionUse::Live) && !self.ledger.revision.is_stateless();
+        let can_resume = flight.is_stream
+            && flight.may_resume
+            && flight.last_event.is_some()
+            && flight.resumptions < MOST_RESUMPTIONS;
+        let wants_rest = unanswered
+            .iter()
+            .any(|index| !record.transcript.is_cancelled(*index));
+        let has_session = matches!(self.web.session, SessionUse::None | SessionUse::Live)
+            && !self.ledger.revision.is_stateless();
         if can_resume && wants_rest && has_session && delay <= LONGEST_RETRY {
             self.web.resumes_at = Some(Instant::now() + delay);
             self.resume(flight, delay, record);
             return Heard::Progress;
         }
         for index in flight.exchanges {
-            let comes_on_channel = is_legacy && was_accepted && unanswered.contains(&index) && record.transcript.exchanges[index].binds_reply();
+            let comes_on_channel = is_legacy
+                && was_accepted
+                && unanswered.contains(&index)
+                && record.transcript.exchanges[index].binds_reply();
             if !comes_on_channel {
                 record.settle(index);
             }
@@ -224,7 +316,10 @@ impl Connection {
 
 /// Whether the server has sent this message before on another stream, or we asked it to again.
 pub(super) fn is_repeat(received: &Received, transcript: &Transcript) -> bool {
-    let Some(call) = received.via.filter(|_| matches!(received.tie, Tie::Again | Tie::ReusedId | Tie::Repeat)) else {
+    let Some(call) = received
+        .via
+        .filter(|_| matches!(received.tie, Tie::Again | Tie::ReusedId | Tie::Repeat))
+    else {
         return received.tie == Tie::Repeat;
     };
     let is_twin = |earlier: &Received| earlier.via != received.via && earlier.text == received.text;
@@ -244,8 +339,13 @@ fn as_page(mut received: Received) -> Received {
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
     let until_date = || {
-        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+        let date = jiff::fmt::rfc2822::DateTimeParser::new()
+            .parse_timestamp(text)
+            .ok()?;
         date.duration_since(jiff::Timestamp::now()).try_into().ok()
     };
-    text.parse().ok().map(Duration::from_secs).or_else(until_date)
+    text.parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(until_date)
 }

@@ -63,7 +63,10 @@ impl Web {
             Some(_) => Transport::Streamable,
             None => Transport::Stdio,
         };
-        Self { transport, ..Self::default() }
+        Self {
+            transport,
+            ..Self::default()
+        }
     }
 
     pub fn has_session(&self) -> bool {
@@ -71,7 +74,9 @@ impl Web {
     }
 
     pub fn has_channel(&self) -> bool {
-        let is_channel = |flight: &Flight| flight.role == Role::Channel && flight.status.is_none_or(|_| flight.is_stream);
+        let is_channel = |flight: &Flight| {
+            flight.role == Role::Channel && flight.status.is_none_or(|_| flight.is_stream)
+        };
         self.transport == Transport::Stdio || self.flights.values().any(is_channel)
     }
 
@@ -94,8 +99,18 @@ impl Connection {
         let mut lingering = 0;
         for (id, flight) in std::mem::take(&mut self.web.flights).into_iter().rev() {
             lingering += usize::from(flight.is_lingering);
-            if flight.role == Role::Channel || flight.role == Role::Answer || (flight.is_lingering && lingering <= MOST_LINGERING) {
-                self.web.flights.insert(id, Flight { call: None, exchanges: 0..0, ..flight });
+            if flight.role == Role::Channel
+                || flight.role == Role::Answer
+                || (flight.is_lingering && lingering <= MOST_LINGERING)
+            {
+                self.web.flights.insert(
+                    id,
+                    Flight {
+                        call: None,
+                        exchanges: 0..0,
+                        ..flight
+                    },
+                );
             } else if let Link::Http(link) = &mut self.link {
                 link.hang_up(id);
             }
@@ -111,9 +126,16 @@ impl Connection {
     }
 
     pub fn hang_up_where(&mut self, record: &mut Record, is_unwanted: impl Fn(&Flight) -> bool) {
-        let unwanted = self.web.flights.iter().filter(|(_, flight)| is_unwanted(flight));
+        let unwanted = self
+            .web
+            .flights
+            .iter()
+            .filter(|(_, flight)| is_unwanted(flight));
         for id in unwanted.map(|(id, _)| *id).collect::<Vec<_>>() {
-            self.hang_up(id, record).into_iter().flat_map(|flight| flight.exchanges).for_each(|index| record.settle(index));
+            self.hang_up(id, record)
+                .into_iter()
+                .flat_map(|flight| flight.exchanges)
+                .for_each(|index| record.settle(index));
         }
     }
 
@@ -129,12 +151,32 @@ impl Connection {
     }
 
     /// Starts a request, and gives the index of its call.
-    pub(super) fn launch(&mut self, outgoing: Outgoing, call: Call, flight: Flight, record: &mut Record) -> usize {
-        let flight = Flight { role: call.role, is_replay: call.role == Role::Message && call.asks_for_replay(), ..flight };
+    pub(super) fn launch(
+        &mut self,
+        outgoing: Outgoing,
+        call: Call,
+        flight: Flight,
+        record: &mut Record,
+    ) -> usize {
+        let flight = Flight {
+            role: call.role,
+            is_replay: call.role == Role::Message && call.asks_for_replay(),
+            ..flight
+        };
         let exchange = flight.exchanges.clone().next();
-        let index = record.add_call(Call { verb: outgoing.verb.to_string(), exchange, ..call });
+        let index = record.add_call(Call {
+            verb: outgoing.verb.to_string(),
+            exchange,
+            ..call
+        });
         if let Link::Http(link) = &mut self.link {
-            self.web.flights.insert(link.start(outgoing), Flight { call: Some(index), ..flight });
+            self.web.flights.insert(
+                link.start(outgoing),
+                Flight {
+                    call: Some(index),
+                    ..flight
+                },
+            );
         }
         index
     }

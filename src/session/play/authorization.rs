@@ -12,18 +12,32 @@ impl Player<'_> {
             return;
         };
         let calls = &self.record.transcript.calls;
-        let Some(refusal) = calls.iter().filter(|call| matches!(call.status, Some(401 | 403))).max_by_key(|call| call.status == Some(401)) else {
+        let Some(refusal) = calls
+            .iter()
+            .filter(|call| matches!(call.status, Some(401 | 403)))
+            .max_by_key(|call| call.status == Some(401))
+        else {
             return;
         };
-        let named = Challenge::of(&refusal.headers).and_then(|challenge| endpoint.join(&challenge.resource_metadata?).ok());
-        let places = named.into_iter().chain(resource_metadata_urls(&endpoint)).collect();
-        let issuer = match self.fetch_first(places, Role::ResourceMetadata, &endpoint).await {
-            Some(found) => self.record.transcript.calls[found].document["authorization_servers"][0].as_str().map(Url::parse),
+        let named = Challenge::of(&refusal.headers)
+            .and_then(|challenge| endpoint.join(&challenge.resource_metadata?).ok());
+        let places = named
+            .into_iter()
+            .chain(resource_metadata_urls(&endpoint))
+            .collect();
+        let issuer = match self
+            .fetch_first(places, Role::ResourceMetadata, &endpoint)
+            .await
+        {
+            Some(found) => self.record.transcript.calls[found].document["authorization_servers"][0]
+                .as_str()
+                .map(Url::parse),
             None => Some(endpoint.join("/")),
         };
         if let Some(Ok(issuer)) = issuer {
             let places = server_metadata_urls(&issuer, self.connection.ledger.revision);
-            self.fetch_first(places, Role::ServerMetadata, &endpoint).await;
+            self.fetch_first(places, Role::ServerMetadata, &endpoint)
+                .await;
         }
     }
 

@@ -43,11 +43,18 @@ impl Player<'_> {
             index = self.send(&opening, Purpose::Opening).await.start;
             self.wait_for([index], self.allowance(0)).await;
             self.record.stamp(index);
-            if self.reply_at(index).is_none_or(|reply| reply.status != Some(429)) {
+            if self
+                .reply_at(index)
+                .is_none_or(|reply| reply.status != Some(429))
+            {
                 break;
             }
         }
-        if self.reply_at(index).and_then(|reply| reply.result()).is_none() {
+        if self
+            .reply_at(index)
+            .and_then(|reply| reply.result())
+            .is_none()
+        {
             self.record.transcript.ending.get_or_insert(Ending::Refused);
         } else if !revision.is_stateless() {
             self.confirm_handshake(Purpose::Opening).await;
@@ -59,13 +66,18 @@ impl Player<'_> {
 
     pub(super) async fn confirm_handshake(&mut self, purpose: Purpose) {
         for _ in 0..=MOST_RESENDS {
-            let sent = self.send(&Step::notify("notifications/initialized", None), purpose).await;
+            let sent = self
+                .send(&Step::notify("notifications/initialized", None), purpose)
+                .await;
             if !self.connection.is_http() {
                 return;
             }
             // The next request must not overtake it.
             self.wait_for(sent.clone(), self.allowance(0)).await;
-            if self.reply_at(sent.start).is_none_or(|reply| reply.status != Some(429)) {
+            if self
+                .reply_at(sent.start)
+                .is_none_or(|reply| reply.status != Some(429))
+            {
                 return;
             }
         }
@@ -73,7 +85,11 @@ impl Player<'_> {
 
     pub(super) async fn open_channel(&mut self) {
         let is_legacy = self.connection.web.transport == Transport::Sse;
-        let allowance = if is_legacy { self.allowance(0) } else { CHANNEL_GRACE };
+        let allowance = if is_legacy {
+            self.allowance(0)
+        } else {
+            CHANNEL_GRACE
+        };
         if let Some(call) = self.connection.open_channel(self.record) {
             self.wait_for_call(call, allowance).await;
         }
@@ -87,9 +103,16 @@ impl Player<'_> {
 
     /// One session can be well while the server takes no other.
     pub(super) async fn try_fresh_session(&mut self) {
-        if self.connection.web.has_session() && self.connection.ledger.phase == Phase::Ready && !self.is_over() {
+        if self.connection.web.has_session()
+            && self.connection.ledger.phase == Phase::Ready
+            && !self.is_over()
+        {
             self.record.transcript.has_channel &= self.connection.web.has_channel();
-            if let Some(call) = self.is_attached().then(|| self.connection.take_leave(self.record)).flatten() {
+            if let Some(call) = self
+                .is_attached()
+                .then(|| self.connection.take_leave(self.record))
+                .flatten()
+            {
                 self.wait_for_call(call, LEAVE_GRACE).await;
             }
             self.reopen().await;
@@ -110,7 +133,10 @@ impl Player<'_> {
         self.timing.reply = usual;
         self.unfenced = self.exchanges().len();
         let transcript = &mut self.record.transcript;
-        let is_policy = transcript.calls.last().is_some_and(|call| call.was_turned_away() || call.status == Some(503));
+        let is_policy = transcript
+            .calls
+            .last()
+            .is_some_and(|call| call.was_turned_away() || call.status == Some(503));
         if transcript.ending == Some(Ending::Refused) && !is_policy {
             transcript.ending = Some(Ending::Wedged { unread: 0 });
         }
@@ -120,9 +146,18 @@ impl Player<'_> {
     pub(super) async fn end_listens(&mut self) {
         for index in 0..self.exchanges().len() {
             let exchange = &self.exchanges()[index];
-            let is_open = exchange.method() == "subscriptions/listen" && exchange.is_owed() && exchange.reply.is_none();
-            if is_open && exchange.connection == self.record.connection && !self.record.transcript.is_cancelled(index) && !self.is_over() {
-                let cancel = Step::notify("notifications/cancelled", json!({"requestId": exchange.message["id"]}));
+            let is_open = exchange.method() == "subscriptions/listen"
+                && exchange.is_owed()
+                && exchange.reply.is_none();
+            if is_open
+                && exchange.connection == self.record.connection
+                && !self.record.transcript.is_cancelled(index)
+                && !self.is_over()
+            {
+                let cancel = Step::notify(
+                    "notifications/cancelled",
+                    json!({"requestId": exchange.message["id"]}),
+                );
                 self.exchange(&cancel, Purpose::Fence).await;
             }
         }
@@ -135,6 +170,8 @@ pub async fn take_leave(mut connection: Connection) {
     connection.begin_case();
     if let Some(call) = connection.take_leave(&mut record) {
         let deadline = Instant::now() + LEAVE_GRACE;
-        while connection.web.is_awaited(call) && connection.hear(deadline, &mut record).await != Heard::Nothing {}
+        while connection.web.is_awaited(call)
+            && connection.hear(deadline, &mut record).await != Heard::Nothing
+        {}
     }
 }

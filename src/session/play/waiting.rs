@@ -27,19 +27,35 @@ impl Player<'_> {
     /// Sends a step and waits for the replies that it is owed, and on HTTP for each status.
     pub(super) async fn exchange(&mut self, step: &Step, purpose: Purpose) -> Range<usize> {
         let sent = self.send(step, purpose).await;
-        let awaited: Vec<_> = sent.clone().filter(|index| self.is_awaited(*index)).collect();
+        let awaited: Vec<_> = sent
+            .clone()
+            .filter(|index| self.is_awaited(*index))
+            .collect();
         let bytes = match self.connection.is_http() {
-            true => self.exchanges()[sent.clone()].iter().map(|exchange| exchange.size).sum(),
+            true => self.exchanges()[sent.clone()]
+                .iter()
+                .map(|exchange| exchange.size)
+                .sum(),
             false => self.connection.link.unwritten(),
         };
         let blocks = step.method() == Some("tasks/result");
-        let allowance = self.allowance(bytes) + if blocks { self.timing.patience } else { Duration::ZERO };
+        let allowance = self.allowance(bytes)
+            + if blocks {
+                self.timing.patience
+            } else {
+                Duration::ZERO
+            };
         self.wait_for(awaited.iter().copied(), allowance).await;
         let is_missing = |player: &Self, index: usize| {
             let exchange = &player.exchanges()[index];
-            exchange.is_owed() && exchange.reply.is_none() && exchange.method() != "subscriptions/listen"
+            exchange.is_owed()
+                && exchange.reply.is_none()
+                && exchange.method() != "subscriptions/listen"
         };
-        let overdue: Vec<_> = awaited.into_iter().filter(|index| is_missing(self, *index)).collect();
+        let overdue: Vec<_> = awaited
+            .into_iter()
+            .filter(|index| is_missing(self, *index))
+            .collect();
         if overdue.is_empty() || self.is_over() {
             return sent;
         }
@@ -47,7 +63,8 @@ impl Player<'_> {
             self.replace_spent_session().await;
         } else {
             let fence = self.send_fence().await;
-            self.wait_for(overdue.iter().copied().chain([fence]), self.timing.patience).await;
+            self.wait_for(overdue.iter().copied().chain([fence]), self.timing.patience)
+                .await;
             if self.reply_at(fence).is_none() && !self.fence_holds(self.timing.reply).await {
                 self.declare_wedged();
             }
@@ -64,22 +81,28 @@ impl Player<'_> {
     fn is_awaited(&self, index: usize) -> bool {
         let exchange = &self.exchanges()[index];
         let expects_reply = exchange.is_owed() || exchange.excuse == Some(&rules::SILENT_TIMING);
-        (expects_reply || self.connection.is_http()) && !(exchange.form == Form::Request && self.record.transcript.is_cancelled(index))
+        (expects_reply || self.connection.is_http())
+            && !(exchange.form == Form::Request && self.record.transcript.is_cancelled(index))
     }
 
     /// Whether anything since the last fence was other than a valid request with a plain result.
     pub(super) fn is_in_doubt(&self) -> bool {
         let transcript = &self.record.transcript;
         let is_settled = |exchange: &Exchange| {
-            let reply = transcript.reply_to(exchange).filter(|reply| matches!(reply.tie, Tie::Answers(_)));
-            exchange.purpose == Purpose::Opening || (exchange.is_owed() && reply.is_some_and(|reply| reply.result().is_some()))
+            let reply = transcript
+                .reply_to(exchange)
+                .filter(|reply| matches!(reply.tie, Tie::Answers(_)));
+            exchange.purpose == Purpose::Opening
+                || (exchange.is_owed() && reply.is_some_and(|reply| reply.result().is_some()))
         };
         self.connection.is_mid_line() || !self.exchanges()[self.unfenced..].iter().all(is_settled)
     }
 
     pub(super) async fn pause(&mut self, length: Duration) {
         let deadline = Instant::now() + length;
-        while !length.is_zero() && self.connection.hear(deadline, self.record).await != Heard::Nothing {}
+        while !length.is_zero()
+            && self.connection.hear(deadline, self.record).await != Heard::Nothing
+        {}
     }
 
     /// Makes sure that the server still answers, and gives replies that are not owed time to come.
@@ -89,9 +112,14 @@ impl Player<'_> {
             return;
         }
         let unfenced = self.unfenced..self.exchanges().len();
-        let bytes = self.exchanges()[unfenced.clone()].iter().map(|exchange| exchange.size).sum();
+        let bytes = self.exchanges()[unfenced.clone()]
+            .iter()
+            .map(|exchange| exchange.size)
+            .sum();
         // The first fence may be lost in what came before it, so only two in a row count.
-        if !self.fence_holds(self.allowance(bytes)).await && !self.fence_holds(self.timing.patience).await {
+        if !self.fence_holds(self.allowance(bytes)).await
+            && !self.fence_holds(self.timing.patience).await
+        {
             return self.declare_wedged();
         }
         let may_straggle = |index: &usize| {
@@ -111,9 +139,11 @@ impl Player<'_> {
         self.record.stamp(fence);
         let status = self.reply_at(fence).and_then(|reply| reply.status);
         // A session that refuses the fence is no use, and a fresh one will show whether the server is.
-        self.connection.web.is_spent |= self.connection.web.has_session() && matches!(status, Some(400 | 404 | 500..));
+        self.connection.web.is_spent |=
+            self.connection.web.has_session() && matches!(status, Some(400 | 404 | 500..));
         let call = self.record.transcript.call_of(&self.exchanges()[fence]);
-        let is_doubtful = call.is_some_and(|call| !matches!(call.session, SessionUse::None | SessionUse::Live));
+        let is_doubtful =
+            call.is_some_and(|call| !matches!(call.session, SessionUse::None | SessionUse::Live));
         self.reply_at(fence).is_some() || is_doubtful || self.connection.web.is_spent
     }
 
@@ -137,24 +167,47 @@ impl Player<'_> {
 
     pub(super) fn declare_wedged(&mut self) {
         let unread = self.connection.link.unwritten();
-        self.record.transcript.ending.get_or_insert(Ending::Wedged { unread });
+        self.record
+            .transcript
+            .ending
+            .get_or_insert(Ending::Wedged { unread });
     }
 
     pub(super) fn allowance(&self, bytes: usize) -> Duration {
-        let base = if self.connection.is_up { Duration::ZERO } else { self.timing.start.saturating_sub(self.timing.reply) };
-        base + self.timing.reply.mul_f64(1.0 + bytes as f64 / BYTES_PER_TIMEOUT as f64)
+        let base = if self.connection.is_up {
+            Duration::ZERO
+        } else {
+            self.timing.start.saturating_sub(self.timing.reply)
+        };
+        base + self
+            .timing
+            .reply
+            .mul_f64(1.0 + bytes as f64 / BYTES_PER_TIMEOUT as f64)
     }
 
     /// Waits until all these exchanges are settled. Each sign of work starts the allowance anew.
-    pub(super) async fn wait_for(&mut self, awaited: impl IntoIterator<Item = usize>, allowance: Duration) {
+    pub(super) async fn wait_for(
+        &mut self,
+        awaited: impl IntoIterator<Item = usize>,
+        allowance: Duration,
+    ) {
         let mut deadline = Instant::now() + allowance;
         for index in awaited {
             let latest = Instant::now() + allowance * MAX_STRETCH;
             while !self.record.is_settled(index) {
                 match self.connection.hear(deadline, self.record).await {
                     Heard::Progress => {
-                        let from = self.connection.web.resumes_at.take().unwrap_or_else(Instant::now);
-                        let own_delay = self.connection.link.http().map_or(Duration::ZERO, |link| link.endpoint().until_next_turn());
+                        let from = self
+                            .connection
+                            .web
+                            .resumes_at
+                            .take()
+                            .unwrap_or_else(Instant::now);
+                        let own_delay = self
+                            .connection
+                            .link
+                            .http()
+                            .map_or(Duration::ZERO, |link| link.endpoint().until_next_turn());
                         deadline = latest.min(from + allowance) + own_delay;
                     }
                     Heard::Other => {}
@@ -166,8 +219,14 @@ impl Player<'_> {
 
     /// Waits for the HTTP request of this index.
     pub(super) async fn wait_for_call(&mut self, call: usize, allowance: Duration) {
-        let own_delay = self.connection.link.http().map_or(Duration::ZERO, |link| link.endpoint().until_next_turn());
+        let own_delay = self
+            .connection
+            .link
+            .http()
+            .map_or(Duration::ZERO, |link| link.endpoint().until_next_turn());
         let deadline = Instant::now() + allowance + own_delay;
-        while self.connection.web.is_awaited(call) && self.connection.hear(deadline, self.record).await != Heard::Nothing {}
+        while self.connection.web.is_awaited(call)
+            && self.connection.hear(deadline, self.record).await != Heard::Nothing
+        {}
     }
 }

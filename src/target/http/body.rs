@@ -41,7 +41,13 @@ impl PacedBody {
             }
         }
         let size = (style != Some(BodyStyle::Chunked)).then_some(size as u64);
-        Self { pieces, size, pause, waiting: None, breaks_off }
+        Self {
+            pieces,
+            size,
+            pause,
+            waiting: None,
+            breaks_off,
+        }
     }
 }
 
@@ -49,7 +55,10 @@ impl Body for PacedBody {
     type Data = Bytes;
     type Error = io::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         if let Some(waiting) = &mut self.waiting {
             ready!(waiting.as_mut().poll(context));
         }
@@ -58,7 +67,9 @@ impl Body for PacedBody {
         self.waiting = pauses.then(|| Box::pin(sleep(self.pause)));
         Poll::Ready(match piece {
             Some(piece) => Some(Ok(Frame::data(piece))),
-            None => self.breaks_off.then(|| Err(io::ErrorKind::UnexpectedEof.into())),
+            None => self
+                .breaks_off
+                .then(|| Err(io::ErrorKind::UnexpectedEof.into())),
         })
     }
 

@@ -64,7 +64,11 @@ impl Outgoing {
     }
 
     fn request(&self) -> Result<Request<PacedBody>, Box<dyn Error + Send + Sync>> {
-        let mut request = Request::new(PacedBody::new(self.body.clone(), self.style, &self.split_at));
+        let mut request = Request::new(PacedBody::new(
+            self.body.clone(),
+            self.style,
+            &self.split_at,
+        ));
         *request.method_mut() = self.verb.clone();
         *request.uri_mut() = self.url[Position::BeforePath..Position::AfterQuery].parse()?;
         *request.headers_mut() = self.headers.clone();
@@ -102,18 +106,26 @@ pub async fn perform(dialer: &Dialer, outgoing: Outgoing, outlet: Outlet<impl Co
         Ok(()) => Part::End(End::Complete),
         Err(Failure::Dial(cause)) if is_own => Part::Unreachable(cause.to_string()),
         Err(Failure::Dial(cause)) => Part::End(End::Broken(cause.to_string())),
-        Err(Failure::Exchange(cause)) => Part::End(End::Broken(cause.source().unwrap_or(&*cause).to_string())),
+        Err(Failure::Exchange(cause)) => {
+            Part::End(End::Broken(cause.source().unwrap_or(&*cause).to_string()))
+        }
     };
     outlet.pass(last).await;
 }
 
-async fn converse(dialer: &Dialer, mut outgoing: Outgoing, outlet: &Outlet<impl Copy>) -> Result<(), Failure> {
+async fn converse(
+    dialer: &Dialer,
+    mut outgoing: Outgoing,
+    outlet: &Outlet<impl Copy>,
+) -> Result<(), Failure> {
     let mut redirects = 0;
     let (wire, response) = loop {
         wait(outgoing.delay).await;
         wait(dialer.endpoint.take_turn()).await;
         let (wire, response) = send(dialer, &outgoing).await?;
-        let Some(target) = redirect_within_origin(&outgoing.url, &response).filter(|_| redirects < MOST_REDIRECTS) else {
+        let Some(target) =
+            redirect_within_origin(&outgoing.url, &response).filter(|_| redirects < MOST_REDIRECTS)
+        else {
             break (wire, response);
         };
         if outgoing.is_regular && outgoing.url == dialer.endpoint.url(dialer.port) {
@@ -124,14 +136,19 @@ async fn converse(dialer: &Dialer, mut outgoing: Outgoing, outlet: &Outlet<impl 
     outgoing.body = Bytes::new();
     let (head, body) = response.into_parts();
     let is_stream = head.status.is_success() && has_media_type(&head.headers, EVENT_STREAM);
-    outlet.pass(Part::Head(head.status.as_u16(), head.headers)).await;
+    outlet
+        .pass(Part::Head(head.status.as_u16(), head.headers))
+        .await;
     let whole = if is_stream {
         read_events(body, outlet).await.map(|()| None)?
     } else {
         Some(read_whole(body).await?)
     };
     // Kept before the reply is passed on, so that the next request finds it.
-    if outgoing.is_regular && !head.status.is_server_error() && whole.as_ref().is_none_or(|body| body.is_whole) {
+    if outgoing.is_regular
+        && !head.status.is_server_error()
+        && whole.as_ref().is_none_or(|body| body.is_whole)
+    {
         dialer.keep(wire);
     }
     if let Some(body) = whole {
@@ -152,14 +169,22 @@ async fn send(dialer: &Dialer, outgoing: &Outgoing) -> Result<(Wire, Response<In
             Err(_) => {}
         }
     }
-    let mut wire = dialer.dial(&outgoing.url, outgoing.has_lower_case_names).await.map_err(Failure::Dial)?;
+    let mut wire = dialer
+        .dial(&outgoing.url, outgoing.has_lower_case_names)
+        .await
+        .map_err(Failure::Dial)?;
     let response = wire.sender.send_request(outgoing.request()?).await?;
     Ok((wire, response))
 }
 
 fn redirect_within_origin(from: &Url, response: &Response<Incoming>) -> Option<Url> {
-    let location = response.headers().get(LOCATION).filter(|_| matches!(response.status().as_u16(), 307 | 308))?;
-    from.join(location.to_str().ok()?).ok().filter(|to| to.origin() == from.origin())
+    let location = response
+        .headers()
+        .get(LOCATION)
+        .filter(|_| matches!(response.status().as_u16(), 307 | 308))?;
+    from.join(location.to_str().ok()?)
+        .ok()
+        .filter(|to| to.origin() == from.origin())
 }
 
 async fn read_whole(mut body: Incoming) -> Result<Line, Failure> {
@@ -167,10 +192,16 @@ async fn read_whole(mut body: Incoming) -> Result<Line, Failure> {
     while let Some(frame) = body.frame().await {
         bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
         if bytes.len() > MAX_LINE {
-            return Ok(Line { bytes: bytes[..KEPT_OF_OVERLONG].into(), is_whole: false });
+            return Ok(Line {
+                bytes: bytes[..KEPT_OF_OVERLONG].into(),
+                is_whole: false,
+            });
         }
     }
-    Ok(Line { bytes, is_whole: true })
+    Ok(Line {
+        bytes,
+        is_whole: true,
+    })
 }
 
 async fn read_events(mut body: Incoming, outlet: &Outlet<impl Copy>) -> Result<(), Failure> {

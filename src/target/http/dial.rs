@@ -46,8 +46,19 @@ impl Drop for Wire {
 }
 
 impl Dialer {
-    pub fn new(endpoint: Arc<Endpoint>, port: u16, door: Option<Arc<Door>>, is_starting: bool) -> Self {
-        Self { endpoint, port, door, is_starting: is_starting.into(), idle: Mutex::default() }
+    pub fn new(
+        endpoint: Arc<Endpoint>,
+        port: u16,
+        door: Option<Arc<Door>>,
+        is_starting: bool,
+    ) -> Self {
+        Self {
+            endpoint,
+            port,
+            door,
+            is_starting: is_starting.into(),
+            idle: Mutex::default(),
+        }
     }
 
     pub fn is_starting(&self) -> bool {
@@ -85,7 +96,11 @@ impl Dialer {
         }
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-        handshake(self.endpoint.tls().connect(name, stream).await?, has_lower_case_names).await
+        handshake(
+            self.endpoint.tls().connect(name, stream).await?,
+            has_lower_case_names,
+        )
+        .await
     }
 
     async fn connect(&self, url: &Url) -> io::Result<TcpStream> {
@@ -93,8 +108,13 @@ impl Dialer {
         let addresses: Vec<SocketAddr> = match url.host() {
             Some(Host::Ipv4(address)) => vec![(address, port).into()],
             Some(Host::Ipv6(address)) => vec![(address, port).into()],
-            Some(Host::Domain(name)) if !is_loopback(url) => lookup_host((name, port)).await?.collect(),
-            _ => vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()],
+            Some(Host::Domain(name)) if !is_loopback(url) => {
+                lookup_host((name, port)).await?.collect()
+            }
+            _ => vec![
+                (Ipv4Addr::LOCALHOST, port).into(),
+                (Ipv6Addr::LOCALHOST, port).into(),
+            ],
         };
         let mut first_failure = None;
         for address in addresses {
@@ -118,10 +138,16 @@ impl Dialer {
     }
 }
 
-async fn handshake(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, has_lower_case_names: bool) -> io::Result<Wire> {
+async fn handshake(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    has_lower_case_names: bool,
+) -> io::Result<Wire> {
     let mut builder = Builder::new();
     builder.title_case_headers(!has_lower_case_names);
-    let (sender, connection) = builder.handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+    let (sender, connection) = builder
+        .handshake(TokioIo::new(stream))
+        .await
+        .map_err(io::Error::other)?;
     // The request or the body that it breaks reports the failure.
     let driver = tokio::spawn(async { drop(connection.await) });
     Ok(Wire { sender, driver })

@@ -8,6 +8,7 @@ use hyper::HeaderMap;
 use hyper::header::AUTHORIZATION;
 use tokio::time::Instant;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use url::{Host, Origin, Url};
@@ -64,7 +65,9 @@ impl Endpoint {
     pub fn new(template: &str) -> Result<Self, String> {
         let needs_port = template.contains(&format!(":{PORT_PLACEHOLDER}"));
         let url = Url::parse(&template.replacen(&format!(":{PORT_PLACEHOLDER}"), ":1", 1));
-        let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or("write it as http://127.0.0.1:8000/mcp")?;
         if !url.username().is_empty() || url.password().is_some() {
             return Err("give credentials with --header or --bearer-env, not in the URL".into());
@@ -91,7 +94,14 @@ impl Endpoint {
 
     /// Where requests go.
     pub fn url(&self, port: u16) -> Url {
-        with_port(self.learned().moved_to.as_ref().unwrap_or(&self.url).clone(), port)
+        with_port(
+            self.learned()
+                .moved_to
+                .as_ref()
+                .unwrap_or(&self.url)
+                .clone(),
+            port,
+        )
     }
 
     pub fn given_port(&self) -> u16 {
@@ -112,11 +122,18 @@ impl Endpoint {
     pub fn secrets(&self) -> Vec<(String, String)> {
         let headers = self.headers.iter().flat_map(|(name, value)| {
             let value = String::from_utf8_lossy(value.as_bytes());
-            let credential = value.split_once(' ').filter(|_| name == AUTHORIZATION).map(|(_, credential)| credential);
+            let credential = value
+                .split_once(' ')
+                .filter(|_| name == AUTHORIZATION)
+                .map(|(_, credential)| credential);
             [(name.to_string(), credential.unwrap_or(&value).to_owned())]
         });
-        let tokens = [&self.foreign_token, &self.weak_token].into_iter().flatten();
-        headers.chain(tokens.map(|token| ("token".into(), token.clone()))).collect()
+        let tokens = [&self.foreign_token, &self.weak_token]
+            .into_iter()
+            .flatten();
+        headers
+            .chain(tokens.map(|token| ("token".into(), token.clone())))
+            .collect()
     }
 
     /// Whether the server speaks HTTP+SSE.
@@ -133,20 +150,29 @@ impl Endpoint {
     }
 
     pub fn learn_marks(&self, tools: &[Tool]) {
-        let marks = tools.iter().rev().map(|tool| (tool.name.clone(), headers::marks(&tool.listing["inputSchema"]).ok()));
+        let marks = tools.iter().rev().map(|tool| {
+            (
+                tool.name.clone(),
+                headers::marks(&tool.listing["inputSchema"]).ok(),
+            )
+        });
         self.learned().marks = marks.collect();
     }
 
     pub fn mirror(&self, message: &serde_json::Value) -> Mirror {
         let learned = self.learned();
-        let tool = message["params"]["name"].as_str().filter(|_| message["method"] == "tools/call");
+        let tool = message["params"]["name"]
+            .as_str()
+            .filter(|_| message["method"] == "tools/call");
         let marks = tool.and_then(|tool| learned.marks.get(tool));
         Mirror::of(message, marks.map_or(Some(&[]), Option::as_deref))
     }
 
     /// How long it is until another request may be sent.
     pub fn until_next_turn(&self) -> Duration {
-        self.learned().next_turn.map_or(Duration::ZERO, |turn| turn.saturating_duration_since(Instant::now()))
+        self.learned().next_turn.map_or(Duration::ZERO, |turn| {
+            turn.saturating_duration_since(Instant::now())
+        })
     }
 
     /// Takes the next turn, and says how long it is until then.
@@ -168,7 +194,12 @@ impl Endpoint {
             let mut roots = RootCertStore::empty();
             let system = rustls_native_certs::load_native_certs().certs;
             roots.add_parsable_certificates(system.into_iter().chain(self.authorities.clone()));
-            Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()).into()
+            let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
+            let builder = builder.with_safe_default_protocol_versions().expect("ring has suites for TLS 1.2 and 1.3");
+            Arc::new(builder.with_root_certificates(roots)
+                    .with_no_client_auth(),
+            )
+            .into()
         })
     }
 

@@ -40,7 +40,12 @@ pub struct HttpLink {
 }
 
 impl HttpLink {
-    pub fn launched(endpoint: Arc<Endpoint>, port: u16, process: Process, input: Box<dyn AsyncWrite + Unpin>) -> Self {
+    pub fn launched(
+        endpoint: Arc<Endpoint>,
+        port: u16,
+        process: Process,
+        input: Box<dyn AsyncWrite + Unpin>,
+    ) -> Self {
         let mut link = Self::new(Dialer::new(endpoint, port, process.door.clone(), true));
         (link.process, link._input) = (Some(process), Some(input));
         link
@@ -87,13 +92,22 @@ impl HttpLink {
     pub fn trouble(&self) -> Option<String> {
         let never_listened = self.dialer.is_starting().then_some("nothing listens there");
         let reason = self.trouble.as_deref().or(never_listened)?;
-        Some(format!("cannot connect to {}: {reason}", self.url().origin().ascii_serialization()))
+        Some(format!(
+            "cannot connect to {}: {reason}",
+            self.url().origin().ascii_serialization()
+        ))
     }
 
     /// Starts a request. It makes headway while the session waits for the next event.
     pub fn start(&mut self, outgoing: Outgoing) -> CallId {
         self.last_id += 1;
-        let (dialer, outlet) = (self.dialer.clone(), Outlet { id: self.last_id, parts: self.outlet.clone() });
+        let (dialer, outlet) = (
+            self.dialer.clone(),
+            Outlet {
+                id: self.last_id,
+                parts: self.outlet.clone(),
+            },
+        );
         let task = tokio::spawn(async move { call::perform(&dialer, outgoing, outlet).await });
         self.calls.insert(self.last_id, task.abort_handle());
         self.last_id

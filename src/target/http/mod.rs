@@ -8,5 +8,5 @@ mod link;
 pub mod sse;
 
 pub use call::{Outgoing, Part};
-pub use endpoint::{Endpoint, PORT_PLACEHOLDER, is_loopback};
+pub use endpoint::{Endpoint, PORT_PLACEHOLDER};
 pub use link::{CallId, HttpLink};
