@@ -40,7 +40,7 @@ pub struct Http {
 /// Values that no header expects. None is a number, which could be another client's session.
 fn odd_values() -> Vec<Value> {
     let long = [300, 5000, 100_000].map(|length| repeat("a", length));
-    [
+    let short = [
         json!(INVENTED),
         json!(null),
         json!(""),
@@ -48,10 +48,8 @@ fn odd_values() -> Vec<Value> {
         hex(b"\xff"),
         json!("%"),
         json!("__proto__"),
-    ]
-    .into_iter()
-    .chain(long)
-    .collect()
+    ];
+    long.into_iter().chain(short).collect()
 }
 
 fn own_values(header: &str) -> &'static [&'static str] {
@@ -276,7 +274,7 @@ impl Http {
 
 impl Source for Http {
     fn share(&self) -> f64 {
-        10.0
+        15.0
     }
 
     fn boundaries(&self) -> Vec<Case> {

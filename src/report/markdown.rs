@@ -160,9 +160,19 @@ fn rule_results(report: &Report) -> Vec<String> {
         ("Could not be tested", &rules.not_tested),
         ("Did not apply", &rules.not_applicable),
     ];
-    let line = |(label, ids): (&str, &Vec<&str>)| format!("- {label} ({}): {}", ids.len(), ids.join(", "));
-    let lines = lists.into_iter().filter(|(_, ids)| !ids.is_empty()).map(line);
-    [String::new(), "Rules (`shakedown rules ID` explains one):".into()].into_iter().chain(lines).collect()
+    let line =
+        |(label, ids): (&str, &Vec<&str>)| format!("- {label} ({}): {}", ids.len(), ids.join(", "));
+    let lines = lists
+        .into_iter()
+        .filter(|(_, ids)| !ids.is_empty())
+        .map(line);
+    [
+        String::new(),
+        "Rules (`shakedown rules ID` explains one):".into(),
+    ]
+    .into_iter()
+    .chain(lines)
+    .collect()
 }
 
 fn evidence(finding: &Finding) -> String {

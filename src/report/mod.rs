@@ -211,7 +211,7 @@ impl Report {
                 .map(|catalog| catalog.revision.date())
                 .collect(),
             session: session::Session::new(outcome, context),
- rules: rules::RuleResults::new(outcome, &findings),
+            rules: rules::RuleResults::new(outcome, &findings),
             findings,
             absent,
             notes,

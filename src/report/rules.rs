@@ -22,7 +22,11 @@ impl RuleResults {
     pub fn new(outcome: &Outcome, findings: &[Finding]) -> Self {
         let mut results = Self::default();
         for rule in rules::all().filter(|rule| rule.kind != Kind::Parity) {
-            let applies = outcome.catalogs.is_empty() || outcome.catalogs.iter().any(|catalog| rules::applies(rule, catalog));
+            let applies = outcome.catalogs.is_empty()
+                || outcome
+                    .catalogs
+                    .iter()
+                    .any(|catalog| rules::applies(rule, catalog));
             let list = match () {
                 _ if findings.iter().any(|finding| finding.check == rule.id) => &mut results.failed,
                 _ if !applies => &mut results.not_applicable,

@@ -194,12 +194,12 @@ impl Endpoint {
             let mut roots = RootCertStore::empty();
             let system = rustls_native_certs::load_native_certs().certs;
             roots.add_parsable_certificates(system.into_iter().chain(self.authorities.clone()));
-            let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
-            let builder = builder.with_safe_default_protocol_versions().expect("ring has suites for TLS 1.2 and 1.3");
-            Arc::new(builder.with_root_certificates(roots)
-                    .with_no_client_auth(),
-            )
-            .into()
+            #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but the other provider takes minutes to compile")]
+ let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
+            let builder = builder
+                .with_safe_default_protocol_versions()
+                .expect("ring has suites for TLS 1.2 and 1.3");
+            Arc::new(builder.with_root_certificates(roots).with_no_client_auth()).into()
         })
     }
 

@@ -344,7 +344,7 @@ fn die_with_parent() {
 fn close_all_but(kept: &[&OwnedFd]) {
     let moves = [rustix::stdio::dup2_stdin, rustix::stdio::dup2_stdout];
     for (descriptor, move_it) in kept.iter().zip(moves) {
-        must(move_it(*descriptor), "move a descriptor", c"");
+        must(move_it(descriptor), "move a descriptor", c"");
     }
     // SAFETY: the callers never return, so no owner of these descriptors uses or closes them again.
     unsafe { libc::syscall(libc::SYS_close_range, kept.len(), u32::MAX, 0) };
