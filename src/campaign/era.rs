@@ -7,6 +7,7 @@ use std::time::Instant;
 use super::settings::Setup;
 use crate::case::Case;
 use crate::generate::Callable;
+use crate::generate::follow_ups::FollowUps;
 use crate::generate::value::{Generator, Hints};
 use crate::oracle::Oracle;
 use crate::protocol::catalog::Catalog;
@@ -22,6 +23,7 @@ const NO_ROOM: &str = "the tools before it took all the memory or time that a ru
 pub struct Era {
     pub oracle: Oracle,
     pub callable: Vec<Callable>,
+    pub follow_ups: FollowUps,
     /// The tools that are not called, each with the reason.
     pub left_out: BTreeMap<String, String>,
     /// Those among them that the user has not allowed.
@@ -82,12 +84,14 @@ impl Era {
                 Ok(generator) => callable.push(Callable {
                     name: tool.name.clone(),
                     is_read_only: tool.is_read_only(),
+                    needs_task: oracle.catalog.task_support(&tool.listing) == "required",
                     arguments: Arc::new(generator),
                 }),
                 Err(reason) => drop(left_out.insert(tool.name.clone(), reason)),
             }
         }
         Self {
+            follow_ups: FollowUps::new(oracle.catalog.revision, 0),
             oracle,
             callable,
             left_out,
@@ -102,8 +106,11 @@ impl Era {
             .map(|callable| &*callable.arguments)
     }
 
-    /// Why `case` must not be played, if it calls a tool that the user has not allowed.
+    /// Why `case` must not be played, if it needs another transport or a tool that the user has not allowed.
     pub fn objection(&self, case: &Case) -> Option<String> {
+        if case.needs_http() && !self.oracle.catalog.transport.is_http() {
+            return Some("it is about HTTP, and there is no --url".into());
+        }
         let tool = case
             .tools_called()
             .into_iter()

@@ -224,9 +224,9 @@ impl Outcome {
         for exchange in transcript
             .exchanges
             .iter()
-            .filter(|exchange| exchange.step().is_some())
+            .filter(|exchange| exchange.step().is_some() && exchange.sequel_of.is_none())
         {
-            let reply = transcript.reply_to(exchange);
+            let reply = transcript.last_reply_to(exchange);
             if reply.is_some() && exchange.is_owed() && transcript.starts == 0 {
                 // An auto-sized histogram takes any value.
                 let _ = self

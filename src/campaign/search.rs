@@ -21,11 +21,12 @@ use crate::case::Case;
 use crate::case::transcript::Transcript;
 use crate::corpus::Reproducer;
 use crate::generate;
+use crate::generate::follow_ups::FollowUps;
 use crate::oracle::Sign;
 use crate::protocol::catalog::{Catalog, Listing};
 use crate::protocol::rules::Severity;
 use crate::session::Halt;
-use crate::target::Process;
+use crate::target::{Process, Target};
 use crate::text::counted;
 
 /// With no budget given, the search lasts this long, and on until the boundaries are done.
@@ -73,6 +74,7 @@ impl<'a> Search<'a> {
             .collect();
         for era in &mut eras {
             era.oracle.frame_limit = settings.frame_sizes.limit;
+            era.follow_ups = FollowUps::new(era.oracle.catalog.revision, settings.seed);
             note_what_is_left_out(era, &mut outcome);
         }
         let now = Instant::now();
@@ -191,11 +193,17 @@ impl<'a> Search<'a> {
             if self.try_shared_input(era)? && self.is_done(true) {
                 break;
             }
+            if let Some(case) = self.eras[era].follow_ups.next() {
+                let (cost, _) = self.try_case(&case, era)?;
+                self.eras[era].follow_ups.settle(cost, true);
+                continue;
+            }
             let Some(turn) = schedules[era].next() else {
                 break;
             };
             let (cost, has_succeeded) = self.try_case(&turn.case, era)?;
             schedules[era].settle(turn, cost, has_succeeded);
+            self.eras[era].follow_ups.settle(cost, false);
             spent += cost;
             if self.settings.is_brief {
                 let cases = self.settings.budget.cases.unwrap_or(1).max(1);
@@ -238,12 +246,15 @@ impl<'a> Search<'a> {
         let cost = self.cost(&trial, start.elapsed());
         if trial.transcript.failed_to_open() {
             self.outcome.add_gap(
-                "The search ended early: the server no longer opens a session when it is restarted"
-                    .into(),
+                match self.lab.driver.target() {
+                    Target::Attached(endpoint) if endpoint.restart.is_none() => "The search ended early: the server no longer opens a session. --restart-command would let it go on",
+                    _ => "The search ended early: the server no longer opens a session when it is restarted",
+                }.into(),
             );
             self.is_aborted = true;
         }
         self.outcome.tally(&trial.transcript);
+        self.eras[era].follow_ups.observe(case, &trial.transcript);
         (self.listener)(Event::Played(&trial.transcript));
         self.outcome
             .tested

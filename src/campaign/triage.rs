@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::era::Era;
 use super::lab::Lab;
-use crate::case::Case;
+use crate::case::{Action, Case};
 use crate::corpus::Reproduced;
 use crate::oracle::Sign;
 use crate::protocol::rules::Kind;
@@ -19,6 +19,8 @@ const FINAL_PLAYS_OF_HANG: u32 = 1;
 const FLAKY_PLAYS: u32 = 10;
 /// A case that fails only now and then is repeated this often in one process.
 const REPETITIONS: usize = 32;
+/// How far back the cause of a late death is sought.
+const LATE_HISTORY: usize = 4096;
 
 /// A fault, with a case that shows it.
 #[derive(Clone)]
@@ -83,6 +85,17 @@ impl<'a> Triage<'a> {
                 .filter(|_| history.len() > 1)
                 .map(|count| (suffix(count), self.lab.timing)),
         );
+        if sighting.kind == Kind::Crash {
+            // A death can also come from a timer that an earlier case has set.
+            let mut lingering = suffix(LATE_HISTORY);
+            lingering.steps.push(
+                Action::Pause {
+                    milliseconds: 1500.0,
+                }
+                .into(),
+            );
+            candidates.push((lingering, self.lab.timing));
+        }
         if !sighting.needs_proof {
             let repeated = joined(&vec![last.clone(); if last.open { REPETITIONS } else { 1 }]);
             candidates.extend([repeated, last.clone(), last].map(|case| (case, self.lab.timing)));

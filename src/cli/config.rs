@@ -44,6 +44,17 @@ tables! {
         pub command: Option<Words>,
         pub server: Option<String>,
         pub mcp_config: Option<PathBuf>,
+        pub url: Option<String>,
+        pub header: Vec<String>,
+        pub bearer_env: Option<String>,
+        pub ca_cert: Option<PathBuf>,
+        pub allow_remote: bool,
+        #[serde(deserialize_with = "rate")]
+        pub rate: Option<f64>,
+        pub restart_command: Option<String>,
+        pub foreign_token_env: Option<String>,
+        pub weak_token_env: Option<String>,
+        pub auth_origin: Vec<String>,
         pub env: Vec<String>,
         #[serde(deserialize_with = "duration")]
         pub timeout: Option<Duration>,
@@ -211,4 +222,8 @@ fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::
 
 fn frame_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
     spelled(deserializer, super::run::frame_size)
+}
+
+fn rate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    spelled(deserializer, super::http::rate)
 }

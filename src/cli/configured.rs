@@ -206,7 +206,7 @@ impl Configured {
     }
 
     pub fn names_server(&self) -> bool {
-        !self.target.command.is_empty()
+        !self.target.command.is_empty() || self.target.http.url.is_some()
     }
 
     /// Makes `command`, run in `folder`, the server.
@@ -243,7 +243,13 @@ impl Configured {
             file.server.is_none() || file.command.is_none(),
             "[target] has both a command and a server; keep one"
         );
-        if self.names_server() {
+        // A server that the flags name owes nothing to the file's, least of all its credentials.
+        let is_named = self.names_server();
+        if !is_named || (self.target.http.url.is_some() && self.target.http.url == file.url) {
+            let ca_cert = file.ca_cert.as_deref().map(|path| self.path(path));
+            self.target.http.fill_in(file, ca_cert, &folder);
+        }
+        if is_named {
             return Ok(());
         }
         let Some(name) = flags.server.clone().or(file.server.clone()) else {
@@ -265,9 +271,18 @@ impl Configured {
             .env
             .iter()
             .map(|entry| name_in(entry, '='))
+            .chain(
+                self.target
+                    .http
+                    .header
+                    .iter()
+                    .map(|entry| name_in(entry, ':')),
+            )
             .collect();
         let server = client_config::find(&name, mcp_config.as_deref(), &folder, &overridden)?;
         self.target.env.extend(server.env);
+        self.target.http.header.extend(server.headers);
+        self.target.http.url = server.url.or(self.target.http.url.take());
         self.set_command(server.command, &server.folder);
         self.server = Some(name);
         Ok(())
@@ -345,7 +360,7 @@ fn name_in(entry: &str, separator: char) -> &str {
 }
 
 /// Variables and headers add up, and of two with one name the flag's is kept.
-fn add_unless_named(given: &mut Vec<String>, configured: &[String], separator: char) {
+pub fn add_unless_named(given: &mut Vec<String>, configured: &[String], separator: char) {
     let is_new = |entry: &&String| {
         given
             .iter()

@@ -14,6 +14,7 @@ mod export;
 mod fuzz;
 mod gate;
 mod hints;
+mod http;
 mod init;
 #[cfg(feature = "internals")]
 pub mod invariants;

@@ -16,6 +16,7 @@ use crate::case::recipe::MAX_FRAME;
 use crate::generate::FrameSizes;
 use crate::generate::value::Hints;
 use crate::protocol::revision::Revision;
+use crate::protocol::transport::Transport;
 use crate::qa::Project;
 use crate::report::checks::Checks;
 use crate::report::gate::Gate;
@@ -171,7 +172,12 @@ impl<'a> Run<'a> {
             .map(|refusal| start_advice::advice(refusal, &self.configured.target, is_sandboxed));
         Context {
             candidate,
-            transport: "STDIO",
+            transport: match (outcome.catalogs.first(), settings.setup.target.endpoint()) {
+                (Some(catalog), _) => catalog.transport,
+                (None, Some(_)) => Transport::Streamable,
+                (None, None) => Transport::Stdio,
+            }
+            .name(),
             command: target::invocation(),
             target: self.configured.words.clone(),
             seed: settings.seed,

@@ -31,7 +31,13 @@ pub fn advice(refusal: &Refusal, target: &TargetArgs, is_sandboxed: bool) -> Vec
         .first()
         .and_then(|program| Path::new(program).file_stem())
         .unwrap_or_default();
-    let mut advice = Vec::new();
+    let mut advice: Vec<_> = http_advice(refusal, target)
+        .into_iter()
+        .map(String::from)
+        .collect();
+    if target.command.is_empty() || refusal.status.is_some() {
+        return advice;
+    }
     if is_sandboxed
         && !target.allow_net
         && (FETCHERS.iter().any(|name| program == *name) || NETWORK.is_match(output))
@@ -64,6 +70,27 @@ pub fn advice(refusal: &Refusal, target: &TargetArgs, is_sandboxed: bool) -> Vec
     advice
 }
 
+fn http_advice(refusal: &Refusal, target: &TargetArgs) -> Option<&'static str> {
+    target.http.url.as_ref()?;
+    Some(match refusal.status {
+        Some(401 | 403) => {
+            "Give it valid credentials with --bearer-env NAME or --header 'Name: value'."
+        }
+        Some(429) => "Slow down with --rate.",
+        Some(300..=399) => {
+            "Only a 307 or 308 within the origin is followed; give the final URL with --url."
+        }
+        Some(_) => "Check the path in --url, which is often /mcp or /sse.",
+        None if refusal.output.contains("certificate") => {
+            "If it has a certificate of your own authority, add --ca-cert FILE."
+        }
+        None if target.command.is_empty() => "Check that the server is running at --url.",
+        None => {
+            "Check that it listens on loopback at the port of --url; {port} in the command or in --env passes that on."
+        }
+    })
+}
+
 /// An error of a run, with the server's words and the advice if it is that it did not start.
 pub fn explained(error: campaign::Error, target: &TargetArgs, is_sandboxed: bool) -> anyhow::Error {
     let campaign::Error::NoSession(refusal) = error else {
@@ -71,7 +98,7 @@ pub fn explained(error: campaign::Error, target: &TargetArgs, is_sandboxed: bool
     };
     let mut lines = vec![format!("no session could be opened: {}", refusal.reason)];
     lines.extend(refusal.output.lines().map(|line| format!("    {line}")));
-    if refusal.is_other_revision {
+    if refusal.is_other_revision && refusal.status != Some(404) {
         lines.push("Check that the server speaks this revision; `fuzz` with no --protocol finds out which it does.".into());
     } else {
         lines.extend(advice(&refusal, target, is_sandboxed));

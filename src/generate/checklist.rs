@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::envelopes::Envelopes;
+use super::http::Http;
 use super::prompts::Prompts;
 use super::resources::Resources;
 use super::{Callable, FrameSizes, harmless_method, lifecycle};
@@ -115,7 +116,17 @@ pub fn checklist(
     .into_iter()
     .chain(envelopes.essentials())
     .chain(at_limit.map(|size| cheapest().delivered(|how| how.pad_to = Some(size))));
-    checks.extend(steps.map(case).chain(openings(catalog)).map(Check::from));
+    let of_http = catalog
+        .transport
+        .is_http()
+        .then(|| Http::new(catalog, callable).essentials());
+    checks.extend(
+        steps
+            .map(case)
+            .chain(of_http.into_iter().flatten())
+            .chain(openings(catalog))
+            .map(Check::from),
+    );
     checks
 }
 

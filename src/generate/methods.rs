@@ -82,6 +82,9 @@ impl Methods {
             "completion/complete" => Some(
                 json!({"ref": {"type": "ref/prompt", "name": prompt}, "argument": {"name": "a", "value": ""}}),
             ),
+            _ if method.starts_with("tasks/") && !catalog.runs_tasks() => None,
+            "tasks/get" | "tasks/cancel" | "tasks/result" => Some(json!({"taskId": INVENTED})),
+            "tasks/update" => Some(json!({"taskId": INVENTED, "inputResponses": {}})),
             "logging/setLevel" => Some(json!({"level": "debug"})),
             _ => Some(json!({})),
         };
@@ -179,6 +182,7 @@ impl Source for Methods {
             .iter()
             .map(|listing| Step::list(listing.method))
             .collect();
+        scripts.push(vec![Step::list("tools/list"), Step::list("tools/list")]);
         steps.push(Step::request(self.revision.cheapest_method(), None));
         steps.push(Step::request(INVENTED, None));
         steps.extend(self.odd_ids());

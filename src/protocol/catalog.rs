@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::revision::Revision;
+use super::transport::{Access, Transport};
 
 /// Every case and every line of the report would hold a copy of a longer name.
 const LONGEST_NAME: usize = 4096;
@@ -75,6 +76,8 @@ pub struct Prompt {
 #[derive(Clone, Debug)]
 pub struct Catalog {
     pub revision: Revision,
+    pub transport: Transport,
+    pub access: Access,
     pub server_info: Value,
     pub capabilities: Value,
     /// Whether the server is known to speak the other era as well.
@@ -93,6 +96,8 @@ impl Catalog {
     pub fn new(revision: Revision) -> Self {
         Self {
             revision,
+            transport: Transport::Stdio,
+            access: Access::default(),
             server_info: Value::Null,
             capabilities: Value::Null,
             dual_era: false,
@@ -112,6 +117,30 @@ impl Catalog {
     /// Whether `capability` is declared with `flag` switched on.
     pub fn declares_flag(&self, capability: &str, flag: &str) -> bool {
         self.capabilities[capability][flag] == true
+    }
+
+    /// Whether a tool call can become a task: on request in 2025-11-25, by the extension later.
+    pub fn runs_tasks(&self) -> bool {
+        match self.revision {
+            Revision::Nov2025 => self
+                .capabilities
+                .pointer("/tasks/requests/tools/call")
+                .is_some(),
+            revision => {
+                revision.is_stateless()
+                    && self.capabilities["extensions"]
+                        .get(super::meta::TASKS)
+                        .is_some()
+            }
+        }
+    }
+
+    /// How `tool` may be called as a task of 2025-11-25: `forbidden`, `optional` or `required`.
+    pub fn task_support<'a>(&self, tool: &'a Value) -> &'a str {
+        let declared = tool["execution"]["taskSupport"].as_str();
+        declared
+            .filter(|_| self.runs_tasks() && !self.revision.is_stateless())
+            .unwrap_or("forbidden")
     }
 
     pub fn prompt(&self, name: &str) -> Option<&Prompt> {

@@ -11,6 +11,7 @@ mod html;
 mod junit;
 pub mod live;
 mod markdown;
+mod rules;
 mod sarif;
 mod session;
 pub mod standing;
@@ -75,6 +76,7 @@ pub struct Report {
     findings: Vec<Finding>,
     absent: Vec<standing::Absent>,
     notes: Vec<Note>,
+    rules: rules::RuleResults,
     missing_evidence: Vec<String>,
     stats: Stats,
     benchmark: Option<benchmark::Benchmark>,
@@ -211,6 +213,7 @@ impl Report {
                 .map(|catalog| catalog.revision.date())
                 .collect(),
             session: session::Session::new(outcome, context),
+            rules: rules::RuleResults::new(outcome, &findings),
             findings,
             absent,
             notes,

@@ -3,6 +3,7 @@
 //! It works on the case, not on the random bytes behind it, so a hand-written case shrinks too. Each
 //! try may cost a restart of the server, so the big cuts come first and no case is tried twice.
 
+mod delivery;
 mod search;
 mod steps;
 mod values;
@@ -36,6 +37,7 @@ pub fn shrink<'a>(case: Case, guide: Guide<'a>, test: Test<'a>) -> Case {
     for _ in 0..MAX_ROUNDS {
         let gains = shrinker.gains;
         steps::drop_steps(&mut shrinker);
+        delivery::simplify_deliveries(&mut shrinker);
         steps::simplify_steps(&mut shrinker);
         values::simplify_payloads(&mut shrinker);
         if shrinker.gains == gains {

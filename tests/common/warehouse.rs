@@ -15,8 +15,15 @@ pub const QUICK: &str = "--timeout 500ms --max-frame 128KiB --tools *";
 
 /// It crashes in `split`, `label` and `weigh`, and hangs in `locate`, until `--fix` says otherwise.
 pub fn warehouse(flags: &str) -> Vec<String> {
-    let command = [PYTHON.clone(), "-SB".into(), in_repository("tests/servers/warehouse.py")];
-    command.into_iter().chain(flags.split_whitespace().map(String::from)).collect()
+    let command = [
+        PYTHON.clone(),
+        "-SB".into(),
+        in_repository("tests/servers/warehouse.py"),
+    ];
+    command
+        .into_iter()
+        .chain(flags.split_whitespace().map(String::from))
+        .collect()
 }
 
 #[track_caller]
@@ -27,8 +34,14 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// Whether `program` runs. Where `CI` is set it must, so that no test is skipped there.
 pub fn has_program(program: &str) -> bool {
-    let is_there = Command::new(program).arg("--version").output().is_ok_and(|run| run.status.success());
-    assert!(is_there || std::env::var_os("CI").is_none(), "the tests need {program}");
+    let is_there = Command::new(program)
+        .arg("--version")
+        .output()
+        .is_ok_and(|run| run.status.success());
+    assert!(
+        is_there || std::env::var_os("CI").is_none(),
+        "the tests need {program}"
+    );
     if !is_there {
         eprintln!("skipped: this machine has no {program}");
     }
@@ -37,7 +50,8 @@ pub fn has_program(program: &str) -> bool {
 
 pub fn ids(findings: &Value) -> BTreeSet<String> {
     let all = findings.as_array().into_iter().flatten();
-    all.map(|finding| finding["id"].as_str().unwrap().into()).collect()
+    all.map(|finding| finding["id"].as_str().unwrap().into())
+        .collect()
 }
 
 /// A run that is killed if the test does not see it out.
@@ -46,7 +60,13 @@ pub struct Started(Option<Child>);
 impl Started {
     pub fn signal(&self, signal: &str) {
         let line = format!("kill -{signal} {}", self.0.as_ref().unwrap().id());
-        assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &line])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub fn finish(mut self, scratch: &Scratch) -> Run {
@@ -72,18 +92,30 @@ impl Drop for Started {
 impl Scratch {
     pub fn start(&self, arguments: &str, server: &[String]) -> Started {
         let mut command = self.command(arguments, server);
-        Started(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
+        Started(Some(
+            command
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        ))
     }
 
     /// Null if there is no such file.
     pub fn json(&self, name: &str) -> Value {
-        fs::read(self.path(name)).map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap())
+        fs::read(self.path(name))
+            .map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap())
     }
 
     /// The names of the JSON files in a folder, without their ending.
     pub fn stems(&self, folder: &str) -> BTreeSet<String> {
-        let entries = fs::read_dir(self.path(folder)).into_iter().flatten().flatten();
-        entries.filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.into())).collect()
+        let entries = fs::read_dir(self.path(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.into()))
+            .collect()
     }
 }
 
@@ -91,7 +123,12 @@ impl Run {
     /// The id of the finding in this tool.
     #[track_caller]
     pub fn id_in(&self, tool: &str) -> &str {
-        let found = self.findings().iter().find(|finding| finding["tool"] == tool);
-        found.unwrap_or_else(|| panic!("nothing in {tool}:\n{}", self.stdout))["id"].as_str().unwrap()
+        let found = self
+            .findings()
+            .iter()
+            .find(|finding| finding["tool"] == tool);
+        found.unwrap_or_else(|| panic!("nothing in {tool}:\n{}", self.stdout))["id"]
+            .as_str()
+            .unwrap()
     }
 }
