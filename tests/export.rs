@@ -129,6 +129,33 @@ fn a_crash_and_a_hang_are_exported_in_every_form_from_the_report_alone() {
     again.expect_status(2).expect_words("--force");
 }
 
+#[test]
+fn reproducers_over_http_are_exported_too() {
+    let (scratch, faulty) = (Scratch::new(), warehouse("--port {port}"));
+    let target = format!("--url http://127.0.0.1:{{port}}/mcp {TARGET}");
+    let export = |step: Value, files: &[&str], fix: &str, words: &str| {
+        let file = json!({"shakedown": 1, "protocol": "2025-11-25", "steps": [step]});
+        scratch.write("case.json", file.to_string());
+        scratch
+            .run(&format!("minimize case.json {target}"), &faulty)
+            .expect_status(0);
+        let fixed = warehouse(&format!("--port {{port}} --fix {fix}"));
+        expect_telling(
+            &scratch,
+            &format!("case.json {target}"),
+            files,
+            [&faulty, &fixed],
+            words,
+        );
+    };
+    let crash = json!({"call": "split", "arguments": {"items": 0, "boxes": 0}});
+    export(crash.clone(), &ALL[..2], "split", "the server ended");
+    export(crash, &ALL[2..3], "split", "FAILS ");
+    let foreign =
+        json!({"request": "ping", "http": {"headers": {"Origin": "http://other.invalid"}}});
+    export(foreign, &ALL[..1], "origin", "still sends");
+}
+
 fn expect_rules_told(speaks: &str, files: &[&str], rules: &[(&str, &str)]) {
     let breaks: String = rules
         .iter()

@@ -1,12 +1,18 @@
-//! Lets a caller look at the transcript in which a reproducer fails.
+//! Lets a caller look at what a replay sees: the catalog, and the transcript in which a reproducer fails.
 
 use super::replay::{self, Replayer};
 use super::{Error, Redactor};
 use crate::case::transcript::Transcript;
 use crate::corpus::Reproducer;
 use crate::oracle::Sign;
+use crate::protocol::catalog::Catalog;
+use crate::protocol::revision::Revision;
 
 impl Replayer {
+    pub fn catalog(&mut self, revision: Revision) -> Result<Catalog, Error> {
+        Ok(self.prepare(revision)?.1.oracle.catalog.clone())
+    }
+
     /// Nothing, unless the recorded failure happens. The transcript is not redacted.
     pub fn witness<T>(
         &mut self,

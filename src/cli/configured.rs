@@ -93,7 +93,7 @@ impl ServerArgs {
 
     /// Whether the flags themselves name a server.
     pub fn names_server(&self) -> bool {
-        !self.target.command.is_empty() || self.server.is_some()
+        !self.target.command.is_empty() || self.server.is_some() || self.target.http.url.is_some()
     }
 
     fn read(&self) -> anyhow::Result<Configured> {

@@ -5,12 +5,16 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
 use clap::Parser;
+use heck::ToShoutySnakeCase;
 
 use super::configured::{Configured, ServerArgs};
 use super::triage::docket::{self, Docket, DocketArgs};
 use super::triage::{EXAMINING_TIME, complete};
+use crate::campaign::dialogue::Happening;
 use crate::corpus::{self, Recorded, Reproducer};
-use crate::export::{self, Check, Inexpressible, Language, Plan, Server};
+use crate::export::{self, Check, Inexpressible, Language, Plan, Server, Web};
+use crate::protocol::transport::Transport;
+use crate::report::dossier::Dossier;
 use crate::report::shell_word;
 use crate::report::terminal::{mention, say};
 use crate::session::Timing;
@@ -88,7 +92,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Markdown => None,
     };
     let text = match (language, &reproducer) {
-        (Some(language), Some(reproducer)) => program(&args, &docket, reproducer, language)?,
+        (Some(language), Some(reproducer)) => {
+            program(&args, &docket, &dossier, reproducer, language)?
+        }
         (Some(_), None) => bail!(
             "{} has no reproducer to play; use --format markdown",
             dossier.id
@@ -120,6 +126,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn program(
     args: &Args,
     docket: &Docket,
+    dossier: &Dossier,
     reproducer: &Reproducer,
     language: Language,
 ) -> anyhow::Result<String> {
@@ -135,7 +142,16 @@ fn program(
             "--with-shakedown is for tests; add --format pytest, node or rust"
         );
     } else {
-        match plan(docket, configured, reproducer, recorded)? {
+        let planned = match obstacle(
+            docket,
+            dossier,
+            configured.target.http.url.as_deref(),
+            language,
+        ) {
+            Some(reason) => Err(Inexpressible(reason.into())),
+            None => plan(docket, configured, reproducer, recorded)?,
+        };
+        match planned {
             Ok(plan) => return Ok(export::standalone(&plan, language)),
             Err(reason) if language == Language::Script => bail!(
                 "{} cannot be a standalone script: {reason}. With --format pytest, node or rust it becomes a test that runs Shakedown",
@@ -185,15 +201,61 @@ fn named_server(docket: &Docket) -> anyhow::Result<Option<Configured>> {
     Ok(named)
 }
 
-fn plan(
+/// What keeps the runners from playing a reproducer faithfully, if anything does.
+fn obstacle(
     docket: &Docket,
-    configured: &Configured,
-    reproducer: &Reproducer,
-    recorded: &Recorded,
-) -> anyhow::Result<Result<Plan, Inexpressible>> {
-    let target = &configured.target;
-    let redactor = configured.redactor();
-    let server = Server {
+    dossier: &Dossier,
+    url: Option<&str>,
+    language: Language,
+) -> Option<&'static str> {
+    let asks = [
+        "sampling/createMessage",
+        "elicitation/create",
+        "roots/list",
+        "\"taskId\"",
+    ];
+    let mut received = dossier
+        .transcript
+        .iter()
+        .filter(|line| line.event == Happening::Received);
+    let is_legacy = docket
+        .last_run
+        .as_ref()
+        .is_some_and(|run| run.transport == Transport::Sse.name());
+    match url {
+        _ if received.any(|line| asks.iter().any(|ask| line.text.contains(ask))) => {
+            Some("the server wants a client that answers its questions or follows its task")
+        }
+        Some(url) if is_legacy || url.ends_with("/sse") => {
+            Some("no runner speaks the HTTP+SSE transport")
+        }
+        Some(_) if matches!(language, Language::Node | Language::Rust) => {
+            Some("only the Python runner speaks HTTP")
+        }
+        _ => None,
+    }
+}
+
+fn server_of(configured: &Configured) -> Server {
+    let (target, redactor) = (&configured.target, configured.redactor());
+    let header = |text: &String| {
+        let name = text.split(':').next().unwrap_or_default().trim();
+        (
+            name.to_owned(),
+            "",
+            format!("MCP_HEADER_{}", name.to_shouty_snake_case()),
+        )
+    };
+    let bearer = target.http.bearer_env.iter();
+    let bearer = bearer.map(|variable| ("Authorization".into(), "Bearer ", variable.clone()));
+    let credentials = target
+        .http
+        .header
+        .iter()
+        .map(header)
+        .chain(bearer)
+        .collect();
+    Server {
         command: target
             .command
             .iter()
@@ -203,29 +265,61 @@ fn plan(
             target.timeout.unwrap_or(Timing::DEFAULT_REPLY),
             target.start_timeout.unwrap_or(Timing::DEFAULT_START),
         ),
-    };
-    let check = match Plan::new(reproducer, recorded, &Check::Alive, &server)
+        web: target.http.url.as_ref().map(|url| Web {
+            url: redactor.text(url),
+            credentials,
+            tools: Vec::new(),
+        }),
+    }
+}
+
+fn plan(
+    docket: &Docket,
+    configured: &Configured,
+    reproducer: &Reproducer,
+    recorded: &Recorded,
+) -> anyhow::Result<Result<Plan, Inexpressible>> {
+    let (mut server, case) = (server_of(configured), &reproducer.case);
+    let mut check = match Plan::new(reproducer, recorded, &Check::Alive, &server)
         .and_then(|_| Check::of(recorded))
     {
-        Ok(None) => {
-            ensure!(
-                docket.configured.names_server(),
-                "the program has to know the server's wrong reply; name the server, so that it can be recorded:\n    shakedown export {}{} {}",
-                shell_word(&recorded.id),
-                docket.folder_words,
-                docket.target_words()
-            );
-            docket
-                .with_server(|replayer| export::observe(replayer, reproducer))?
-                .map(Check::Repeats)
-        }
-        Ok(Some(check)) => Ok(check),
-        Err(reason) => Err(reason),
+        Ok(check) => check.map(Ok),
+        Err(reason) => return Ok(Err(reason)),
     };
-    let names: Vec<_> = target
+    let needs_tools =
+        server.web.is_some() && case.revision.is_stateless() && !case.tools_called().is_empty();
+    if check.is_none() || needs_tools {
+        ensure!(
+            docket.configured.names_server(),
+            "the program has to know {}; name the server, so that it can be asked:\n    shakedown export {}{} {}",
+            if needs_tools {
+                "which arguments travel in headers"
+            } else {
+                "the server's wrong reply"
+            },
+            shell_word(&recorded.id),
+            docket.folder_words,
+            docket.target_words()
+        );
+        docket.with_server(|replayer| {
+            if let Some(web) = &mut server.web {
+                web.tools = replayer.catalog(case.revision)?.tools;
+            }
+            if check.is_none() {
+                check = Some(export::observe(replayer, reproducer)?.map(Check::Repeats));
+            }
+            Ok(())
+        })?;
+    }
+    let check = check.unwrap_or(Ok(Check::Alive));
+    let variables = configured
+        .target
         .env
         .iter()
-        .filter_map(|entry| entry.split('=').next())
+        .filter_map(|entry| entry.split('=').next());
+    let credentials = server.web.iter().flat_map(|web| &web.credentials);
+    let names: Vec<_> = variables
+        .chain(credentials.map(|(.., variable)| variable.as_str()))
         .collect();
     if check.is_ok() && !names.is_empty() {
         mention(one_line(&format!(

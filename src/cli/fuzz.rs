@@ -224,7 +224,9 @@ impl Args {
             "--jobs can be at most {MOST_JOBS}; use --shard for more machines"
         );
         let obstacle = match () {
-            () if !run.configured.names_server() => Some("there is only the one server at --url"),
+            () if run.configured.target.command.is_empty() => {
+                Some("there is only the one server at --url")
+            }
             () if setup.reset.is_some() => {
                 Some("the reset command of one job would undo the state of another")
             }

@@ -94,6 +94,10 @@ fn mark_references(
 }
 
 impl Frame {
+    pub fn has_lookups(&self) -> bool {
+        !self.lookups.is_empty()
+    }
+
     /// The frame as plain JSON, if every runner would write that back to the same meaning and size.
     pub fn as_message(&self) -> Option<Value> {
         let is_short = self.lookups.is_empty() && self.bytes.len() < 4 * SHORTEST_RUN;

@@ -6,13 +6,15 @@
 mod frames;
 mod plan;
 mod source;
+mod web;
 mod wrong;
 
 pub use plan::{Check, Plan, Server};
 pub use source::{Language, delegating, standalone};
+pub use web::Web;
 pub use wrong::observe;
 
 /// Why a reproducer cannot stand alone.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Inexpressible(String);
+pub struct Inexpressible(pub String);

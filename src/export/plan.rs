@@ -6,11 +6,12 @@ use serde_json::{Map, Value, json};
 
 use super::Inexpressible;
 use super::frames::{self, Frame};
+use super::web::{RULES_OF_STATUS, Web};
 use super::wrong::{Origin, Wrong};
 use crate::case::{Action, CANARY_VARIABLE, Step};
 use crate::corpus::{Recorded, Reproducer};
 use crate::oracle::spellings_of_secret;
-use crate::protocol::revision::{Revision, initialize_params};
+use crate::protocol::revision::{Revision, initialize_params, opening_params};
 use crate::protocol::rules::{self, Kind};
 use crate::session::Timing;
 
@@ -21,12 +22,16 @@ const CANARY_CORE: &str = "q7x2m9k4w1z8r5t3v6n0p2j7";
 const WORD: &str = r#"[^\s"'`,;()\[\]{}<>=#|*]*[^\s"'`,;()\[\]{}<>=#|*.:!?]"#;
 /// The members of a step, as a reproducer spells them, that the runners can carry out.
 const SUPPORTED: &str = "call request notify message raw list together pause_ms close reconnect \
-                         arguments params id as meta pad_to split_at newline";
+                         arguments params id as meta pad_to split_at newline http";
+
+/// How the ids of rules begin that are about streams, credentials or effects, and not about a reply.
+const BEYOND_ONE_REPLY: &[&str] = &["http-", "sse-", "auth-"];
 
 /// The server as the exported program starts it.
 pub struct Server {
     pub command: Vec<String>,
     pub timing: Timing,
+    pub web: Option<Web>,
 }
 
 /// What shows the fault. A server that ends or stops answering fails each of them too.
@@ -60,10 +65,22 @@ impl Check {
             _ if is(&[&rules::STDIO_EXIT_ON_EOF]) => Self::Exits,
             _ if is(&[&rules::SECRET_LEAKED]) => Self::NeverSent(spellings_of_secret(CANARY_CORE)),
             Some(place) if is(&[&rules::STACK_TRACE_LEAKED]) => Self::NeverSent(vec![place.into()]),
-            _ if matches!(recorded.kind, Kind::Protocol | Kind::Contract) => return Ok(None),
+            _ if RULES_OF_STATUS
+                .split_whitespace()
+                .any(|id| id == recorded.check()) =>
+            {
+                return Ok(None);
+            }
+            _ if matches!(recorded.kind, Kind::Protocol | Kind::Contract)
+                && !BEYOND_ONE_REPLY
+                    .iter()
+                    .any(|start| recorded.check().starts_with(start)) =>
+            {
+                return Ok(None);
+            }
             _ => {
                 let reason = format!(
-                    "it takes Shakedown's own measurements to see {}",
+                    "it takes Shakedown's own oracle to see {}",
                     recorded.check()
                 );
                 return Err(Inexpressible(reason));
@@ -75,7 +92,9 @@ impl Check {
 /// The members of the plan's JSON, in the order in which a reader wants them.
 pub struct Plan(pub(super) Map<String, Value>);
 
-struct Writer {
+struct Writer<'a> {
+    web: Option<&'a Web>,
+    is_open: bool,
     revision: Revision,
     last_id: u64,
     names: HashMap<String, Value>,
@@ -91,7 +110,14 @@ impl Plan {
     ) -> Result<Self, Inexpressible> {
         let case = &reproducer.case;
         ensure_supported(reproducer)?;
+        if case.needs_http() && server.web.is_none() {
+            return Err(Inexpressible(
+                "it is about HTTP, and there is no --url".into(),
+            ));
+        }
         let mut writer = Writer {
+            web: server.web.as_ref(),
+            is_open: false,
             revision: case.revision,
             last_id: OPENING_ID - 1,
             names: HashMap::new(),
@@ -106,6 +132,8 @@ impl Plan {
         for step in &case.steps {
             places.push(steps.len());
             steps.push(writer.step(step)?);
+            writer.is_open = step.action != Action::Reconnect
+                && (writer.is_open || step.method() == Some("initialize"));
             if step.action == Action::Reconnect && case.open {
                 steps.extend(writer.opening()?);
             }
@@ -118,6 +146,10 @@ impl Plan {
             steps.push(json!({"bytes": ["\n"]}));
         }
         let probes = [writer.probes(case.open)?, writer.probes(true)?];
+        if recorded.symptom.contains("no new session") {
+            steps.push(writer.step(&Action::Reconnect.into())?);
+            steps.extend(writer.opening()?);
+        }
         let timing = server.timing;
         let mut plan = json!({
             "finding": recorded.id,
@@ -125,6 +157,9 @@ impl Plan {
             "command": server.command,
             "steps": steps,
         });
+        if let Some(web) = &server.web {
+            (plan["url"], plan["headers"]) = (web.url.clone().into(), web.common_headers().into());
+        }
         match check {
             Check::Alive | Check::Answered => {}
             Check::NeverSent(texts) => plan["never_sent"] = texts.clone().into(),
@@ -136,7 +171,17 @@ impl Plan {
                     Origin::Fence => Some(probes[0][0]["await"][0].clone()),
                     Origin::Step(index) => only_id(steps.get(*places.get(index)?)?),
                 };
-                plan["wrong"] = wrong.patterns(&id_of).into();
+                let mut patterns = wrong.patterns(&id_of);
+                if let Some((index, status, kind)) = &wrong.response {
+                    let marked = places
+                        .get(*index)
+                        .and_then(|place| plan["steps"].get_mut(place));
+                    marked
+                        .into_iter()
+                        .for_each(|step| step["watched"] = true.into());
+                    patterns.push(json!({"like": {"status": status, "type": kind}, "times": 1}));
+                }
+                plan["wrong"] = patterns.into();
                 plan["methods"] = wrong.methods.iter().cloned().collect();
             }
         }
@@ -184,17 +229,22 @@ fn ensure_supported(reproducer: &Reproducer) -> Result<(), Inexpressible> {
     Ok(())
 }
 
-impl Writer {
+impl Writer<'_> {
     fn opening(&mut self) -> Result<Vec<Value>, Inexpressible> {
+        self.is_open = false;
         let mut first = if self.revision.is_stateless() {
             self.step(&Step::request("server/discover", None))?
         } else {
-            self.step(&self.initialize())?
+            self.step(&Step::request("initialize", opening_params(self.revision)))?
         };
         first["owed"] = true.into();
         let mut steps = vec![first];
+        self.is_open = true;
         if !self.revision.is_stateless() {
             steps.push(self.step(&Step::notify("notifications/initialized", None))?);
+            if self.web.is_some() {
+                steps.push(self.step(&Step::bodyless("GET"))?);
+            }
         }
         Ok(steps)
     }
@@ -224,21 +274,48 @@ impl Writer {
                 first["pages"] = true.into();
                 first
             }
-            _ => self.frames(step)?,
+            _ => match self.web {
+                Some(web) => self.requests(step, web)?,
+                None => self.frames(step)?,
+            },
         })
+    }
+
+    /// The next frame. Adds the ids that it makes the server owe a reply to.
+    fn frame(&mut self, member: &Step, awaited: &mut Vec<Value>) -> Result<Frame, Inexpressible> {
+        self.last_id += 1;
+        let frame = frames::frame(member, self.revision, self.last_id, &self.names)?;
+        let before = awaited.len();
+        self.note_requests(member, &frame, awaited);
+        if let (Some(name), Some(id)) = (&member.name, awaited.get(before)) {
+            self.names.insert(name.clone(), id.clone());
+        }
+        Ok(frame)
+    }
+
+    fn requests(&mut self, step: &Step, web: &Web) -> Result<Value, Inexpressible> {
+        let (mut requests, mut awaited) = (Vec::new(), Vec::new());
+        for member in step.members() {
+            let frame = self.frame(member, &mut awaited)?;
+            requests.push(web.request(
+                member,
+                &frame,
+                (self.revision, self.is_open),
+                &self.names,
+            )?);
+        }
+        let mut entry = json!({"requests": requests});
+        if !awaited.is_empty() {
+            entry["await"] = awaited.into();
+        }
+        Ok(entry)
     }
 
     fn frames(&mut self, step: &Step) -> Result<Value, Inexpressible> {
         let (mut messages, mut parts, mut awaited, mut size) =
             (Some(Vec::new()), Vec::new(), Vec::new(), 0);
         for member in step.members() {
-            self.last_id += 1;
-            let frame = frames::frame(member, self.revision, self.last_id, &self.names)?;
-            let before = awaited.len();
-            self.note_requests(member, &frame, &mut awaited);
-            if let (Some(name), Some(id)) = (&member.name, awaited.get(before)) {
-                self.names.insert(name.clone(), id.clone());
-            }
+            let frame = self.frame(member, &mut awaited)?;
             self.is_mid_line = member.delivery.without_newline;
             let message = frame.as_message().filter(|_| !self.is_mid_line);
             messages = messages

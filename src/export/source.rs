@@ -41,7 +41,11 @@ pub fn standalone(plan: &Plan, language: Language) -> String {
     };
     let python = || {
         let filled = format!("PLAN: Json = json.loads(r'''{data}''')");
-        fill(include_str!("runners/python.py"), "PLAN: Json = {}", filled)
+        fill(
+            &python_runner(plan.0.contains_key("url")),
+            "PLAN: Json = {}",
+            filled,
+        )
     };
     match language {
         Language::Script => format!(
@@ -85,6 +89,18 @@ pub fn standalone(plan: &Plan, language: Language) -> String {
             )
         }
     }
+}
+
+/// Leaves out what stands between the marks for HTTP, unless it is needed.
+fn python_runner(speaks_http: bool) -> String {
+    let mut is_for_http = false;
+    let lines = include_str!("runners/python.py").lines().filter(|line| {
+        let is_mark = line.trim().starts_with("# http:");
+        is_for_http ^= is_mark;
+        !is_mark && (speaks_http || !is_for_http)
+    });
+    let text: String = lines.flat_map(|line| [line, "\n"]).collect();
+    text.replace("\n\n\n\n\n", "\n\n\n")
 }
 
 /// A test that hands the reproducer to `shakedown replay`, and so has the sandbox and every oracle.

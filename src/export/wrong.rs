@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::Inexpressible;
 use crate::campaign::replay::Replayer;
 use crate::campaign::{Error, Redactor};
+use crate::case::http::{Call, Role};
 use crate::case::transcript::{Purpose, Received, Tie, Transcript};
 use crate::corpus::Reproducer;
 use crate::oracle::Sign;
@@ -29,6 +30,8 @@ pub enum Origin {
 
 pub struct Wrong {
     messages: Vec<Message>,
+    /// For a rule about HTTP: the index of the step, and the status and media type that it got.
+    pub(super) response: Option<(usize, u16, String)>,
     /// Of all that the server sent unasked. A fix may consist of sending another.
     pub(super) methods: BTreeSet<String>,
 }
@@ -48,7 +51,7 @@ pub fn observe(
     let Some(mut wrong) = replayer.witness(reproducer, Wrong::of)? else {
         return refuse("it does not fail on this server, so its wrong reply cannot be recorded");
     };
-    if wrong.messages.is_empty() {
+    if wrong.messages.is_empty() && wrong.response.is_none() {
         return refuse("the fault lies in no message that a program could know again");
     }
     thread::sleep(CLOCK_TICK);
@@ -64,7 +67,11 @@ pub fn observe(
 impl Wrong {
     fn of(transcript: &Transcript, sign: &Sign, redactor: &Redactor) -> Self {
         let is_cited = |received: &&Received| {
-            received.message.is_object()
+            received
+                .message
+                .get("jsonrpc")
+                .or(received.message.get("id"))
+                .is_some()
                 && sign.evidence.contains(&redactor.text(&received.quote()))
         };
         let message = |received: &Received| {
@@ -94,7 +101,23 @@ impl Wrong {
             .received
             .iter()
             .filter_map(|one| one.message["method"].as_str());
+        let response = |call: &Call| {
+            let step = transcript.exchanges.get(call.exchange?)?.step()?;
+            let kind = call.header("content-type").unwrap_or_default();
+            let is_it =
+                call.role == Role::Message && sign.step.is_none_or(|culprit| culprit == step);
+            Some((
+                step,
+                call.status.filter(|_| is_it)?,
+                kind.split(';').next()?.trim().to_owned(),
+            ))
+        };
+        let calls = transcript
+            .calls
+            .iter()
+            .filter(|_| sign.rule.id.starts_with("http-"));
         Self {
+            response: calls.rev().find_map(response),
             messages: transcript
                 .received
                 .iter()

@@ -13,6 +13,7 @@ parser.add_argument("--fix", action="append", default=[], help="mend this tool, 
 parser.add_argument("--drop", help="do not offer this tool")
 parser.add_argument("--narrow", action="store_true", help="let split take no zero")
 parser.add_argument("--wait", type=float, default=0, help="seconds before every reply")
+parser.add_argument("--port", type=int, help="speak HTTP")
 parser.add_argument("--mark", help="only marks the process")
 OPTIONS = parser.parse_args()
 
@@ -109,24 +110,55 @@ def answer(method: str, params: Any) -> Json | None:
     return call(params) if method == "tools/call" else {}
 
 
-def main() -> None:
-    for line in sys.stdin.buffer:
-        try:
-            request = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
-        if not isinstance(request, dict) or type(request.get("id")) not in (int, str):
-            continue
-        if not isinstance(request.get("method"), str):
-            continue
-        time.sleep(OPTIONS.wait)
-        reply = {"jsonrpc": "2.0", "id": request["id"]}
-        try:
-            reply["result"] = answer(request["method"], request.get("params", {}))
-        except Refusal as refusal:
-            reply["error"] = {"code": refusal.code, "message": "refused"}
-        if reply.get("result", {}) is not None:
-            print(json.dumps(reply), flush=True)
+def reply_to(frame: bytes) -> Json | None:
+    try:
+        request = json.loads(frame)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(request, dict) or type(request.get("id")) not in (int, str):
+        return None
+    if not isinstance(request.get("method"), str):
+        return None
+    time.sleep(OPTIONS.wait)
+    reply = {"jsonrpc": "2.0", "id": request["id"]}
+    try:
+        reply["result"] = answer(request["method"], request.get("params", {}))
+    except Refusal as refusal:
+        reply["error"] = {"code": refusal.code, "message": "refused"}
+    return None if reply.get("result", {}) is None else reply
 
 
-main()
+def serve_http(port: int) -> None:
+    """Just enough of Streamable HTTP. Until it is fixed, it lets any origin in."""
+    import os
+    import traceback
+    from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            frame = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            is_foreign = "Origin" in self.headers and not is_broken("origin")
+            try:
+                reply = None if is_foreign else reply_to(frame)
+            except (ArithmeticError, IndexError):
+                traceback.print_exc()
+                os._exit(1)
+            self.send_response(403 if is_foreign else 200 if reply else 202)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            self.wfile.write(f"data: {json.dumps(reply)}\n\n".encode() if reply else b"")
+
+        def do_GET(self) -> None:
+            self.send_error(405)
+
+        def log_message(self, format: str, *arguments: Any) -> None:
+            pass
+
+    ThreadingHTTPServer(("127.0.0.1", port), Handler).serve_forever()
+
+
+if OPTIONS.port:
+    serve_http(OPTIONS.port)
+for line in sys.stdin.buffer:
+    if said := reply_to(line):
+        print(json.dumps(said), flush=True)

@@ -18,6 +18,7 @@ use crate::oracle::Sign;
 use crate::protocol::catalog::{Catalog, Listing};
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::{self, Kind, Rule, Severity};
+use crate::protocol::transport::Transport;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -66,9 +67,11 @@ struct StoredSign {
 #[derive(Serialize, Deserialize)]
 struct StoredCatalog {
     revision: Revision,
+    transport: String,
+    has_authorization: bool,
     name: String,
     version: String,
-    capabilities: Vec<String>,
+    capabilities: Value,
     tools: Vec<String>,
     resources: Vec<String>,
     templates: Vec<String>,
@@ -241,12 +244,14 @@ impl StoredCatalog {
         let hide = |text: &String| redactor.text(text);
         let word =
             |member: &str| redactor.text(catalog.server_info[member].as_str().unwrap_or("?"));
-        let capabilities = catalog.capabilities.as_object().into_iter().flatten();
+        let capabilities = redactor.text(&catalog.capabilities.to_string()).parse();
         Self {
             revision: catalog.revision,
+            transport: catalog.transport.name().into(),
+            has_authorization: catalog.access.has_authorization,
             name: word("name"),
             version: word("version"),
-            capabilities: capabilities.map(|(name, _)| hide(name)).collect(),
+            capabilities: capabilities.unwrap_or_default(),
             tools: catalog.tools.iter().map(|tool| hide(&tool.name)).collect(),
             resources: catalog.resources.iter().map(hide).collect(),
             templates: catalog.templates.iter().map(hide).collect(),
@@ -261,11 +266,12 @@ impl StoredCatalog {
     fn into_catalog(self) -> Catalog {
         let mut catalog = Catalog::new(self.revision);
         catalog.server_info = json!({"name": self.name, "version": self.version});
-        catalog.capabilities = self
-            .capabilities
-            .into_iter()
-            .map(|name| (name, json!({})))
-            .collect();
+        catalog.capabilities = self.capabilities;
+        let mut transports = [Transport::Streamable, Transport::Sse].into_iter();
+        catalog.transport = transports
+            .find(|one| one.name() == self.transport)
+            .unwrap_or_default();
+        catalog.access.has_authorization = self.has_authorization;
         (catalog.resources, catalog.templates) = (self.resources, self.templates);
         for (listing, names) in [
             (Listing::TOOLS, self.tools),

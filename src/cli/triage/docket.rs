@@ -37,6 +37,7 @@ pub struct DocketArgs {
 pub struct LastRun {
     pub verdict: String,
     pub candidate: String,
+    pub transport: String,
     /// The flags that named the server. They are shown and exported, never run: a report may come from anywhere.
     #[serde(default)]
     pub target: String,

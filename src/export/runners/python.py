@@ -7,10 +7,12 @@ import signal
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any
 
 Json = dict[str, Any]
+Lines = queue.Queue[bytes | None]
 
 PLAN: Json = {}
 
@@ -22,29 +24,34 @@ class Fault(Exception):
 class Server:
     """One process, and all that it has said."""
 
-    def __init__(self, command: list[str], heard: list[Any]) -> None:
-        self.heard, self.is_up, self.has_ended = heard, False, False
-        self.lines: queue.Queue[bytes | None] = queue.Queue()
-        self.writes: queue.Queue[bytes | None] = queue.Queue()
+    def __init__(self, command: list[str]) -> None:
+        self.command = command
+        self.heard: list[Any] = []
+        self.start()
+
+    def start(self) -> None:
+        self.is_up = self.has_ended = False
+        self.lines: Lines = queue.Queue()
+        self.writes: Lines = queue.Queue()
         self.process = subprocess.Popen(
-            command,
+            self.command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **PLAN.get("environment", {})},
             start_new_session=True,
         )
-        for work in (self.read, self.write):
-            threading.Thread(target=work, daemon=True).start()
+        in_background(self.read, self.process.stdout, self.lines)
+        in_background(self.write, self.process.stdin, self.writes)
 
-    def read(self) -> None:
-        for line in self.process.stdout or []:
-            self.lines.put(line)
-        self.lines.put(None)
+    def read(self, stdout: IO[bytes], lines: Lines) -> None:
+        with stdout:
+            for line in stdout:
+                lines.put(line)
+        lines.put(None)
 
-    def write(self) -> None:
-        assert self.process.stdin
-        with suppress(OSError), self.process.stdin as stdin:
-            while (data := self.writes.get()) is not None:
+    def write(self, stdin: IO[bytes], writes: Lines) -> None:
+        with suppress(OSError), stdin:
+            while (data := writes.get()) is not None:
                 stdin.write(data)
                 stdin.flush()
 
@@ -56,10 +63,10 @@ class Server:
             start = offset
         self.writes.put(data[start:])
 
-    def wait(self, ids: list[Any] | None, seconds: float, since: int = 0) -> bool:
-        """Listens until each of `ids` has a reply, and says whether it has."""
+    def wait(self, is_done: Callable[[], bool], seconds: float) -> bool:
+        """Listens until `is_done`, and says whether that came in time."""
         deadline = time.monotonic() + seconds
-        while ids is None or any(reply_to(one, self.heard[since:]) is None for one in ids):
+        while not is_done():
             try:
                 line = self.lines.get(timeout=max(deadline - time.monotonic(), 0))
             except queue.Empty:
@@ -69,10 +76,14 @@ class Server:
                 raise Fault("the server ended")
             self.take(line)
             if time.monotonic() > deadline:
-                return False
+                return is_done()
         return True
 
     def take(self, line: bytes) -> None:
+        # http:
+        if not line:
+            return
+        # http: end
         text = line.decode(errors="replace")
         for words in PLAN.get("never_sent", []):
             if words.lower() in text.lower():
@@ -84,9 +95,9 @@ class Server:
         except ValueError:
             parsed = None
         for message in parsed if isinstance(parsed, list) else [parsed]:
-            if not isinstance(message, dict) or "jsonrpc" not in message:
-                if PLAN.get("only_messages"):
-                    raise Fault(f"the server wrote what is not a message in UTF-8: {line[:300]!r}")
+            is_message = isinstance(message, dict) and "jsonrpc" in message
+            if PLAN.get("only_messages") and not is_message:
+                raise Fault(f"the server wrote what is not a message in UTF-8: {line[:300]!r}")
             if isinstance(message, dict):
                 self.heard.append(message)
                 self.is_up |= "method" not in message
@@ -99,12 +110,22 @@ class Server:
         self.send({}, frame({"jsonrpc": "2.0", "id": request["id"], **answer}))
 
     def ask(self, step: Json) -> bool:
-        data = b"".join(map(frame, step.get("send", [])))
-        data += b"".join(piece(part, self.heard) for part in step.get("bytes", []))
-        since = len(self.heard)
+        data, since = self.data_of(step), len(self.heard)
         self.send(step, data)
-        seconds = PLAN["timeout" if self.is_up else "start_timeout"] * (1 + len(data) / 2**23)
-        return self.wait(step.get("await", []), seconds, since)
+        return self.wait(lambda: self.has_answered(step, since), self.timeout(len(data)))
+
+    def data_of(self, step: Json) -> bytes:
+        return b"".join(map(frame, step.get("send", []))) + piece(step.get("bytes", []), self.heard)
+
+    def has_answered(self, step: Json, since: int) -> bool:
+        return all(reply_to(one, self.heard[since:]) for one in step.get("await", []))
+
+    def timeout(self, size: int = 0) -> float:
+        return float(PLAN["timeout" if self.is_up else "start_timeout"]) * (1 + size / 2**23)
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
 
     def stop(self) -> None:
         with suppress(OSError, AttributeError):
@@ -112,6 +133,120 @@ class Server:
         self.process.kill()
         self.process.wait()
         self.writes.put(None)
+
+
+# http:
+class Web(Server):
+    """A server on Streamable HTTP. With no command, it is the one that runs at the URL."""
+
+    def start(self) -> None:
+        import socket
+        from urllib.parse import urlsplit
+
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = str(free.getsockname()[1])
+        self.url = urlsplit((os.environ.get("MCP_URL") or PLAN["url"]).replace("{port}", port))
+        self.session: str | None = None
+        self.is_up = self.has_ended = False
+        self.lines, self.writes = queue.Queue(), queue.Queue()
+        if self.command:
+            self.command = [word.replace("{port}", port) for word in self.command]
+            super().start()
+        deadline = time.monotonic() + PLAN["start_timeout"]
+        while self.command and self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError), socket.create_connection((self.url.hostname, self.url.port)):
+                break
+            time.sleep(0.02)
+
+    def read(self, stdout: IO[bytes], lines: Lines) -> None:
+        with stdout:
+            while stdout.read(4096):
+                pass
+        self.process.wait()
+        lines.put(None)
+
+    def restart(self) -> None:
+        self.session = None
+
+    def stop(self) -> None:
+        if self.command:
+            super().stop()
+
+    def send(self, step: Json, data: bytes) -> None:
+        in_background(self.post, {"verb": "POST", "headers": {}}, data, {})
+
+    def ask(self, step: Json) -> bool:
+        since, requests = len(self.heard), step["requests"]
+        bodies = [self.data_of(one)[: -1 if "send" in one else None] for one in requests]
+        responses: list[Json] = [{} for _ in requests]
+        for work in zip(requests, bodies, responses):
+            in_background(self.post, *work)
+
+        def is_done() -> bool:
+            if "await" in step and self.has_answered(step, since):
+                return True
+            is_over = "is_over" if "await" in step else "has_begun"
+            return all(one.get(is_over) for one in responses) and self.lines.empty()
+
+        is_stream = all(one["verb"] == "GET" for one in requests) and not step.get("watched")
+        self.wait(is_done, 0.3 if is_stream else self.timeout(sum(map(len, bodies))))
+        statuses = [one["status"] for one in responses if "status" in one]
+        self.heard += statuses if step.get("watched") else []
+        return self.has_answered(step, since) if step.get("owed") else bool(statuses)
+
+    def post(self, request: Json, body: bytes, response: Json) -> None:
+        from http.client import HTTPConnection, HTTPException, HTTPSConnection
+
+        given = {**PLAN["headers"], "Mcp-Session-Id": self.session, **request["headers"]}
+        headers = {name.lower(): (name, value) for name, value in given.items()}
+        link = (HTTPSConnection if self.url.scheme == "https" else HTTPConnection)(self.url.netloc)
+        style = request.get("body")
+        try:
+            path = self.url._replace(scheme="", netloc="").geturl() or "/"
+            link.putrequest(request["verb"], path, "host" in headers, skip_accept_encoding=True)
+            for name, value in headers.values():
+                if value is not None:
+                    link.putheader(name, piece(value, self.heard))
+            if style == "chunked":
+                link.putheader("Transfer-Encoding", "chunked")
+                body = (b"%x\r\n%s\r\n" % (len(body), body) if body else b"") + b"0\r\n\r\n"
+            elif body or request["verb"] == "POST":
+                link.putheader("Content-Length", str(len(body)))
+            link.endheaders(body[: len(body) // 2])
+            time.sleep(0.2 if style == "slow" else 0)
+            if style != "truncated":
+                with suppress(BrokenPipeError, ConnectionResetError):
+                    link.send(body[len(body) // 2 :])
+                self.receive(link.getresponse(), request.get("drop_after"), response)
+        except ConnectionRefusedError:
+            self.lines.put(None)
+        except (OSError, HTTPException):
+            pass
+        link.close()
+        response.update(has_begun=True, is_over=True)
+        self.lines.put(b"")
+
+    def receive(self, got: Any, drop_after: int | None, response: Json) -> None:
+        kind = got.getheader("Content-Type", "").split(";")[0].strip()
+        self.session = self.session or got.getheader("Mcp-Session-Id")
+        response["status"] = {"status": got.status, "type": kind}
+        if kind != "text/event-stream":
+            self.lines.put(got.read())
+            return
+        response["has_begun"] = True
+        self.lines.put(b"")
+        events, data = 0, b""
+        while events != drop_after and (line := got.readline()):
+            if line.startswith(b"data:"):
+                data += line[5:]
+            elif not line.strip():
+                self.lines.put(data)
+                events, data = events + 1, b""
+
+
+# http: end
+def in_background(work: Callable[..., None], *arguments: Any) -> None:
+    threading.Thread(target=work, args=arguments, daemon=True).start()
 
 
 def frame(message: Any) -> bytes:
@@ -141,8 +276,10 @@ def look_up(value: Any, part: Json) -> Any:
 def piece(part: Any, heard: list[Any]) -> bytes:
     if isinstance(part, str):
         return part.encode()
+    if isinstance(part, list):
+        return b"".join(piece(one, heard) for one in part)
     if "repeat" in part:
-        return piece(part["repeat"], heard) * part["times"]
+        return piece(part["repeat"], heard) * int(part["times"])
     if "hex" in part:
         return bytes.fromhex(part["hex"])
     if "env" in part:
@@ -173,20 +310,22 @@ def check_replies(heard: list[Any]) -> None:
 
 
 def turn_pages(server: Server, step: Json) -> None:
-    request = step["send"][0]
+    carrier = step.get("requests", [step])[0]
+    request = carrier["send"][0]
     for page in range(1, 50):
         cursor = look_up(reply_to(request["id"], server.heard), {"at": ["result", "nextCursor"]})
         if not isinstance(cursor, str):
             return
         params = {**request.get("params", {}), "cursor": cursor}
         request = {**request, "id": step["await"][0] * 100 + page, "params": params}
-        server.ask({**step, "send": [request], "await": [request["id"]]})
+        again = {**carrier, "send": [request], "await": [request["id"]]}
+        server.ask({**again, "requests": [again]})
 
 
 def close(server: Server) -> None:
     server.writes.put(None)
     try:
-        server.wait(None, PLAN["timeout"] if server.is_up else PLAN["start_timeout"])
+        server.wait(lambda: False, server.timeout())
     except Fault:
         if not server.has_ended:
             raise
@@ -195,15 +334,17 @@ def close(server: Server) -> None:
 
 
 def play(command: list[str]) -> None:
-    heard: list[Any] = []
-    server = Server(command, heard)
+    kind = Server
+    # http:
+    kind = Web
+    # http: end
+    server = kind(command)
     try:
         for step in PLAN["steps"]:
             if "pause" in step:
-                server.wait(None, step["pause"])
+                server.wait(lambda: False, step["pause"])
             elif "restart" in step:
-                server.stop()
-                server = Server(command, heard)
+                server.restart()
             elif "close" in step:
                 close(server)
                 break
@@ -215,8 +356,8 @@ def play(command: list[str]) -> None:
             for probes in PLAN["probes"]:
                 if not any(map(server.ask, probes)):
                     raise Fault("the server stopped answering")
-                server.wait(None, 0.1)
-        check_replies(heard)
+                server.wait(lambda: False, 0.1)
+        check_replies(server.heard)
     finally:
         server.stop()
 
