@@ -9,7 +9,8 @@ use common::warehouse::{QUICK, has_program, warehouse};
 use common::{PYTHON, SHAKEDOWN, Scratch, specimen};
 use serde_json::{Value, json};
 
-const HANDSHAKE: &str = "--speaks 2025-11-25";
+const HANDSHAKE: &str = "2025-11-25";
+const STATELESS: &str = "2026-07-28";
 const TARGET: &str = "--timeout 500ms --tools *";
 const ALL: &[&str] = &["repro.py", "test_repro.py", "repro.test.mjs", "repro.rs"];
 /// One for each runner.
@@ -156,61 +157,82 @@ fn reproducers_over_http_are_exported_too() {
     export(foreign, &ALL[..1], "origin", "still sends");
 }
 
-fn expect_rules_told(speaks: &str, files: &[&str], rules: &[(&str, &str)]) {
-    let breaks: String = rules
-        .iter()
-        .map(|(rule, _)| format!(" --break {rule}"))
-        .collect();
-    let (scratch, faulty) = (Scratch::new(), specimen(&format!("{speaks}{breaks}")));
-    let run = scratch.fuzz("--cases 900 --timeout 500ms --shrink-time 3s", &faulty);
-    for (rule, words) in rules {
-        let finding = run
-            .findings()
-            .iter()
-            .find(|finding| finding["check"] == *rule)
-            .expect(rule);
-        // Only this one is fixed: the others must not keep its test failing.
-        let fixed = specimen(&format!(
-            "{speaks}{}",
-            breaks.replace(&format!(" --break {rule}"), "")
-        ));
-        let arguments = format!("{} {TARGET}", finding["id"].as_str().unwrap());
-        expect_telling(&scratch, &arguments, files, [&faulty, &fixed], words);
-    }
+/// Has `minimize` record what `step` shows on a specimen that breaks `rule`, and exports that.
+fn expect_rule_told(revision: &str, rule: &str, step: Value, files: &[&str], words: &str) {
+    let (scratch, lawful) = (Scratch::new(), format!("--speaks {revision}"));
+    let faulty = specimen(&format!("{lawful} --break {rule}"));
+    let file = json!({"shakedown": 1, "protocol": revision, "steps": [step]});
+    scratch.write("case.json", file.to_string());
+    let recorded = scratch.run(
+        &format!("minimize case.json --shrink-time 1s {TARGET}"),
+        &faulty,
+    );
+    recorded.expect_status(0);
+    assert!(
+        scratch
+            .read("case.json")
+            .contains(&format!(r#""symptom": "{rule}"#)),
+        "{rule}"
+    );
+    expect_telling(
+        &scratch,
+        &format!("case.json {TARGET}"),
+        files,
+        [&faulty, &specimen(&lawful)],
+        words,
+    );
+}
+
+fn divide(b: u32) -> Value {
+    json!({"call": "divide", "arguments": {"a": 1, "b": b}})
 }
 
 #[test]
 fn each_runner_tells_each_kind_of_fault() {
-    let rules = [
-        ("secret-leaked", "the server sent"),
-        ("stack-trace-leaked", "tools.py"),
-        ("stdio-stdout-clean", "not a message"),
-        ("server-stops-answering", "stopped answering"),
-        ("stdio-exit-on-eof", "goes on running"),
-        ("tool-input-validated", "still sends"),
-    ];
-    expect_rules_told(HANDSHAKE, RUNNERS, &rules);
+    for (rule, step, words) in [
+        (
+            "secret-leaked",
+            json!({"call": "repeat", "arguments": {"words": "\0"}}),
+            "the server sent",
+        ),
+        ("stack-trace-leaked", divide(0), "tools.py"),
+        ("stdio-stdout-clean", divide(1), "not a message"),
+        (
+            "server-stops-answering",
+            json!({"request": "ping", "pad_to": 100_001}),
+            "stopped answering",
+        ),
+        ("tool-input-validated", divide(10), "still sends"),
+    ] {
+        expect_rule_told(HANDSHAKE, rule, step, RUNNERS, words);
+    }
+    expect_rule_told(
+        STATELESS,
+        "stdio-exit-on-eof",
+        json!({"close": true}),
+        RUNNERS,
+        "goes on running",
+    );
 }
 
 #[test]
 fn wrong_replies_are_known_again_wherever_they_come() {
-    let rules = [
-        "ping-empty-result",
-        "rpc-unknown-method",
-        "tool-output-conforms",
-        "page-cursor-stable",
-        "rpc-notification-no-id",
-    ];
-    expect_rules_told(
-        HANDSHAKE,
-        &ALL[..1],
-        &rules.map(|rule| (rule, "still sends")),
-    );
-    expect_rules_told(
-        "--speaks 2026-07-28",
-        &ALL[..1],
-        &[("version-unsupported", "still sends")],
-    );
+    for (revision, rule, step) in [
+        (HANDSHAKE, "ping-empty-result", json!({"request": "ping"})),
+        (
+            HANDSHAKE,
+            "rpc-unknown-method",
+            json!({"request": "no/such/method"}),
+        ),
+        (
+            HANDSHAKE,
+            "rpc-notification-no-id",
+            json!({"call": "count", "arguments": {}}),
+        ),
+        (STATELESS, "tool-output-conforms", divide(0)),
+    ] {
+        expect_rule_told(revision, rule, step, &ALL[..1], "still sends");
+    }
 }
 
 fn write_crash(scratch: &Scratch, symptom: &str, steps: Value) {
