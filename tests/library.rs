@@ -158,6 +158,16 @@ fn hanging_up_on_a_response_before_the_session_is_no_crash() {
 }
 
 #[test]
+fn two_openings_in_flight_together_bind_the_server_to_nothing() {
+    let opening = |version| json!({"request": "initialize", "params": {"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}});
+    let together = [opening("2025-03-26"), opening("2026-07-28"), json!({"notify": "notifications/initialized"})];
+    let case = json!({"shakedown": 1, "revision": "2025-11-25", "open": false, "steps": [{"together": together}, {"request": "ping"}]});
+    let scratch = Scratch::new();
+    scratch.write("saved/case.json", case.to_string());
+    shop().corpus(scratch.path("saved")).cases(8).seed(1).check();
+}
+
+#[test]
 fn a_handler_that_blocks_its_thread_is_a_hang() {
     let error = run(faulty("blocks").timeout(Duration::from_millis(200))).unwrap_err();
     assert_says(&error, &["hang: ", "tool blocks"]);
@@ -304,15 +314,19 @@ fn fuzzed_with(word: &str) -> Vec<String> {
     let record =
         move |call: &shakedown::Call| log.lock().unwrap().push(call.arguments().to_string());
     let server = shop().property(record).open().unwrap();
-    for seed in 0..64 {
+    for seed in 0..400 {
         let mut data = [0; 512];
         let size = Script::mutate(&mut data, 1, 512, seed, |data, _, _| {
             data[..word.len()].copy_from_slice(word.as_bytes());
             word.len()
         });
-        server.fuzz(&Script::arbitrary_take_rest(Unstructured::new(&data[..size])).unwrap());
+        if size > word.len() && data[..size].ends_with(word.as_bytes()) {
+            server.fuzz(&Script::arbitrary_take_rest(Unstructured::new(&data[..size])).unwrap());
+        }
     }
-    calls.lock().unwrap().clone()
+    let calls = calls.lock().unwrap().clone();
+    assert!(!calls.is_empty(), "no input had the word");
+    calls
 }
 
 #[test]

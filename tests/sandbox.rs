@@ -4,8 +4,11 @@
 
 mod common;
 
-use std::net::TcpListener;
-use std::os::unix::net::UnixListener;
+use std::fs::{self, File};
+use std::net::{TcpListener, UdpSocket};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
+use std::process::{Command, Stdio};
 
 use common::{PYTHON, Run, Scratch, has_sandbox, specimen};
 
@@ -77,6 +80,88 @@ fn our_sockets_and_processes_are_out_of_reach() {
         .expect_words("tcp works")
         .expect_words("unix works")
         .expect_words("process works");
+}
+
+#[test]
+fn no_way_of_changing_a_file_reaches_the_disk() {
+    if !has_sandbox() {
+        return;
+    }
+    let (scratch, elsewhere) = (Scratch::new(), Scratch::new());
+    let names = ["removed", "renamed", "emptied", "locked", "behind-link", "hard-linked"];
+    let files = names.map(|name| elsewhere.write(name, "as it was"));
+    let mode = |file| fs::metadata(file).unwrap().permissions();
+    let usual_mode = mode(&files[0]);
+    scratch.write("open/keep", "");
+    let code = format!(
+        "here = os.getcwd(); os.chdir({:?})\n\
+         attempt('remove', lambda: os.remove('removed'))\n\
+         attempt('rename', lambda: os.rename('renamed', 'new'))\n\
+         attempt('empty', lambda: os.truncate('emptied', 0))\n\
+         attempt('lock', lambda: os.chmod('locked', 0))\n\
+         link = here + '/open/link' + os.urandom(4).hex()\n\
+         attempt('symlink', lambda: (os.symlink(os.path.abspath('behind-link'), link), open(link, 'w').write('x')))\n\
+         attempt('hard link', lambda: (os.link('hard-linked', link + 'h'), open(link + 'h', 'w').write('x')))",
+        elsewhere.path("")
+    );
+    let run = inside(&scratch, "--allow-write open", &code);
+    for attempt in ["remove", "rename", "empty", "lock", "symlink"] {
+        run.expect_words(&format!("{attempt} works"));
+    }
+    run.expect_words("hard link fails");
+    for file in &files {
+        assert_eq!(fs::read_to_string(file).unwrap(), "as it was", "{file:?}");
+        assert_eq!(mode(file), usual_mode);
+    }
+    assert!(!elsewhere.path("new").exists());
+}
+
+#[test]
+fn our_datagram_sockets_abstract_sockets_pipes_and_shared_memory_are_out_of_reach() {
+    if !has_sandbox() {
+        return;
+    }
+    let scratch = Scratch::new();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
+    udp.set_nonblocking(true).unwrap();
+    let name = scratch.path("abstract").display().to_string();
+    let _listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let pipe = scratch.path("pipe");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let _reader = File::options().read(true).write(true).open(&pipe).unwrap();
+    let shared = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    let code = format!(
+        "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', {}))\n\
+         attempt('abstract', lambda: socket.socket(socket.AF_UNIX).connect('\\0' + {name:?}))\n\
+         attempt('pipe', lambda: os.open('pipe', os.O_WRONLY | os.O_NONBLOCK))\n\
+         attempt('shared', lambda: open({:?}))",
+        udp.local_addr().unwrap().port(),
+        shared.path(),
+    );
+    for (flags, outcome) in [("", "fails"), ("--no-sandbox", "works")] {
+        let run = inside(&scratch, flags, &code);
+        for attempt in ["abstract", "pipe", "shared"] {
+            run.expect_words(&format!("{attempt} {outcome}"));
+        }
+        assert_eq!(udp.recv(&mut [0]).is_ok(), outcome == "works");
+    }
+}
+
+#[test]
+fn a_process_of_ours_can_be_neither_seen_nor_ended() {
+    if !has_sandbox() {
+        return;
+    }
+    let scratch = Scratch::new();
+    let mut ours = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+    let code = format!(
+        "attempt('see', lambda: open('/proc/{0}/cmdline'))\nattempt('end', lambda: os.kill({0}, 9))",
+        ours.id()
+    );
+    let run = inside(&scratch, "", &code);
+    run.expect_words("see fails").expect_words("end fails");
+    // Waiting closes its input, and it leaves of its own accord.
+    assert!(ours.wait().unwrap().success());
 }
 
 #[test]

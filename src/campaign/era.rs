@@ -16,7 +16,7 @@ use crate::session::Timing;
 use crate::target::environment::Environment;
 
 /// The memory for one era's compiled schemas and generators, and what a tool takes besides its schemas.
-const TOOL_MEMORY: usize = 64 << 20;
+const TOOL_MEMORY: usize = crate::schema::HEAVIEST;
 const PER_TOOL: usize = 32 << 10;
 const NO_ROOM: &str = "the tools before it took all the memory or time that a run has for schemas; name it with --tools";
 

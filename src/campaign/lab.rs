@@ -11,7 +11,10 @@ use super::settings::{Amendment, Setup};
 use crate::case::Case;
 use crate::case::transcript::Transcript;
 use crate::oracle::{Judgement, Sign};
+use crate::text;
 use crate::session::{Driver, Halt, Interrupt, Timing};
+
+const LONGEST_KEPT_LINE: usize = 1 << 20;
 
 pub struct Lab {
     pub driver: Driver,
@@ -84,6 +87,12 @@ impl Lab {
         for sign in &mut judgement.signs {
             for text in [&mut sign.title, &mut sign.evidence, &mut sign.symptom] {
                 *text = self.redactor.text(text);
+            }
+        }
+        // A trial is held while it is confirmed, and from here on its lines are only quoted.
+        for received in &mut transcript.received {
+            if received.text.len() > LONGEST_KEPT_LINE {
+                received.text = text::clip(&received.text, LONGEST_KEPT_LINE);
             }
         }
         Ok(Trial {

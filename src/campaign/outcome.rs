@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::dialogue::Line;
 use super::past::Past;
 use crate::case::Case;
-use crate::case::transcript::Transcript;
+use crate::case::transcript::{Content, Transcript};
 use crate::corpus::{Recorded, Reproduced};
 use crate::oracle::{self, Sign};
 use crate::protocol::catalog::Catalog;

@@ -18,7 +18,6 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{([^}]*)\}")
 
 /// A server's entry, with its variables filled in.
 #[derive(Default)]
-#[allow(dead_code)]
 pub struct Server {
     pub command: Vec<String>,
     pub folder: PathBuf,

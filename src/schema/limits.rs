@@ -6,7 +6,7 @@ use super::SchemaError;
 use super::graph::{Graph, NodeId, ROOT, Rule};
 
 /// In bytes, as [`super::weight`] reckons them.
-pub const HEAVIEST: usize = 64 << 20;
+pub const HEAVIEST: usize = 40 << 20;
 /// A listing is read 100 levels deep, and the cut must not pass for a mistake in its schema.
 const DEEPEST_DOCUMENT: usize = 90;
 const MOST_DOCUMENT_VALUES: usize = 200_000;

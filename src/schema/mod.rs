@@ -27,6 +27,7 @@ pub use error::SchemaError;
 pub use format::keeps_format;
 use graph::Graph;
 
+pub use limits::HEAVIEST;
 pub use pattern::Pattern;
 pub use value_set::ValueSet;
 pub use violation::Violation;

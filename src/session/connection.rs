@@ -21,8 +21,11 @@ use crate::case::transcript::{Content, Purpose, Received, Tie};
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::Rule;
 use crate::protocol::{json, meta, rules};
-use crate::target::lines::Line;
+use crate::target::lines::{KEPT_OF_OVERLONG, Line};
 use crate::target::{Event, Link};
+
+/// A longer message that is not UTF-8 is not read with its bad bytes replaced.
+const MAX_MENDED: usize = 4 << 20;
 
 pub struct Connection {
     pub link: Link,
@@ -173,7 +176,13 @@ impl Connection {
         }
     }
 
-    fn read(&self, line: Line, record: &Record) -> Received {
+    fn read(&self, mut line: Line, record: &Record) -> Received {
+        // Each bad byte would become three, in every copy.
+        let is_bulky_junk = line.bytes.len() > MAX_MENDED && str::from_utf8(&line.bytes).is_err();
+        if is_bulky_junk {
+            line.bytes = line.bytes[..KEPT_OF_OVERLONG].to_vec();
+            line.is_whole = false;
+        }
         let (text, is_utf8) = match String::from_utf8(line.bytes) {
             Ok(text) => (text, true),
             Err(error) => (
@@ -192,7 +201,7 @@ impl Connection {
             content,
             message,
             text,
-            is_utf8,
+            is_utf8: is_utf8 && !is_bulky_junk,
             in_batch: false,
             tie: Tie::None,
             phase: self.ledger.phase,

@@ -154,7 +154,9 @@ impl Ledger {
         let method = message["method"].as_str()?;
         let own_meta = &message["params"]["_meta"];
         let is_stateless = self.revision.is_stateless();
-        let reopens = method == "initialize" && self.phase != Phase::Unopened;
+        let is_opening = |one: &Awaited| one.is_initialize && one.is_owed;
+        let reopens = method == "initialize"
+            && (self.phase != Phase::Unopened || self.awaited.values().flatten().any(is_opening));
         if reopens || (!is_stateless && own_meta.get(meta::VERSION).is_some()) {
             self.phase = Phase::Confused;
         }

@@ -311,6 +311,7 @@ impl<'a> Player<'a> {
                 .reply_at(sent.start)
                 .and_then(|reply| reply.message["result"]["nextCursor"].as_str())
             {
+                Some(_) if self.record.is_nearly_full() => return,
                 Some(cursor) if cursor.len() < 16 << 10 && cursors.insert(cursor.to_owned()) => {
                     params = Some(json!({"cursor": cursor}));
                 }

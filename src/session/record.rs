@@ -15,6 +15,7 @@ use crate::protocol::json;
 /// What one transcript holds of a flood: messages that answer nothing, and bytes of all messages.
 const MAX_UNPROMPTED: usize = 2000;
 const MAX_KEPT_BYTES: usize = 48 << 20;
+const ROOM_FOR_A_PAGE: usize = 8 << 20;
 
 pub struct Record {
     pub transcript: Transcript,
@@ -83,6 +84,11 @@ impl Record {
         self.settled[index]
     }
 
+    /// Whether one more page of a list might push the first ones out.
+    pub fn is_nearly_full(&self) -> bool {
+        self.kept_bytes + ROOM_FOR_A_PAGE > MAX_KEPT_BYTES
+    }
+
     pub fn add(&mut self, received: Received) {
         let position = self.transcript.received.len();
         if let Tie::Answers(index) | Tie::WrongId(index) = received.tie {
@@ -113,9 +119,6 @@ impl Record {
     }
 }
 
-/// The text, and about as much again for its parsed form, with 100 bytes for each node.
 fn held_bytes(received: &Received) -> usize {
-    let mut nodes = 0;
-    json::walk(&received.message, &mut |_| nodes += 1);
-    2 * received.text.len() + 100 * (nodes - 1)
+    received.text.len() + json::footprint(&received.message)
 }

@@ -10,6 +10,7 @@ use crate::case::{Case, Step};
 use crate::protocol::catalog::{Catalog, Listing, items};
 use crate::protocol::meta;
 use crate::protocol::revision::Revision;
+use crate::target::lines::MAX_LINE;
 use crate::text;
 
 /// What came of trying to open a session.
@@ -229,6 +230,9 @@ fn refusal(transcript: &Transcript, opening: &Exchange) -> Refusal {
                 "the server did not answer {method}: {}",
                 outcome.unwrap_or_default()
             )
+        }
+        _ if transcript.received.iter().any(|one| one.content == Content::Unread) => {
+            format!("the server did not answer {method}, but wrote a line of over {} MiB", MAX_LINE >> 20)
         }
         (_, Some(Ending::WentMute)) => {
             format!("the server closed stdout before it answered {method}")

@@ -4,6 +4,8 @@
 //! and after another mark perhaps a word, which takes the place of one string in the arguments.
 //! Marks, unlike lengths, keep the other turns whole when bytes are inserted or erased.
 
+mod mutator;
+
 use arbitrary::{Arbitrary, Unstructured};
 use memchr::memmem;
 use serde_json::Value;
@@ -20,11 +22,6 @@ const WORD: &[u8] = b"\xfe=";
 const MOST_TURNS: usize = 8;
 const TOOLLESS_PERCENT: u8 = 10;
 const NEAR_MISS_PERCENT: u8 = 20;
-/// Enough choices for a tool with a dozen arguments.
-const FRESH_CHOICES: usize = 96;
-/// libFuzzer remembers no more of a comparison.
-const LONGEST_WORD: usize = 64;
-const WORD_TRIES: usize = 64;
 
 /// Up to eight calls or other messages for whichever server they are played on, made from any bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,46 +47,6 @@ impl<'a> Arbitrary<'a> for Script {
 }
 
 impl Script {
-    /// The body of a `fuzz_mutator!`; `plain` is `libfuzzer_sys::fuzzer_mutate`. Gives the new size.
-    ///
-    /// Besides libFuzzer's own mutations, it adds calls, and sets a whole argument to a string that
-    /// libFuzzer saw the server compare against. Left alone, libFuzzer seldom puts one in the right place.
-    pub fn mutate(
-        data: &mut [u8],
-        size: usize,
-        max_size: usize,
-        seed: u32,
-        mut plain: impl FnMut(&mut [u8], usize, usize) -> usize,
-    ) -> usize {
-        let mut rng = fastrand::Rng::with_seed(seed.into());
-        if rng.bool() {
-            return plain(data, size, max_size);
-        }
-        let mut script = Self::read(&data[..size.min(data.len())]);
-        let mut at = rng.usize(..script.turns.len());
-        let fresh = Turn {
-            choices: (0..FRESH_CHOICES).map(|_| rng.u8(..)).collect(),
-            word: None,
-        };
-        match rng.u8(..8) {
-            0 => {
-                at += 1;
-                script.turns.insert(at, fresh);
-            }
-            1..=4 => (script.turns, at) = (vec![fresh], 0),
-            _ => {}
-        }
-        if rng.u8(..4) > 0 {
-            script.turns[at].word = compared_word(&mut plain).map(|word| (rng.u8(..), word));
-        }
-        let bytes = script.write();
-        if bytes.len() > max_size.min(data.len()) {
-            return plain(data, size, max_size);
-        }
-        data[..bytes.len()].copy_from_slice(&bytes);
-        bytes.len()
-    }
-
     /// There is always at least one turn.
     pub(crate) fn read(mut bytes: &[u8]) -> Self {
         let mut turns = Vec::new();
@@ -181,15 +138,4 @@ fn find_strings<'a>(value: &'a mut Value, name: &str, word: &str, found: &mut Ve
         }
         _ => {}
     }
-}
-
-/// To an empty input libFuzzer can only add one byte, a run of one byte, or a side of a recent comparison.
-fn compared_word(plain: &mut impl FnMut(&mut [u8], usize, usize) -> usize) -> Option<String> {
-    let mut buffer = [0; LONGEST_WORD];
-    (0..WORD_TRIES).find_map(|_| {
-        let size = plain(&mut buffer, 0, LONGEST_WORD);
-        let word = str::from_utf8(buffer.get(..size)?).ok()?;
-        let is_run = word.bytes().all(|byte| byte == buffer[0]);
-        (!is_run && !word.contains(char::is_control)).then(|| word.to_owned())
-    })
 }

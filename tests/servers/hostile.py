@@ -78,7 +78,12 @@ def explosive_schemas() -> list[Json]:
         tool("loop", taking({"$ref": "#/properties/x"})),
         tool("huge", taking(huge)),
         tool("choices", taking({"type": "object", "allOf": choices})),
-        tool("long", taking({"type": "string", "minLength": 10**6}, additionalProperties={"type": "integer"})),
+        tool(
+            "long",
+            taking(
+                {"type": "string", "minLength": 10**6}, additionalProperties={"type": "integer"}
+            ),
+        ),
         tool("remote", taking({"$ref": "http://schemas.invalid/x.json"})),
         tool("tree", outputSchema=taking({"$ref": "#/$defs/tree"}, **tree)),
     ]
@@ -184,10 +189,10 @@ def outcome(params: Json) -> Iterable[bytes]:
 
 
 def start_stubborn_children() -> None:
-    """One stays a child, one leaves the process group, and one becomes a daemon."""
+    """One stays a child, one leaves the process group, and one may become a daemon."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    for distance in range(3):
+    for distance in range(3 if MISDEED == "stubborn-daemon" else 2):
         if os.fork() == 0:
             if distance > 0:
                 os.setsid()
@@ -236,7 +241,7 @@ def main() -> None:
         time.sleep(120)
     if MISDEED == "endless-first-line":
         write(repeat(b"a" * 2**16))
-    if MISDEED == "stubborn-children":
+    if MISDEED.startswith("stubborn"):
         start_stubborn_children()
     for received in sys.stdin.buffer:
         try:

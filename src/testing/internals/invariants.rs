@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use arbitrary::Unstructured;
+use hyper::header::{HeaderValue, WWW_AUTHENTICATE};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, DuplexStream};
@@ -21,7 +22,9 @@ use crate::protocol::revision::Revision;
 use crate::schema::Schema;
 use crate::session::{Driver, Interrupt, Timing};
 use crate::shrink::shrink;
-use crate::target::lines::LineReader;
+use crate::protocol::challenge::Challenge;
+use crate::target::http::sse::SseReader;
+use crate::target::lines::{LineReader, MAX_LINE};
 use crate::target::{InMemory, Target};
 
 const LINE_LIMIT: usize = 200;
@@ -83,6 +86,47 @@ fn converse(revision: usize, stream: &[u8]) {
         assert!(tie.is_none_or(|tie| own.contains(&tie)), "{transcript:?}");
     }
     ORACLES[revision].judge(&transcript);
+}
+
+/// The SSE parser: events are the same however the bytes arrive, and their data is what a plain
+/// reading of the standard gives. The first line is also read as a `WWW-Authenticate` header.
+pub fn events(data: &[u8]) {
+    let Some((&knob, stream)) = data.split_first() else {
+        return;
+    };
+    let read = |limit, chunk_size| -> Vec<_> {
+        let mut reader = SseReader::new(limit);
+        stream.chunks(chunk_size).for_each(|chunk| reader.push(chunk));
+        std::iter::from_fn(|| reader.pop()).collect()
+    };
+    let bounded = read(LINE_LIMIT, usize::from(knob) + 1);
+    assert_eq!(bounded, read(LINE_LIMIT, usize::MAX));
+    let mut kept = bounded.iter().filter_map(|event| event.data.as_ref());
+    assert!(kept.all(|data| data.bytes.len() <= LINE_LIMIT));
+    let whole = read(MAX_LINE, 1).into_iter().filter_map(|event| event.data);
+    let texts = whole.map(|data| String::from_utf8_lossy(&data.bytes).into_owned());
+    assert_eq!(Vec::from_iter(texts), data_by_the_standard(stream));
+
+    let first_line = stream.split(|byte| *byte == b'\n').next();
+    if let Some(Ok(value)) = first_line.map(HeaderValue::from_bytes) {
+        Challenge::of(&[(WWW_AUTHENTICATE, value)].into_iter().collect());
+    }
+}
+
+fn data_by_the_standard(stream: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(stream);
+    let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let (mut events, mut data) = (Vec::new(), Vec::new());
+    for line in text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')) {
+        let (name, value) = line.split_once(':').unwrap_or((line, ""));
+        if name == "data" {
+            data.push(value.strip_prefix(' ').unwrap_or(value));
+        } else if line.is_empty() && !data.is_empty() {
+            events.push(std::mem::take(&mut data).join("\n"));
+        }
+    }
+    events
 }
 
 /// The readers of text that a server chooses: its last words, its URI templates and its patterns.
