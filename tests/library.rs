@@ -160,11 +160,15 @@ fn hanging_up_on_a_response_before_the_session_is_no_crash() {
 #[test]
 fn two_openings_in_flight_together_bind_the_server_to_nothing() {
     let opening = |version| json!({"request": "initialize", "params": {"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}});
-    let together = [opening("2025-03-26"), opening("2026-07-28"), json!({"notify": "notifications/initialized"})];
-    let case = json!({"shakedown": 1, "revision": "2025-11-25", "open": false, "steps": [{"together": together}, {"request": "ping"}]});
-    let scratch = Scratch::new();
-    scratch.write("saved/case.json", case.to_string());
-    shop().corpus(scratch.path("saved")).cases(8).seed(1).check();
+    let together = [
+        opening("2025-03-26"),
+        opening("2026-07-28"),
+        json!({"notify": "notifications/initialized"}),
+    ];
+    let case = json!({"shakedown": 1, "protocol": "2025-11-25", "open": false, "steps": [{"together": together}, {"request": "ping"}]});
+    let corpus = tempfile::tempdir().unwrap();
+    fs::write(corpus.path().join("case.json"), case.to_string()).unwrap();
+    shop().corpus(corpus.path()).cases(8).seed(1).check();
 }
 
 #[test]

@@ -88,7 +88,14 @@ fn no_way_of_changing_a_file_reaches_the_disk() {
         return;
     }
     let (scratch, elsewhere) = (Scratch::new(), Scratch::new());
-    let names = ["removed", "renamed", "emptied", "locked", "behind-link", "hard-linked"];
+    let names = [
+        "removed",
+        "renamed",
+        "emptied",
+        "locked",
+        "behind-link",
+        "hard-linked",
+    ];
     let files = names.map(|name| elsewhere.write(name, "as it was"));
     let mode = |file| fs::metadata(file).unwrap().permissions();
     let usual_mode = mode(&files[0]);
@@ -125,9 +132,16 @@ fn our_datagram_sockets_abstract_sockets_pipes_and_shared_memory_are_out_of_reac
     let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     udp.set_nonblocking(true).unwrap();
     let name = scratch.path("abstract").display().to_string();
-    let _listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let _listener =
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     let pipe = scratch.path("pipe");
-    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    assert!(
+        Command::new("mkfifo")
+            .arg(&pipe)
+            .status()
+            .unwrap()
+            .success()
+    );
     let _reader = File::options().read(true).write(true).open(&pipe).unwrap();
     let shared = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
     let code = format!(

@@ -11,8 +11,8 @@ use super::settings::{Amendment, Setup};
 use crate::case::Case;
 use crate::case::transcript::Transcript;
 use crate::oracle::{Judgement, Sign};
-use crate::text;
 use crate::session::{Driver, Halt, Interrupt, Timing};
+use crate::text;
 
 const LONGEST_KEPT_LINE: usize = 1 << 20;
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::dialogue::Line;
 use super::past::Past;
 use crate::case::Case;
-use crate::case::transcript::{Content, Transcript};
+use crate::case::transcript::{Content, Received, Transcript};
 use crate::corpus::{Recorded, Reproduced};
 use crate::oracle::{self, Sign};
 use crate::protocol::catalog::Catalog;
@@ -227,6 +227,14 @@ impl Outcome {
             .filter(|exchange| exchange.step().is_some() && exchange.sequel_of.is_none())
         {
             let reply = transcript.last_reply_to(exchange);
+            let is_partial =
+                |reply: &Received| matches!(reply.content, Content::Lossy | Content::Unread);
+            if reply.is_some_and(is_partial) && exchange.is_owed() {
+                self.add_gap(format!(
+                    "Some replies to {} were read only in part, and not held against a schema: too large, too deeply nested, or with a lone surrogate or a huge number",
+                    text::clip(exchange.method(), 40)
+                ));
+            }
             if reply.is_some() && exchange.is_owed() && transcript.starts == 0 {
                 // An auto-sized histogram takes any value.
                 let _ = self

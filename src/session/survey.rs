@@ -231,8 +231,15 @@ fn refusal(transcript: &Transcript, opening: &Exchange) -> Refusal {
                 outcome.unwrap_or_default()
             )
         }
-        _ if transcript.received.iter().any(|one| one.content == Content::Unread) => {
-            format!("the server did not answer {method}, but wrote a line of over {} MiB", MAX_LINE >> 20)
+        _ if transcript
+            .received
+            .iter()
+            .any(|one| one.content == Content::Unread) =>
+        {
+            format!(
+                "the server did not answer {method}, but wrote a line of over {} MiB",
+                MAX_LINE >> 20
+            )
         }
         (_, Some(Ending::WentMute)) => {
             format!("the server closed stdout before it answered {method}")

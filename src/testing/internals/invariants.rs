@@ -17,12 +17,12 @@ use crate::generate::value::{Generator, Hints, InvalidValues};
 use crate::generate::{self, FrameSizes};
 use crate::oracle::Oracle;
 use crate::protocol::catalog::{Catalog, Listing};
+use crate::protocol::challenge::Challenge;
 use crate::protocol::json;
 use crate::protocol::revision::Revision;
 use crate::schema::Schema;
 use crate::session::{Driver, Interrupt, Timing};
 use crate::shrink::shrink;
-use crate::protocol::challenge::Challenge;
 use crate::target::http::sse::SseReader;
 use crate::target::lines::{LineReader, MAX_LINE};
 use crate::target::{InMemory, Target};
@@ -96,7 +96,9 @@ pub fn events(data: &[u8]) {
     };
     let read = |limit, chunk_size| -> Vec<_> {
         let mut reader = SseReader::new(limit);
-        stream.chunks(chunk_size).for_each(|chunk| reader.push(chunk));
+        stream
+            .chunks(chunk_size)
+            .for_each(|chunk| reader.push(chunk));
         std::iter::from_fn(|| reader.pop()).collect()
     };
     let bounded = read(LINE_LIMIT, usize::from(knob) + 1);
@@ -118,7 +120,10 @@ fn data_by_the_standard(stream: &[u8]) -> Vec<String> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (mut events, mut data) = (Vec::new(), Vec::new());
-    for line in text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')) {
+    for line in text
+        .split_inclusive('\n')
+        .filter_map(|line| line.strip_suffix('\n'))
+    {
         let (name, value) = line.split_once(':').unwrap_or((line, ""));
         if name == "data" {
             data.push(value.strip_prefix(' ').unwrap_or(value));

@@ -53,7 +53,10 @@ impl Script {
         let current = Self::read(&data[..size.min(data.len())]);
         let next = MEMORY.with_borrow_mut(|memory| memory.next(current, &mut rng, &mut plain));
         let room = max_size.min(data.len());
-        match next.map(|script| script.write()).filter(|bytes| bytes.len() <= room) {
+        match next
+            .map(|script| script.write())
+            .filter(|bytes| bytes.len() <= room)
+        {
             Some(bytes) => {
                 data[..bytes.len()].copy_from_slice(&bytes);
                 bytes.len()
@@ -83,13 +86,19 @@ impl Memory {
         match rng.u8(..10) {
             0..4 => return None,
             4 => {
-                script.turns.insert(rng.usize(1..=script.turns.len()), fresh);
+                script
+                    .turns
+                    .insert(rng.usize(1..=script.turns.len()), fresh);
                 return Some(script);
             }
             5 => script.turns.truncate(rng.usize(1..=script.turns.len())),
             _ => script.turns = vec![fresh],
         }
-        let longest = if rng.u8(..8) == 0 { LONGEST_WORD } else { LONGEST_USUAL_WORD };
+        let longest = if rng.u8(..8) == 0 {
+            LONGEST_WORD
+        } else {
+            LONGEST_USUAL_WORD
+        };
         let filler = (0..rng.usize(2..=longest)).filter_map(|_| rng.choice(FILLER.bytes()));
         let filler = filler.map(char::from).collect();
         script.turns.last_mut()?.word = Some((rng.u8(..), filler));
@@ -107,7 +116,10 @@ impl Memory {
                 && word.bytes().any(|byte| byte != buffer[0])
                 && !word.contains(char::is_control)
                 && !word.chars().all(|letter| FILLER.contains(letter))
-                && self.tries.get(word).is_none_or(|tries| *tries < TRIES_PER_WORD)
+                && self
+                    .tries
+                    .get(word)
+                    .is_none_or(|tries| *tries < TRIES_PER_WORD)
                 && !words.iter().any(|known| known == word)
             {
                 words.push(word.into());
@@ -118,7 +130,10 @@ impl Memory {
         }
         for word in words {
             *self.tries.entry(word.clone()).or_default() += 1;
-            probe.last_word().into_iter().for_each(|place| place.clone_from(&word));
+            probe
+                .last_word()
+                .into_iter()
+                .for_each(|place| place.clone_from(&word));
             self.guesses.push(probe.clone());
         }
     }
