@@ -18,12 +18,12 @@ pub fn check(review: &mut Review) {
     }
 }
 
-/// `reached` has the last progress of each exchange.
+/// `reached` has the last progress of each exchange, on each stream.
 fn check_progress(
     review: &mut Review,
     position: usize,
     notice: &Received,
-    reached: &mut HashMap<usize, f64>,
+    reached: &mut HashMap<(usize, Option<usize>), f64>,
 ) {
     let transcript = review.transcript;
     let Some(token) = notice.params().get("progressToken") else {
@@ -52,16 +52,17 @@ fn check_progress(
     );
     let what = || subject::of(Some(exchange));
     if let Some(carrier) = notice.via.and_then(|call| transcript.calls[call].exchange) {
-        review.expect_in(
-            &rules::HTTP_STREAM_RELATED_ONLY,
-            notice,
-            has_token(&transcript.exchanges[carrier]),
-            || Breach::new("A stream carries the progress of another request"),
-        );
+        let is_own = has_token(&transcript.exchanges[carrier]);
+        review.expect_in(&rules::HTTP_STREAM_RELATED_ONLY, notice, is_own, || {
+            Breach::new("A stream carries the progress of another request")
+        });
+        if !is_own {
+            return;
+        }
     }
     if let Some(progress) = notice.params()["progress"].as_f64() {
-        let before = reached.insert(index, progress);
         // The order of two HTTP streams proves nothing.
+        let before = reached.insert((index, notice.via), progress);
         review.expect_in(
             &rules::PROGRESS_INCREASES,
             notice,

@@ -135,6 +135,7 @@ impl<'a> Player<'a> {
         is_new: bool,
     ) -> Self {
         connection.begin_case();
+        record.transcript.transport = connection.web.transport;
         let stderr_mark = if is_new && !connection.is_up {
             0
         } else {
@@ -203,7 +204,7 @@ impl<'a> Player<'a> {
         let (transcript, connection) = (&mut self.record.transcript, &mut self.connection);
         connection.answering.obey(&Delivery::default());
         transcript.revision = connection.ledger.revision;
-        transcript.transport = connection.web.transport;
+
         transcript.url = connection.link.http().map(|link| link.given_url());
         transcript.has_channel &= connection.web.has_channel();
         transcript.stderr = connection.link.stderr_since(self.stderr_mark);

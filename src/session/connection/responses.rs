@@ -323,7 +323,12 @@ pub(super) fn is_repeat(received: &Received, transcript: &Transcript) -> bool {
         return received.tie == Tie::Repeat;
     };
     let is_twin = |earlier: &Received| earlier.via != received.via && earlier.text == received.text;
-    transcript.calls[call].asks_for_replay() || transcript.received.iter().any(is_twin)
+    // The twin of a response on the channel may be of the case before.
+    let call = &transcript.calls[call];
+    let is_echo = received.tie == Tie::Again
+        && call.role == Role::Channel
+        && transcript.transport == Transport::Streamable;
+    call.asks_for_replay() || is_echo || transcript.received.iter().any(is_twin)
 }
 
 fn as_page(mut received: Received) -> Received {

@@ -2,15 +2,16 @@
 
 import json
 import os
+from collections.abc import Callable
 from typing import Any
 
 import features
-from faults import Json, Refusal, Silence, broken, need
-from session import Call, Send, Session
+import utilities
+from faults import Json, Refusal, Silence, broken, has, need
+from session import META, Call, Send, Session
 
 HANDSHAKE = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"]
 STATELESS = "2026-07-28"
-META = "io.modelcontextprotocol/"
 INFO = {"name": "specimen", "version": "1"}
 
 
@@ -45,7 +46,13 @@ class Server:
             return send(error(None, -32600, "not an object"))
         id, method = message.get("id"), message.get("method")
         if "method" not in message and ("result" in message or "error" in message):
-            if broken("silent-unsolicited-response"):
+            if isinstance(id, str) and id in session.waiting:
+                call, proceed = session.waiting.pop(id)
+                result = message.get("result")
+                self.answer(
+                    "tools/call", call, lambda: proceed(result if isinstance(result, dict) else {})
+                )
+            elif broken("silent-unsolicited-response"):
                 send(error(None, -32600, "a response to nothing"))
             return None
         is_usable = type(id) in (str, int) or (id == 1.5 and broken("silent-bad-request-id"))
@@ -53,25 +60,27 @@ class Server:
         if not is_current or not isinstance(method, str):
             return send(error(id if is_usable else None, -32600, "not a request"))
         if "id" not in message:
-            return self.notice(method, session, send)
+            return self.notice(method, message.get("params"), session, send)
         if not is_usable or (session.version and repr(id) in session.ids):
             return send(error(None, -32600, "bad or reused id"))
         if len(message) > 4 and broken("silent-json-corners"):
             return None
         session.ids.add(repr(id))
         call = Call(id, message.get("params", {}), session.version or "", session, send)
-        return self.answer(method, call)
+        return self.answer(method, call, lambda: self.serve(method, call))
 
-    def notice(self, method: str, session: Session, send: Send) -> None:
+    def notice(self, method: str, params: Any, session: Session, send: Send) -> None:
+        if method == "notifications/cancelled" and isinstance(params, dict):
+            utilities.cancel(params.get("requestId"))
         if method == "notifications/initialized":
             session.is_ready = session.version is not None
         elif broken("rpc-notification-unanswered"):
             send(error(None, -32601, "unknown notification"))
 
-    def answer(self, method: str, call: Call) -> None:
+    def answer(self, method: str, call: Call, work: Callable[[], Json]) -> None:
         reply: Json = {"jsonrpc": "2.0", "id": call.id}
         try:
-            reply["result"] = self.serve(method, call)
+            reply["result"] = work()
         except Refusal as refusal:
             reply["error"] = refusal.error
         except Silence:
@@ -86,6 +95,7 @@ class Server:
             reply["error"]["message"] = None
         is_batched = broken("rpc-no-batch-sent") and method == "resources/list"
         call.send([reply] if is_batched else reply)
+        call.afterwards()
         if broken("rpc-no-stray-response") and method == "prompts/get":
             call.send(reply)
 
@@ -121,7 +131,7 @@ class Server:
             version = self.handshakes[0]
         if offered == self.handshakes[0] and broken("init-version-echo"):
             version = self.handshakes[-1]
-        call.session.version = version
+        call.session.version, call.session.capabilities = version, call.params["capabilities"]
         if broken("init-no-early-requests"):
             call.send({"jsonrpc": "2.0", "id": "early", "method": "roots/list"})
         return {
@@ -142,6 +152,8 @@ class Server:
             data = {"supported": [STATELESS], "requested": version}
             raise Refusal(-32022, "unsupported version", data)
         call.version = STATELESS
+        if has("utilities"):
+            utilities.check_level(meta.get(META + "logLevel", "debug"))
         if method == "server/discover":
             call.session.has_discovered = True
             result = {"supportedVersions": [STATELESS]} | features.cache_hints(call)

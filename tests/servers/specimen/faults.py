@@ -1,14 +1,19 @@
-"""Which faults are planted, and the error that refuses a request."""
+"""Which faults are planted and which features are on, and the error that refuses a request."""
 
 from typing import Any
 
 PLANTED: set[str] = set()
+FEATURES: set[str] = set()
 
 Json = dict[str, Any]
 
 
 def broken(name: str) -> bool:
     return name in PLANTED
+
+
+def has(feature: str) -> bool:
+    return feature in FEATURES
 
 
 class Refusal(Exception):

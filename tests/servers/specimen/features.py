@@ -1,9 +1,13 @@
 """Lists, resources and prompts."""
 
 import os
+from collections.abc import Callable
 
+import asks
+import tasks
 import tools
-from faults import Json, Refusal, broken, need
+import utilities
+from faults import Json, Refusal, broken, has, need
 from session import Call
 
 RESOURCES = ["memo://first", "memo://second"]
@@ -16,7 +20,14 @@ def capabilities(version: str) -> Json:
         del declared["prompts"]
     if version >= "2026":
         name = "unprefixed" if broken("extension-id-format") else "invalid.specimen/extra"
-        declared["extensions"] = {name: {}}
+        declared["extensions"] = {name: {}} | ({tasks.EXTENSION: {}} if has("tasks") else {})
+    if has("utilities"):
+        declared |= {"completions": {}, "resources": {"subscribe": True}}
+        declared |= {} if broken("log-capability") else {"logging": {}}
+    if has("tasks") and (version == "2025-11-25" or broken("taskx-old-surface-gone")):
+        declared["tasks"] = {"list": {}, "cancel": {}, "requests": {"tools": {"call": {}}}}
+    if broken("tool-embedded-needs-resources"):
+        del declared["resources"]
     return declared
 
 
@@ -26,7 +37,7 @@ def cache_hints(call: Call) -> Json:
 
 
 def serve(method: str, call: Call) -> Json:
-    handler = HANDLERS.get(method)
+    handler = handlers(call).get(method)
     if handler is None:
         raise Refusal(-32602 if broken("rpc-unknown-method") else -32601, "no such method")
     return handler(call)
@@ -35,6 +46,11 @@ def serve(method: str, call: Call) -> Json:
 def single_page(call: Call, **items: list[Json]) -> Json:
     need(call.params.get("cursor") is None, "unknown cursor")
     return items | cache_hints(call)
+
+
+def call_tool(call: Call) -> Json:
+    outcome = tools.call_tool(call)
+    return outcome if isinstance(outcome, dict) else asks.converse(call, outcome)
 
 
 def list_tools(call: Call) -> Json:
@@ -47,9 +63,16 @@ def list_resources(call: Call) -> Json:
     need(cursor in (None, "two") or broken("page-invalid-cursor"), "unknown cursor")
     resource: Json = {"uri": RESOURCES[cursor == "two"], "name": "latin"}
     resource["annotations"] = {"priority": 2 if broken("annotations-range") else 1}
-    resource["icons"] = [{"src": "data:,", "sizes": "any" if broken("icon-shape") else ["any"]}]
+    resource["icons"] = [
+        {
+            "src": "file:///a.png" if broken("icon-usable") else "data:,",
+            "sizes": "any" if broken("icon-shape") else ["any"],
+        }
+    ]
     resource["_meta"] = {"_hidden" if broken("meta-key-format") else "invalid.specimen/key": 1}
     page = {"resources": [resource]} | cache_hints(call)
+    if cursor == "two" and broken("cache-scope-uniform"):
+        page["cacheScope"] = "public"
     if cursor == "two" and broken("page-cursor-stable"):
         reads_of_page_two += 1
         resource["uri"] += str(reads_of_page_two)
@@ -59,7 +82,10 @@ def list_resources(call: Call) -> Json:
 
 
 def list_templates(call: Call) -> Json:
-    template = {"uriTemplate": "memo://number/{n}", "name": "number"}
+    template = {
+        "uriTemplate": "memo://number/{n" + ("" if broken("resource-uri-valid") else "}"),
+        "name": "number",
+    }
     template["description"] = None if broken("rpc-message-schema") else "A number."
     return single_page(call, resourceTemplates=[template])
 
@@ -70,9 +96,14 @@ def read_resource(call: Call) -> Json:
         raise Refusal(-32603 if broken("rpc-invalid-params") else -32602, "uri must be a string")
     number = uri.removeprefix("memo://number/")
     is_number = number != uri and number.isascii() and number.isdigit()
+    if uri == "a" and broken("resource-uri-checked"):
+        return {"contents": []} | cache_hints(call)
+    if "invented" in uri and broken("resource-not-found"):
+        raise Refusal(-32603, "no such resource")
     if not is_number and (uri not in RESOURCES or broken("silent-catalogue")):
         is_old = not call.is_stateless or broken("error-code-reserved")
-        code = -32001 if broken("error-code-legacy-range") else -32002 if is_old else -32602
+        is_private = broken("error-code-legacy-range") and uri.startswith("memo")
+        code = -32001 if is_private else -32002 if is_old else -32602
         raise Refusal(code, "no such resource")
     content = {"blob": "not Base64!"} if broken("resource-contents-shape") else {"text": "memo"}
     return {"contents": [{"uri": uri} | content]} | cache_hints(call)
@@ -81,6 +112,8 @@ def read_resource(call: Call) -> Json:
 def list_prompts(call: Call) -> Json:
     if broken("cap-declared-served"):
         raise Refusal(-32601, "no such method")
+    if broken("mrtr-allowed-methods") and call.params.get("cursor") == "":
+        return {"resultType": "input_required", "requestState": "again"}
     prompts = [{"name": "thank", "arguments": [{"name": "whom", "required": True}]}]
     if broken("stateless-list-stable"):
         prompts.append({"name": os.urandom(4).hex()})
@@ -97,12 +130,28 @@ def get_prompt(call: Call) -> Json:
     return {"messages": [{"role": role, "content": {"type": "text", "text": "Thanks."}}]}
 
 
-HANDLERS = {
-    "tools/list": list_tools,
-    "tools/call": tools.call_tool,
-    "resources/list": list_resources,
-    "resources/templates/list": list_templates,
-    "resources/read": read_resource,
-    "prompts/list": list_prompts,
-    "prompts/get": get_prompt,
-}
+def handlers(call: Call) -> dict[str, Callable[[Call], Json]]:
+    served = {
+        "tools/list": list_tools,
+        "tools/call": call_tool,
+        "prompts/list": list_prompts,
+        "prompts/get": get_prompt,
+    }
+    if not broken("tool-embedded-needs-resources"):
+        served |= {"resources/list": list_resources, "resources/read": read_resource}
+        served["resources/templates/list"] = list_templates
+    if call.is_stateless:
+        served["subscriptions/listen"] = utilities.listen
+    if has("utilities"):
+        served["completion/complete"] = utilities.complete
+    if has("utilities") and not call.is_stateless:
+        served |= {
+            "logging/setLevel": utilities.set_level,
+            "resources/subscribe": utilities.subscribe,
+        }
+        served["resources/unsubscribe"] = utilities.unsubscribe
+    if has("tasks"):
+        served |= {"tasks/get": tasks.get, "tasks/cancel": tasks.cancel}
+        old = {"tasks/result": tasks.result, "tasks/list": tasks.list_all}
+        served |= {"tasks/update": tasks.update} if call.is_stateless else old
+    return served

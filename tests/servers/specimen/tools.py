@@ -9,21 +9,24 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from faults import Json, Refusal, Silence, broken, need
+from faults import Json, Refusal, Silence, broken, has, need
 from session import Call
 
 TOOLS: dict[str, tuple[Json, Callable[..., Json]]] = {}
+FEATURE_OF: dict[str, str] = {}
 SMALL = {"type": "integer", "minimum": 0, "maximum": 9}
 shelf: list[int] = []
 pings = 0
+lists_given = 0
 
 
-def tool(properties: Json, read_only: bool = True, **listing: Any) -> Callable:
+def tool(properties: Json, read_only: bool = True, feature: str = "", **listing: Any) -> Callable:
     def register(run: Callable[..., Json]) -> Callable[..., Json]:
         schema = {"type": "object", "properties": properties, "required": list(properties)}
         listing.update(name=run.__name__, annotations={"readOnlyHint": read_only})
         listing["inputSchema"] = schema | {"additionalProperties": False}
         TOOLS[run.__name__] = (listing, run)
+        FEATURE_OF[run.__name__] = feature
         return run
 
     return register
@@ -33,8 +36,31 @@ def text(words: str, is_error: bool = False) -> Json:
     return {"content": [{"type": "text", "text": words}], "isError": is_error}
 
 
+def marked(name: str, kind: str) -> Json:
+    return {"type": "object", "properties": {name: {"type": kind, "x-mcp-header": "Marked"}}}
+
+
+def is_offered(name: str) -> bool:
+    return name in TOOLS and (not FEATURE_OF[name] or has(FEATURE_OF[name]))
+
+
 def listings(call: Call) -> list[Json]:
-    listed = json.loads(json.dumps([listing for listing, _ in TOOLS.values()]))
+    global lists_given
+    listed = json.loads(json.dumps([TOOLS[name][0] for name in TOOLS if is_offered(name)]))
+    lists_given += 1
+    if broken("tool-order-stable") and lists_given % 2:
+        listed.reverse()
+    for fault, change in {
+        "tool-name-unique": {},
+        "tool-name-format": {"name": "a b"},
+        "tool-schema-remote-ref": {
+            "name": "far",
+            "outputSchema": {"$ref": "https://host.invalid/"},
+        },
+        "tool-header-mark-valid": {"name": "marked", "inputSchema": marked("size", "number")},
+        "tool-header-mark-secret": {"name": "secret", "inputSchema": marked("api_key", "string")},
+    }.items():
+        listed += [TOOLS["count"][0] | change] if broken(fault) else []
     if broken("tool-input-schema-object"):
         del listed[0]["inputSchema"]["type"]
     if broken("tool-schema-valid"):
@@ -55,16 +81,22 @@ def fits(schema: Json, value: Any) -> bool:
     return is_whole and (0 <= value <= schema["maximum"] or broken("tool-input-validated"))
 
 
-def call_tool(call: Call) -> Json:
+def call_tool(call: Call) -> Any:
     name, arguments = call.params.get("name"), call.params.get("arguments", {})
     need(isinstance(name, str) and isinstance(arguments, dict), "bad params")
-    if name not in TOOLS:
+    if not is_offered(name):
         need(broken("tool-unknown-name"), "no such tool")
         return text("done")
     listing, run = TOOLS[name]
+    if "task" in call.params and "execution" not in listing and call.version == "2025-11-25":
+        if has("tasks") and not broken("task-forbidden-tool"):
+            raise Refusal(-32601, "this tool runs as no task")
+        need(not broken("task-undeclared-ignored"), "there are no tasks here")
     properties = listing["inputSchema"]["properties"]
     is_valid = arguments.keys() == properties.keys() and not broken("refuses-everything")
     if not is_valid or not all(fits(properties[key], arguments[key]) for key in properties):
+        if broken("tool-input-error-channel"):
+            raise Refusal(-32603, "the arguments do not fit the schema")
         return text("the arguments do not fit the schema", is_error=True)
     return run(call, **arguments)
 
@@ -107,7 +139,8 @@ def divide(call: Call, a: int, b: int) -> Json:
     if b == 0 and not broken("tool-output-conforms"):
         return text("b must not be 0", is_error=True)
     output = {"q": a / b if b else None}
-    return text(json.dumps(output)) | {"structuredContent": output}
+    copy = {"content": []} if broken("tool-output-text-copy") else text(json.dumps(output))
+    return copy | {"structuredContent": output}
 
 
 @tool({"slot": SMALL}, read_only=False)
@@ -145,4 +178,6 @@ def count(call: Call) -> Json:
         call.notify("notifications/prompts/list_changed")
     if broken("rpc-notification-no-id"):
         call.send({"jsonrpc": "2.0", "id": "n", "method": "notifications/specimen"})
+    if broken("tool-embedded-needs-resources"):
+        return {"content": [{"type": "resource", "resource": {"uri": "memo://count", "text": ""}}]}
     return text(str(len(shelf)))
