@@ -16,7 +16,7 @@ const HANDSHAKE: &str = "--speaks 2024-11-05 2025-11-25";
 const STATELESS: &str = "--speaks 2026-07-28";
 const WEB: &str = "--port {port} --with utilities";
 const WITH_TOKENS: &str = "--url http://127.0.0.1:{port}/mcp --bearer-env GOOD --foreign-token-env FOREIGN --weak-token-env WEAK";
-const BUDGET: &str = "--cases 2500 --timeout 1s";
+const BUDGET: &str = "--cases 1200 --timeout 1s";
 
 /// Declares a test for each group of rules that can be broken at once, and `GROUPS` as the list of all.
 macro_rules! groups {

@@ -63,7 +63,7 @@ pub struct Turn {
     pub case: Case,
     arm: usize,
     spent: u64,
-    is_boundary: bool,
+    pub is_boundary: bool,
 }
 
 pub struct Schedule {

@@ -202,7 +202,9 @@ impl<'a> Search<'a> {
                 break;
             };
             let (cost, has_succeeded) = self.try_case(&turn.case, era)?;
-            schedules[era].settle(turn, cost, has_succeeded);
+            // A budget in cases is not spent by a restart, so no boundary has to wait for its share.
+            let is_free = turn.is_boundary && self.settings.budget.cases.is_some() && !self.settings.is_brief;
+            schedules[era].settle(turn, if is_free { cost.min(1000.0) } else { cost }, has_succeeded);
             self.eras[era].follow_ups.settle(cost, false);
             spent += cost;
             if self.settings.is_brief {

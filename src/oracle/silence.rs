@@ -113,7 +113,7 @@ fn note_irregular(review: &mut Review, exchange: &Exchange) {
         .iter()
         .any(|received| matches!(received.tie, Tie::Stray { .. }));
     let wants_reply = exchange.form == Form::Request
-        || (*rule == rules::SILENT_MALFORMED_JSON && exchange.size > 0)
+        || (*rule == rules::SILENT_MALFORMED_JSON && !exchange.head.trim_ascii().is_empty())
         || *rule == rules::SILENT_BATCH;
     // An integer id is lawful at any size, and so is an early ping.
     let is_plainly_wrong = match exchange.form {
