@@ -195,11 +195,11 @@ impl Http {
             .chain(self.calls.first())
             .filter(|_| self.access.has_authorization)
         {
-            let bare = with(step, Token::None);
+            // With no session either, so that only the token can decide.
+            let bare = with(step, Token::None).with_header(SESSION, Value::Null);
             scripts.push(vec![bare.clone(), Action::Authorization.into()]);
             scripts.push(vec![
-                bare.clone().with_header(SESSION, Value::Null),
-                bare.clone(),
+                bare.clone(), with(step, Token::None)
             ]);
             scripts.push(vec![
                 bare.clone(),

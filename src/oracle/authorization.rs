@@ -75,6 +75,7 @@ fn check_token(review: &mut Review, call: &Call, uses_oauth: bool) {
     });
     let is_served = call.has_succeeded();
     let (rule, what, holds) = match token {
+        Token::None if status == 400 => return,
         Token::None => (
             &rules::AUTH_MISSING_401,
             "A request with no token",

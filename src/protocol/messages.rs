@@ -405,7 +405,7 @@ pub static CLIENT_REQUESTS: &[Method] = &[
         "tasks/list",
         Span::only(Nov2025),
         CURSOR,
-        Object(&[need("tasks", List(&TASK)), NEXT_CURSOR]),
+        Object(&[need("tasks", List(&TASK_ID)), NEXT_CURSOR]),
     )
     .of("tasks"),
     method(

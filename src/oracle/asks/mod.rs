@@ -55,6 +55,10 @@ fn asks<'a>(review: &Review<'a>) -> Vec<Ask<'a>> {
             .sequel_of
             .map_or(exchange, |(first, _)| &review.transcript.exchanges[first]);
         let offer = Offer::of(&first.params()["_meta"][meta::CAPABILITIES]);
+        // A task that was not allowed at all is a finding of its own.
+        if !offer.tasks && exchange.method().starts_with("tasks/") {
+            continue;
+        }
         let requests = received.message["result"]["inputRequests"]
             .as_object()
             .into_iter()

@@ -8,7 +8,7 @@ RESOURCE_PATH = "/.well-known/oauth-protected-resource/mcp"
 def challenge(origin: str, **parameters: str) -> dict[str, str]:
     if not broken("auth-challenge-metadata"):
         parameters["resource_metadata"] = origin + RESOURCE_PATH
-    if not broken("auth-challenge-scope"):
+    if not broken("auth-challenge-scope") or "error" in parameters:
         parameters["scope"] = "read offline_access" if broken("auth-no-offline-access") else "read"
     listed = ", ".join(f'{name}="{value}"' for name, value in parameters.items())
     return {"WWW-Authenticate": f"Bearer {listed}"}

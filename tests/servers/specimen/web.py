@@ -175,7 +175,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.respond(404 if broken("http-old-mechanisms-off") else 405)
         method = message.get("method") if isinstance(message, dict) and "id" in message else None
         params = member(message, "params")
-        if isinstance(method, str) and not mirrors.agree(self.headers, method, params, meta):
+        is_mirrored = isinstance(method, str) and method != "initialize"
+        if is_mirrored and not mirrors.agree(self.headers, method, params, meta):
             return self.respond(400, error(message["id"], -32020, "header mismatch"))
         stream = self.receive(body, new_session()[1])
         if self.acknowledge(stream, message):
