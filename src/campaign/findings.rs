@@ -270,8 +270,13 @@ pub fn investigate(
     let finding = triage
         .minimize(isolated)
         .map_or(early, |small| finding_of(small, era, lab));
-    Ok(Some(Investigated {
+    let investigated = Investigated {
         finding,
         draft: Some(draft),
-    }))
+    };
+    if investigated.finding.reproduced.times == 0 {
+        investigated.discard();
+        return Ok(None);
+    }
+    Ok(Some(investigated))
 }

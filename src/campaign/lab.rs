@@ -2,16 +2,23 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::dialogue::{self, Line};
 use super::era::Era;
+use super::experiment::orders::SerialRuns;
+use super::experiment::{Experiment, Rigour};
 use super::redact::Redactor;
 use super::settings::{Amendment, Setup};
-use crate::case::Case;
+use crate::case::recipe::{self, Canary, Recipe};
 use crate::case::transcript::Transcript;
+use crate::case::{Action, Case, Step};
+use crate::oracle::escape::Warden;
 use crate::oracle::{Judgement, Sign};
 use crate::session::{Driver, Halt, Interrupt, Timing};
+use crate::target::canaries::Canaries;
+use crate::target::{Annex, Folders};
 
 pub struct Lab {
     pub driver: Driver,
@@ -22,6 +29,12 @@ pub struct Lab {
     /// Messages sent and processes started, by the search and by triage alike.
     pub sent: u64,
     pub starts: u64,
+    pub folders: Folders,
+    /// Whether the server is a process that we start, and so can be watched from outside.
+    pub has_process: bool,
+    pub serial_runs: Option<SerialRuns>,
+    warden: Warden,
+    canaries: Option<Canaries>,
     amendment: Option<Amendment>,
     /// By symptom, what was said when it last showed on a fresh server.
     dialogues: HashMap<String, Vec<Line>>,
@@ -49,7 +62,14 @@ impl Lab {
     pub fn new(setup: &Setup, interrupt: Interrupt) -> io::Result<Self> {
         let mut driver = Driver::new(setup.target.clone(), interrupt.clone())?;
         driver.reset_command = setup.reset.clone();
+        let folders = setup.target.folders();
+        let secret = std::iter::repeat_with(|| fastrand::digit(36)).take(24);
         Ok(Self {
+            has_process: folders.is_some(),
+            folders: folders.unwrap_or_default(),
+            serial_runs: None,
+            warden: Warden::new(secret.collect(), setup.unconfined.clone()),
+            canaries: None,
             driver,
             redactor: Redactor::of(&setup.target),
             timing: setup.timing,
@@ -64,6 +84,79 @@ impl Lab {
 
     /// Plays `case` on the running server, if there is one that suits it.
     pub fn play(&mut self, era: &Era, case: &Case, timing: Timing) -> Result<Trial, Halt> {
+        if !case.holds(&|recipe| matches!(recipe, Recipe::Canary(_) | Recipe::Root(_))) {
+            return self.play_as_it_is(era, case, timing);
+        }
+        let has_canary = case.holds(&|recipe| matches!(recipe, Recipe::Canary(_)));
+        let mut starts = 0;
+        if has_canary && !self.driver.would_continue(case) {
+            // Canaries belong to a process, so there has to be one first.
+            self.driver.reset();
+            let timing = Timing {
+                linger: None,
+                ..timing
+            };
+            let opening = self.play_as_it_is(era, &Case::new(case.revision, []), timing)?;
+            if !self.driver.is_running() {
+                return Ok(opening);
+            }
+            starts = opening.transcript.starts;
+        }
+        let annex = self.annex().filter(|_| has_canary).cloned();
+        let mut canaries = annex.map(|annex| {
+            let laid = self
+                .canaries
+                .take()
+                .filter(|laid| Arc::ptr_eq(&laid.annex, &annex));
+            laid.unwrap_or_else(|| Canaries::new(annex, &self.warden.secret))
+        });
+        let mut bound = case.clone();
+        for payload in bound.flat_steps_mut().filter_map(Step::payload_mut) {
+            recipe::bind(payload, &mut |recipe| match recipe {
+                Recipe::Root(index) => Some(self.folders.root(*index).to_string_lossy().into()),
+                Recipe::Canary(canary) => {
+                    Some(canaries.as_mut()?.lay(*canary, &self.folders.served).into())
+                }
+                _ => None,
+            });
+        }
+        if case.holds(&|recipe| *recipe == Recipe::Canary(Canary::Listener)) {
+            // A caller may be waiting at the listener when the reply comes.
+            bound.steps.push(Action::Pause { milliseconds: 1.0 }.into());
+        }
+        let mut trial = self.play_as_it_is(era, &bound, timing)?;
+        trial.transcript.starts += starts;
+        if let Some(mut canaries) = canaries {
+            let judgement = self
+                .warden
+                .judge(&era.oracle, &trial.transcript, &canaries.collect());
+            self.add(&mut trial, judgement);
+            self.canaries = Some(canaries);
+        }
+        Ok(trial)
+    }
+
+    /// What we share with the running server's process.
+    pub fn annex(&self) -> Option<&Arc<Annex>> {
+        self.driver.process()?.annex.as_ref()
+    }
+
+    /// Adds to a trial what was judged from more than its transcript.
+    pub fn add(&self, trial: &mut Trial, judgement: Judgement) {
+        trial.judgement.tested.extend(judgement.tested);
+        for mut sign in judgement.signs {
+            self.redact(&mut sign);
+            trial.judgement.signs.insert(0, sign);
+        }
+    }
+
+    fn redact(&self, sign: &mut Sign) {
+        for text in [&mut sign.title, &mut sign.evidence, &mut sign.symptom] {
+            *text = self.redactor.text(text);
+        }
+    }
+
+    fn play_as_it_is(&mut self, era: &Era, case: &Case, timing: Timing) -> Result<Trial, Halt> {
         let mut transcript = self.driver.play(case, timing)?;
         if transcript.failed_to_open() {
             // The spare may have found a lock or a port taken by the server before it.
@@ -81,11 +174,10 @@ impl Lab {
         if let Some(amend) = &self.amendment {
             amend(&era.oracle, &transcript, &mut judgement);
         }
-        for sign in &mut judgement.signs {
-            for text in [&mut sign.title, &mut sign.evidence, &mut sign.symptom] {
-                *text = self.redactor.text(text);
-            }
-        }
+        judgement
+            .signs
+            .iter_mut()
+            .for_each(|sign| self.redact(sign));
         Ok(Trial {
             transcript,
             judgement,
@@ -96,11 +188,30 @@ impl Lab {
     pub fn play_alone(&mut self, era: &Era, case: &Case, timing: Timing) -> Result<Trial, Halt> {
         self.driver.reset();
         let trial = self.play(era, case, timing.thorough())?;
+        self.remember(&trial);
+        Ok(trial)
+    }
+
+    /// Does on fresh servers whatever would show the fault with this symptom.
+    pub fn test_for(
+        &mut self,
+        symptom: &str,
+        era: &Era,
+        case: &Case,
+        timing: Timing,
+    ) -> Result<Trial, Halt> {
+        match Experiment::showing(symptom) {
+            Some(experiment) => experiment.run(self, era, case, timing, Rigour::Full),
+            None => self.play_alone(era, case, timing),
+        }
+    }
+
+    /// Keeps what was said in a trial on a fresh server.
+    pub fn remember(&mut self, trial: &Trial) {
         for sign in trial.judgement.faults() {
             let said = dialogue::of(&trial.transcript, &self.redactor);
             self.dialogues.insert(sign.symptom.clone(), said);
         }
-        Ok(trial)
     }
 
     pub fn dialogue_of(&self, sign: &Sign) -> Vec<Line> {

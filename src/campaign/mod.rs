@@ -2,14 +2,18 @@
 
 pub mod bench;
 pub mod board;
+mod coverage;
 pub mod dialogue;
 pub mod era;
+mod experiment;
 mod findings;
+mod guide;
 pub mod insight;
 pub mod lab;
 pub mod night;
 pub mod outcome;
 pub mod past;
+mod pool;
 mod redact;
 pub mod replay;
 mod schedule;
@@ -47,7 +51,6 @@ pub enum Event<'a> {
     /// A case of the search or the checklist, with nothing in it redacted.
     Played(&'a Transcript),
     /// An input that reached something new, and so is worth storing and sharing.
-    #[allow(dead_code)]
     Kept(&'a crate::case::Case),
 }
 

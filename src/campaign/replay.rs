@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use super::Error;
 use super::era::Era;
+use super::experiment::Experiment;
 use super::findings::{finding_of, reproducer_of};
 use super::lab::{Lab, Trial};
 use super::settings::Setup;
 use super::triage::{Exhibit, Triage};
+use crate::case::recipe::{Canary, Recipe};
 use crate::corpus::{Reproduced, Reproducer};
 use crate::generate::value::Hints;
 use crate::oracle::Sign;
@@ -48,7 +50,7 @@ pub(super) fn play(
     let mut of = 0;
     let outcome = loop {
         of += 1;
-        let trial = lab.play_alone(era, &reproducer.case, lab.timing)?;
+        let trial = lab.test_for(symptom_of(reproducer), era, &reproducer.case, lab.timing)?;
         let has_failed = failure(&trial, reproducer).is_some();
         if has_failed || of >= tries {
             break (
@@ -62,6 +64,33 @@ pub(super) fn play(
     };
     era.oracle.frame_limit = usual_limit;
     Ok(outcome)
+}
+
+fn symptom_of(reproducer: &Reproducer) -> &str {
+    let recorded = reproducer.finding.as_ref();
+    recorded.map_or("", |recorded| &recorded.symptom)
+}
+
+/// Why the failure could not show on this target, if it could not. A pass would then mean nothing.
+pub(super) fn blindness(reproducer: &Reproducer, lab: &Lab, setup: &Setup) -> Option<String> {
+    let experiment = Experiment::showing(symptom_of(reproducer));
+    let holds = |wanted: &[Canary]| {
+        (reproducer.case)
+            .holds(&|recipe| matches!(recipe, Recipe::Canary(one) if wanted.contains(one)))
+    };
+    let needs_sandbox =
+        experiment == Some(Experiment::Writes) || holds(&[Canary::Link, Canary::Sibling]);
+    let needs_process = matches!(experiment, Some(Experiment::Growth(_)))
+        || holds(&[Canary::Folder, Canary::EncodedFolder, Canary::Listener]);
+    match () {
+        () if needs_sandbox && !setup.target.is_sandboxed() => {
+            Some("it shows only in the sandbox".into())
+        }
+        () if needs_process && !lab.has_process => {
+            Some("it shows only on a server that Shakedown starts".into())
+        }
+        () => None,
+    }
 }
 
 fn failure<'a>(trial: &'a Trial, reproducer: &Reproducer) -> Option<&'a Sign> {
@@ -82,8 +111,9 @@ impl Replayer {
     }
 
     pub fn replay(&mut self, reproducer: &Reproducer) -> Result<Replayed, Error> {
+        let blindness = blindness(reproducer, &self.lab, &self.setup);
         let (lab, era) = self.prepare(reproducer.case.revision)?;
-        if let Some(objection) = era.objection(&reproducer.case) {
+        if let Some(objection) = era.objection(&reproducer.case).or(blindness) {
             return Ok(Replayed::Skipped(objection));
         }
         let (trial, _) = play(lab, era, reproducer)?;

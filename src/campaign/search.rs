@@ -2,13 +2,18 @@
 
 mod bench;
 mod checklist;
+mod deeper;
 mod sharing;
+mod sightings;
+mod watch;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::coverage::News;
 use super::era::Era;
 use super::findings::{self, Known};
+use super::guide::{Guide, Strategy};
 use super::lab::{Lab, Trial};
 use super::outcome::{Finding, Outcome};
 use super::past::Past;
@@ -18,11 +23,9 @@ use super::steer::Traits;
 use super::triage::Exhibit;
 use super::{Error, Event, Plan, replay};
 use crate::case::Case;
-use crate::case::transcript::Transcript;
 use crate::corpus::Reproducer;
 use crate::generate;
 use crate::generate::follow_ups::FollowUps;
-use crate::oracle::Sign;
 use crate::protocol::catalog::{Catalog, Listing};
 use crate::protocol::rules::Severity;
 use crate::session::Halt;
@@ -47,6 +50,11 @@ pub struct Search<'a> {
     lab: Lab,
     eras: Vec<Era>,
     known: Known,
+    guide: Guide,
+    watch: watch::Watch,
+    /// A batch of cases, the news that one of them reached, and their era.
+    unattributed: Option<(Vec<Case>, News, usize)>,
+    is_attributing: bool,
     outcome: Outcome,
     listener: &'a mut dyn FnMut(Event),
     /// The cases that the running process has seen, and their weight as data.
@@ -80,6 +88,10 @@ impl<'a> Search<'a> {
         let now = Instant::now();
         let known = Known::default();
         Self {
+            guide: Guide::new(settings, &eras, &lab),
+            watch: Default::default(),
+            unattributed: None,
+            is_attributing: false,
             settings,
             lab,
             eras,
@@ -129,12 +141,14 @@ impl<'a> Search<'a> {
                 continue;
             };
             let era = &mut self.eras[index];
-            if let Some(objection) = era.objection(case) {
+            let blindness = replay::blindness(&reproducer, &self.lab, &self.settings.setup);
+            if let Some(objection) = era.objection(case).or(blindness) {
                 self.outcome
                     .add_gap(format!("{} was not replayed: {objection}", path.display()));
                 continue;
             }
             let start = Instant::now();
+            self.lab.driver.offer_probes(false);
             let (trial, reproduced) = replay::play(&mut self.lab, era, &reproducer)?;
             self.outcome.stats.triaged += start.elapsed();
             (self.outcome.past).extend(Past::of(&path, &reproducer, &era.oracle.catalog));
@@ -187,8 +201,11 @@ impl<'a> Search<'a> {
         let mut schedules: Vec<_> = self.eras.iter().zip(0..).map(schedule).collect();
         let (mut era, mut round, mut spent) = (0, FIRST_ROUND, 0.0);
         (self.listener)(Event::Stage(super::FUZZING));
-        while !self.is_done(schedules.iter().any(Schedule::has_boundaries)) {
-            self.outcome.has_tried_boundaries = !schedules.iter().any(Schedule::has_boundaries);
+        self.offer_probes();
+        let has_boundaries =
+            |schedules: &[Schedule]| schedules.iter().any(Schedule::has_boundaries);
+        while !self.is_done(has_boundaries(&schedules) || self.guide.has_first_canaries()) {
+            self.outcome.has_tried_boundaries = !has_boundaries(&schedules);
             self.take_in_findings();
             if self.try_shared_input(era)? && self.is_done(true) {
                 break;
@@ -198,12 +215,28 @@ impl<'a> Search<'a> {
                 self.eras[era].follow_ups.settle(cost, true);
                 continue;
             }
-            let Some(turn) = schedules[era].next() else {
-                break;
+            let strategy = self.guide.next();
+            let cost = if strategy == Strategy::Schedule {
+                let Some(turn) = schedules[era].next() else {
+                    break;
+                };
+                let (cost, has_succeeded) = self.try_case(&turn.case, era)?;
+                schedules[era].settle(turn, cost, has_succeeded);
+                self.eras[era].follow_ups.settle(cost, false);
+                cost
+            } else if let Some(cost) = self.go_deeper(strategy, era)? {
+                cost
+            } else {
+                self.guide.pass(strategy);
+                continue;
             };
-            let (cost, has_succeeded) = self.try_case(&turn.case, era)?;
-            schedules[era].settle(turn, cost, has_succeeded);
-            self.eras[era].follow_ups.settle(cost, false);
+            self.guide
+                .charge(strategy, cost, schedules[era].has_boundaries());
+            self.attribute_news()?;
+            // Measurements would keep a seed from sending the same cases, so with a count they come last.
+            if self.settings.budget.cases.is_none() {
+                self.look_into_growth(era)?;
+            }
             spent += cost;
             if self.settings.is_brief {
                 let cases = self.settings.budget.cases.unwrap_or(1).max(1);
@@ -218,7 +251,20 @@ impl<'a> Search<'a> {
                 };
             }
         }
-        if schedules.iter().any(Schedule::has_boundaries) && !self.has_failed_fast() {
+        if !self.has_failed_fast() && !self.is_aborted {
+            self.look_last(era)?;
+        }
+        if self.guide.has_first_canaries() && !self.has_failed_fast() && !self.settings.is_brief {
+            self.outcome.add_gap(
+                "The budget ran out before every text had been sent each canary; raise --time or --cases".into(),
+            );
+        }
+        if !self.lab.has_process && !self.settings.is_brief {
+            self.outcome.add_gap(
+                "Canaries, growth and writes were not checked: they show only on a server that Shakedown starts".into(),
+            );
+        }
+        if has_boundaries(&schedules) && !self.has_failed_fast() {
             self.outcome.add_gap(
                 "The budget ran out before every boundary case was tried; raise --time or --cases"
                     .into(),
@@ -229,15 +275,32 @@ impl<'a> Search<'a> {
 
     /// Plays one case of the search. Gives its cost, and whether all of it succeeded.
     fn try_case(&mut self, case: &Case, era: usize) -> Result<(f64, bool), Error> {
+        let (cost, trial) = self.play_case(case, era)?;
+        let has_succeeded = trial.is_some_and(|Trial { transcript, .. }| {
+            let mut steps = transcript
+                .exchanges
+                .iter()
+                .filter(|sent| sent.step().is_some());
+            steps.all(|sent| {
+                transcript
+                    .reply_to(sent)
+                    .is_some_and(|reply| reply.success().is_some())
+            })
+        });
+        Ok((cost, has_succeeded))
+    }
+
+    /// As `try_case`, but gives the trial: none if the case looked too much like a known crash.
+    fn play_case(&mut self, case: &Case, era: usize) -> Result<(f64, Option<Trial>), Error> {
         let traits = self.known.traits_of(case);
         if self.known.advises_skipping(&traits) {
-            return Ok((10.0, false));
+            return Ok((10.0, None));
         }
         if self.history.len() >= LONGEST_HISTORY || self.history_weight > HEAVIEST_HISTORY {
             self.lab.driver.reset();
         }
         if !self.lab.driver.would_continue(case) {
-            (self.history, self.history_weight) = (Vec::new(), 0);
+            self.end_history();
         }
         self.history.push(case.clone());
         self.history_weight += case.size().1.min(64 << 10);
@@ -253,18 +316,10 @@ impl<'a> Search<'a> {
             );
             self.is_aborted = true;
         }
-        self.outcome.tally(&trial.transcript);
+        self.record(&trial);
         self.eras[era].follow_ups.observe(case, &trial.transcript);
-        (self.listener)(Event::Played(&trial.transcript));
-        self.outcome
-            .tested
-            .extend(trial.judgement.tested.iter().map(|rule| rule.id));
-        trial
-            .judgement
-            .signs
-            .iter()
-            .filter(|sign| sign.severity.is_none())
-            .for_each(|note| self.outcome.add_note(note));
+        self.keep_watch();
+        self.learn_from(case, &trial, era);
         if trial.fatal_sign().is_none() {
             self.known.note_harmless(&traits);
         }
@@ -277,16 +332,19 @@ impl<'a> Search<'a> {
             self.reported_at = Instant::now();
             (self.listener)(Event::Progress(&self.outcome));
         }
-        let transcript = &trial.transcript;
-        Ok((
-            cost,
-            transcript.exchanges.iter().all(|sent| {
-                sent.step().is_none()
-                    || transcript
-                        .reply_to(sent)
-                        .is_some_and(|reply| reply.success().is_some())
-            }),
-        ))
+        Ok((cost, Some(trial)))
+    }
+
+    fn record(&mut self, trial: &Trial) {
+        self.outcome.tally(&trial.transcript);
+        (self.listener)(Event::Played(&trial.transcript));
+        let judgement = &trial.judgement;
+        (self.outcome.tested).extend(judgement.tested.iter().map(|rule| rule.id));
+        let notes = judgement
+            .signs
+            .iter()
+            .filter(|sign| sign.severity.is_none());
+        notes.for_each(|note| self.outcome.add_note(note));
     }
 
     /// In microseconds. A case that ends a process pays for the next start, not the case that waits for it.
@@ -299,7 +357,7 @@ impl<'a> Search<'a> {
             let each = |size: usize, is_lost: bool| {
                 1000.0 + size as f64 / 20.0 + if is_lost { 5e6 } else { 0.0 }
             };
-            return restarts * 3e5
+            return restarts * deeper::MODELLED_START
                 + exchanges()
                     .map(|sent| each(sent.size, sent.overdue && sent.reply.is_none()))
                     .sum::<f64>();
@@ -312,103 +370,20 @@ impl<'a> Search<'a> {
         (elapsed.saturating_sub(opening).as_secs_f64() + f64::from(restarts > 0.0) * restart) * 1e6
     }
 
-    fn deal_with<'s>(
-        &mut self,
-        signs: impl Iterator<Item = &'s Sign>,
-        transcript: &Transcript,
-        traits: &Traits,
-        era: usize,
-    ) -> Result<(), Error> {
-        for sign in signs {
-            if self.has_failed_fast()
-                || !self
-                    .known
-                    .needs_triage(sign, traits, &mut self.outcome.findings)
-            {
-                continue;
-            }
-            let Some(_claim) = self.claim(sign, traits) else {
-                continue;
-            };
-            (self.listener)(Event::Stage(&format!(
-                "confirming and shrinking: {}",
-                sign.title
-            )));
-            let start = Instant::now();
-            let answered = transcript
-                .answered()
-                .filter(|(sent, _)| sent.step().is_some() && transcript.starts == 0);
-            let usual_latency = answered
-                .map(|(sent, _)| sent.waited)
-                .fold(self.outcome.stats.latency_at(0.99), Duration::max);
-            let folder = &self.settings.corpus;
-            let investigated = findings::investigate(
-                &mut self.lab,
-                &self.eras[era],
-                sign,
-                &self.history,
-                usual_latency,
-                folder,
-            )?;
-            self.lab.driver.reset();
-            self.outcome.stats.triaged += start.elapsed();
-            let (Some(investigated), Some(case)) = (investigated, self.history.last().cloned())
-            else {
-                self.known.dismiss(sign);
-                continue;
-            };
-            match self
-                .known
-                .twin_of(&investigated.finding, &self.outcome.findings)
-            {
-                Some(twin) => {
-                    investigated.discard();
-                    self.outcome.findings[twin].sightings += 1;
-                    self.known.link(
-                        sign,
-                        &case,
-                        twin,
-                        &self.outcome.findings[twin],
-                        &self.eras[era],
-                    );
-                }
-                None => {
-                    let finding = investigated.save(folder, &self.eras[era])?;
-                    self.adopt(finding, sign, &case, era);
-                }
-            }
-            (self.listener)(Event::Stage(super::FUZZING));
-        }
-        Ok(())
-    }
-
-    /// Adds a finding. It takes the place of one with the same symptom that had not reproduced.
-    fn adopt(&mut self, finding: Finding, sighting: &Sign, case: &Case, era: usize) {
-        let findings = &mut self.outcome.findings;
-        let is_its_shadow = |known: &Finding| {
-            known.reproduced.times == 0
-                && known.sign.symptom == sighting.symptom
-                && known.sign.subject == sighting.subject
-        };
-        let index = findings
-            .iter()
-            .position(is_its_shadow)
-            .unwrap_or(findings.len());
-        self.known
-            .link(sighting, case, index, &finding, &self.eras[era]);
-        (self.listener)(Event::Found(&finding));
-        if index < findings.len() {
-            let shadow = std::mem::replace(&mut findings[index], finding);
-            findings[index].sightings += shadow.sightings;
-            if shadow.reproducer != findings[index].reproducer {
-                let _ = std::fs::remove_file(shadow.reproducer);
-            }
-        } else {
-            findings.push(finding);
-        }
-    }
-
     fn update_stats(&mut self) {
+        let told = self
+            .outcome
+            .coverage
+            .as_ref()
+            .map(|summary| summary.reached);
+        if let Some(coverage) = self
+            .guide
+            .coverage
+            .as_ref()
+            .filter(|now| Some(now.reached()) != told)
+        {
+            self.outcome.coverage = Some(coverage.summary());
+        }
         let stats = &mut self.outcome.stats;
         stats.searched = self.began.elapsed().saturating_sub(stats.triaged);
         stats.triage_requests = self.lab.sent - stats.requests;

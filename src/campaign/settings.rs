@@ -32,6 +32,8 @@ pub struct Setup {
     pub shrink_time: Duration,
     /// Tools that are never called, whatever the filter says.
     pub skipped: GlobSet,
+    /// Tools whose job it is to reach any file, command or address, and so get no canaries.
+    pub unconfined: GlobSet,
     /// Arguments that are known to work, by tool.
     pub examples: BTreeMap<String, Vec<Value>>,
     /// Folders that the server was pointed at, and that its tools may be handed.
@@ -51,6 +53,7 @@ impl Setup {
             tools: ToolFilter::ReadOnly,
             shrink_time: Self::DEFAULT_SHRINK_TIME,
             skipped: GlobSet::empty(),
+            unconfined: GlobSet::empty(),
             examples: BTreeMap::new(),
             folders: Vec::new(),
             reset: None,
@@ -110,6 +113,7 @@ pub struct Settings {
     pub fail_fast: bool,
     /// For a run too short to finish the boundaries: random cases and all eras get turns from the start.
     pub is_brief: bool,
+    pub follows_coverage: bool,
     pub corpus: PathBuf,
     pub frame_sizes: FrameSizes,
     pub hints: Hints,

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::era::Era;
+use super::experiment::{Experiment, Rigour};
 use super::lab::Lab;
 use crate::case::{Action, Case};
 use crate::corpus::Reproduced;
@@ -16,7 +17,9 @@ const SHORTEST_TIMEOUT: Duration = Duration::from_millis(200);
 /// Plays of the final case; more if one of them passes. A hang gets fewer, as each is a long wait.
 const FINAL_PLAYS: u32 = 3;
 const FINAL_PLAYS_OF_HANG: u32 = 1;
-const FLAKY_PLAYS: u32 = 10;
+const FLAKY_PLAYS: u32 = 20;
+/// Plays that must all pass before a case that once failed counts as mended by shrinking.
+const PLAYS_TO_GIVE_UP: u32 = 12;
 /// A case that fails only now and then is repeated this often in one process.
 const REPETITIONS: usize = 32;
 /// How far back the cause of a late death is sought.
@@ -36,6 +39,8 @@ pub struct Triage<'a> {
     /// Shorter waits for the tries along the way. The final plays always get the user's.
     hurried: Timing,
     deadline: Instant,
+    /// Whether the case of the sighting did not fail again at once.
+    is_flaky: bool,
 }
 
 impl<'a> Triage<'a> {
@@ -54,6 +59,7 @@ impl<'a> Triage<'a> {
             lab,
             era,
             hurried,
+            is_flaky: false,
         }
     }
 
@@ -97,8 +103,25 @@ impl<'a> Triage<'a> {
             candidates.push((lingering, self.lab.timing));
         }
         if !sighting.needs_proof {
-            let repeated = joined(&vec![last.clone(); if last.open { REPETITIONS } else { 1 }]);
-            candidates.extend([repeated, last.clone(), last].map(|case| (case, self.lab.timing)));
+            let times = if last.open {
+                REPETITIONS * 8 / last.size().0.max(8)
+            } else {
+                1
+            };
+            let repeated =
+                |times: usize| (joined(&vec![last.clone(); times.max(1)]), self.lab.timing);
+            // Before the long histories, which show a flaky fault too but take long to shrink.
+            candidates.insert(candidates.len().min(5), repeated(times));
+            candidates.extend([
+                repeated(times * if last.open { 16 } else { 1 }),
+                repeated(1),
+                repeated(1),
+            ]);
+        }
+        match Experiment::showing(&sighting.symptom) {
+            Some(Experiment::Orders) => candidates = vec![(suffix(1), self.lab.timing); 4],
+            Some(_) => candidates = vec![(suffix(1), self.lab.timing)],
+            None => {}
         }
         let mut plays = 0;
         for (case, timing) in candidates {
@@ -106,15 +129,18 @@ impl<'a> Triage<'a> {
                 break;
             }
             plays += 1;
-            let trial = self.lab.play_alone(self.era, &case, timing)?;
+            let trial = self
+                .lab
+                .test_for(&sighting.symptom, self.era, &case, timing)?;
             // Alone, the same input may end the server with other last words.
             let kin = trial
                 .fatal_sign()
                 .filter(|sign| sighting.kind == Kind::Crash && sign.kind == Kind::Crash);
             if let Some(sign) = trial.shows(&sighting.symptom).or(kin) {
-                if plays == 2 {
+                if plays == 2 && sighting.kind == Kind::Hang {
                     self.hurried = timing;
                 }
+                self.is_flaky = plays > 1;
                 return Ok(Exhibit {
                     case,
                     sign: sign.clone(),
@@ -134,45 +160,50 @@ impl<'a> Triage<'a> {
 
     /// Shrinks the case, and counts how often the result fails on a fresh server.
     pub fn minimize(&mut self, exhibit: Exhibit) -> Result<Exhibit, Halt> {
+        let mut exhibit = exhibit;
         // Hurried waits and a kept process save most of the time, but can mislead: then start over without.
-        let tries = exhibit.reproduced.tries_needed();
-        if tries == 1 {
-            let small = self.shrink(&exhibit, self.hurried, exhibit.case.steps.len() <= 8, 1)?;
+        if exhibit.reproduced.tries_needed() == 1 {
+            let is_stateless =
+                exhibit.case.steps.len() <= 8 && exhibit.case.tools_called().len() <= 1;
+            let small = self.shrink(&exhibit, self.hurried, is_stateless, 1)?;
+            let is_unchanged = small == exhibit.case;
             let measured = self.measure(Exhibit {
                 case: small,
                 ..exhibit.clone()
             })?;
-            if measured.reproduced.times > 0 {
-                return Ok(measured);
-            }
+            exhibit = match measured.reproduced {
+                Reproduced { times, of } if times == of => return Ok(measured),
+                // Repeats in one process are a better case than one that seldom fails.
+                Reproduced { times, of } if times * 8 >= of || is_unchanged => measured,
+                _ => self.measure(exhibit)?,
+            };
+        } else {
+            exhibit = self.measure(exhibit)?;
         }
-        let exhibit = self.measure(exhibit)?;
         if exhibit.reproduced.times == 0 {
-            // It did fail once, when it was isolated.
+            // It did fail once, when it was isolated. That does not do for a measurement.
+            let times = u32::from(Experiment::showing(&exhibit.sign.symptom).is_none());
+            let of = exhibit.reproduced.of + 1;
             return Ok(Exhibit {
-                reproduced: Reproduced {
-                    times: 1,
-                    of: exhibit.reproduced.of + 1,
-                },
+                reproduced: Reproduced { times, of },
                 ..exhibit
             });
         }
         self.deadline = self.deadline.max(Instant::now() + self.lab.shrink_time / 2);
-        let small = self.shrink(
-            &exhibit,
-            self.lab.timing,
-            false,
-            exhibit.reproduced.tries_needed(),
-        )?;
+        // A cut that is wrongly refused costs little, so fewer tries do than for a replay.
+        let tries = exhibit.reproduced.tries_needed().div_ceil(3);
+        let small = self.shrink(&exhibit, self.lab.timing, false, tries)?;
+        if small == exhibit.case {
+            return Ok(exhibit);
+        }
         let measured = self.measure(Exhibit {
             case: small,
             ..exhibit.clone()
         })?;
-        Ok(if measured.reproduced.times > 0 {
-            measured
-        } else {
-            exhibit
-        })
+        let Reproduced { times, of } = measured.reproduced;
+        let is_as_good =
+            times * 8 >= of || times * exhibit.reproduced.of >= exhibit.reproduced.times * of;
+        Ok(if is_as_good { measured } else { exhibit })
     }
 
     fn shrink(
@@ -198,10 +229,11 @@ impl<'a> Triage<'a> {
                 if !keeps_process || exhibit.sign.needs_proof || exhibit.sign.step.is_none() {
                     lab.driver.reset();
                 }
-                let trial = lab
-                    .play(era, case, timing)
-                    .map_err(|error| halt = Some(error))
-                    .ok()?;
+                let trial = match Experiment::showing(&exhibit.sign.symptom) {
+                    Some(experiment) => experiment.run(lab, era, case, timing, Rigour::Quick),
+                    None => lab.play(era, case, timing),
+                };
+                let trial = trial.map_err(|error| halt = Some(error)).ok()?;
                 if trial
                     .shows(&exhibit.sign.symptom)
                     .is_some_and(|sign| sign.severity >= exhibit.sign.severity)
@@ -220,29 +252,51 @@ impl<'a> Triage<'a> {
     }
 
     fn measure(&mut self, mut exhibit: Exhibit) -> Result<Exhibit, Halt> {
-        let is_hang = exhibit.sign.kind == Kind::Hang;
-        let mut count = Reproduced::default();
+        let experiment = Experiment::showing(&exhibit.sign.symptom);
+        // These repeat the case themselves, and take seconds.
+        let is_long =
+            exhibit.sign.kind == Kind::Hang || matches!(experiment, Some(Experiment::Growth(_)));
+        let has_group = exhibit
+            .case
+            .steps
+            .iter()
+            .any(|step| step.members().len() > 1);
+        let (start, mut count) = (Instant::now(), Reproduced::default());
         loop {
+            let (symptom, timing) = (&exhibit.sign.symptom, self.lab.timing);
             let trial = self
                 .lab
-                .play_alone(self.era, &exhibit.case, self.lab.timing)?;
+                .test_for(symptom, self.era, &exhibit.case, timing)?;
             count.of += 1;
-            if let Some(sign) = trial.shows(&exhibit.sign.symptom).cloned() {
+            if let Some(sign) = trial.shows(symptom).cloned() {
                 (exhibit.sign, count.times) = (sign, count.times + 1);
             }
-            let enough = match (count.times, is_hang) {
-                (0, _) => FINAL_PLAYS,
-                (times, true) if times == count.of => FINAL_PLAYS_OF_HANG,
-                (times, false) if times == count.of => FINAL_PLAYS,
-                _ => FLAKY_PLAYS,
+            let is_unsteady = self
+                .lab
+                .serial_runs
+                .as_ref()
+                .is_some_and(|runs| runs.is_unsteady);
+            if experiment == Some(Experiment::Orders) && is_unsteady {
+                count.times = 0;
+                break;
+            }
+            let enough = match count.times {
+                times if is_long && times == count.of => FINAL_PLAYS_OF_HANG,
+                0 if is_long => FINAL_PLAYS_OF_HANG + 1,
+                _ if is_long || start.elapsed() > self.lab.shrink_time / 2 => FINAL_PLAYS,
+                0 => PLAYS_TO_GIVE_UP,
+                times if times < count.of => FLAKY_PLAYS,
+                _ if self.is_flaky || has_group => FINAL_PLAYS * 2,
+                _ => FINAL_PLAYS,
             };
             if count.of >= enough {
-                return Ok(Exhibit {
-                    reproduced: count,
-                    ..exhibit
-                });
+                break;
             }
         }
+        Ok(Exhibit {
+            reproduced: count,
+            ..exhibit
+        })
     }
 }
 

@@ -44,6 +44,7 @@ form! {
     pad_to: usize,
     split_at: Vec<usize>,
     newline: bool,
+    previous_session: bool,
     http: Box<HttpDetail>,
     answers: Box<Map<String, Value>>,
     follow: Follow,
@@ -63,6 +64,7 @@ impl From<Step> for StepForm {
             pad_to: delivery.pad_to,
             split_at: Some(delivery.split_at).filter(|offsets| !offsets.is_empty()),
             newline: delivery.without_newline.then_some(false),
+            previous_session: delivery.in_previous_session.then_some(true),
             http: delivery.http,
             answers: delivery.answers,
             follow: Some(delivery.follow).filter(|follow| *follow != Follow::Yes),
@@ -161,6 +163,7 @@ impl TryFrom<StepForm> for Step {
             pad_to: form.pad_to,
             split_at: form.split_at.unwrap_or_default(),
             without_newline: form.newline == Some(false),
+            in_previous_session: form.previous_session == Some(true),
             http: form.http,
             answers: form.answers,
             follow: form.follow.unwrap_or_default(),
@@ -201,12 +204,15 @@ fn check(step: &Step) -> Result<(), String> {
             return Err(format!("pause_ms must be from 0 to {MAX_PAUSE_MS}"));
         }
         Action::Together(members) => {
-            if !members
-                .iter()
-                .all(|one| is_frame(one) && !matches!(one.action, Action::List(_)))
-            {
+            let is_member = |one: &Step| match one.action {
+                Action::Pause { .. } | Action::Close => true,
+                Action::List(_) => false,
+                _ => is_frame(one),
+            };
+            if !members.iter().all(is_member) {
                 return Err(
-                    "together holds only call, request, notify, message, raw and http".into(),
+                    "together holds only call, request, notify, message, raw, http, pause_ms and close"
+                        .into(),
                 );
             }
         }
@@ -275,7 +281,7 @@ mod tests {
                 "at most 256 MiB",
             ),
             (
-                json!({"together": [{"close": true}]}),
+                json!({"together": [{"reconnect": true}]}),
                 "together holds only",
             ),
             (json!({"pause_ms": -1}), "pause_ms must be"),

@@ -1,7 +1,9 @@
 //! A test case as plain data, and the record of playing one.
 
+pub mod effects;
 mod file_form;
 pub mod http;
+pub mod lookup;
 pub mod recipe;
 pub mod transcript;
 
@@ -84,6 +86,8 @@ pub struct Delivery {
     /// By method: the `result` or `error` that the server gets if it asks, in place of a helpful answer.
     pub answers: Option<Box<Map<String, Value>>>,
     pub follow: Follow,
+    /// On HTTP, sends it in the session that was open before the last `reconnect`.
+    pub in_previous_session: bool,
 }
 
 /// What is done when the server wants more: input, a poll of its task, or a new connection.
@@ -292,6 +296,12 @@ impl Case {
 
     pub(crate) fn flat_steps_mut(&mut self) -> impl Iterator<Item = &mut Step> {
         self.steps.iter_mut().flat_map(Step::members_mut)
+    }
+
+    /// Whether any step holds a recipe that `is_wanted`.
+    pub(crate) fn holds(&self, is_wanted: &dyn Fn(&recipe::Recipe) -> bool) -> bool {
+        let mut payloads = self.flat_steps().filter_map(Step::payload);
+        payloads.any(|payload| recipe::holds(payload, is_wanted))
     }
 
     pub(crate) fn needs_http(&self) -> bool {

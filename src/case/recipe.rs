@@ -1,14 +1,33 @@
 //! Recipes: small objects that stand for values too big, too odd or too changeable to write out.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+
+use super::lookup::look_up;
 
 /// The most that one step may send.
 pub const MAX_FRAME: usize = 256 << 20;
 
-/// An object with one of these members is a recipe. `$canary` is held for canary files and listeners.
-const KEYWORDS: [&str; 9] = [
-    "$repeat", "$nest", "$json", "$hex", "$join", "$reply", "$env", "$literal", "$canary",
+/// An object with one of these members is a recipe.
+const KEYWORDS: [&str; 11] = [
+    "$repeat", "$nest", "$json", "$hex", "$join", "$reply", "$id-of", "$env", "$literal",
+    "$canary", "$root",
 ];
+
+/// A harmless thing that the run makes, for a probe to point at.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Canary {
+    /// The path of a folder outside all that the server serves, with canary files in it.
+    Folder,
+    EncodedFolder,
+    /// The name of a link to that folder, inside those that the server serves.
+    Link,
+    /// What makes the path of a served folder that of another beside it.
+    Sibling,
+    /// Our listener's host and port.
+    Listener,
+}
 
 /// A recipe, borrowed from the object that spells it.
 #[derive(Debug, PartialEq)]
@@ -28,11 +47,17 @@ pub enum Recipe<'a> {
     Hex(Vec<u8>),
     /// Strings and recipes for strings, end to end.
     Join(&'a [Value]),
-    /// What a JSON pointer finds in the reply to a named step.
+    /// What a JSON pointer finds in the reply to a named step, or the word after some text there.
     Reply {
         step: &'a str,
         at: &'a str,
+        after: Option<&'a str>,
     },
+    /// The id that a named request was sent under.
+    Id(&'a str),
+    Canary(Canary),
+    /// The path of a folder that the server was started with, by its index.
+    Root(usize),
     /// The value that `--env` gave this variable.
     Env(&'a str),
     /// A value in which nothing is a recipe.
@@ -43,6 +68,15 @@ pub enum Recipe<'a> {
 pub trait Bindings {
     fn reply(&self, step: &str) -> Option<&Value>;
     fn env(&self, name: &str) -> Option<&str>;
+
+    fn id(&self, _step: &str) -> Option<&Value> {
+        None
+    }
+
+    /// Whether a value from a reply may be sent back.
+    fn admits(&self, _found: &Value) -> bool {
+        true
+    }
 }
 
 /// Bindings in which nothing is found.
@@ -78,6 +112,50 @@ pub fn join(parts: impl Into<Vec<Value>>) -> Value {
 
 pub fn reply(step: &str, at: &str) -> Value {
     json!({"$reply": step, "at": at})
+}
+
+pub fn canary(canary: Canary) -> Value {
+    json!({"$canary": canary})
+}
+
+pub fn root(index: usize) -> Value {
+    json!({"$root": index})
+}
+
+/// Whether `value` holds, at any depth, a recipe that `is_wanted`.
+pub fn holds(value: &Value, is_wanted: &dyn Fn(&Recipe) -> bool) -> bool {
+    match (Recipe::of(value), value) {
+        (Some(recipe), _) if is_wanted(&recipe) => true,
+        (Some(Recipe::Literal(_)), _) => false,
+        (_, Value::Array(items)) => items.iter().any(|item| holds(item, is_wanted)),
+        (_, Value::Object(members)) => members.values().any(|inner| holds(inner, is_wanted)),
+        _ => false,
+    }
+}
+
+/// Puts a plain value in place of each recipe that `value_of` has one for.
+pub fn bind(value: &mut Value, value_of: &mut dyn FnMut(&Recipe) -> Option<Value>) {
+    let recipe = Recipe::of(value);
+    if matches!(recipe, Some(Recipe::Literal(_))) {
+        return;
+    }
+    match (recipe.and_then(|recipe| value_of(&recipe)), value) {
+        (Some(bound), value) => *value = literal(bound),
+        (_, Value::Array(items)) => items.iter_mut().for_each(|item| bind(item, value_of)),
+        (_, Value::Object(members)) => members.values_mut().for_each(|one| bind(one, value_of)),
+        _ => {}
+    }
+}
+
+/// What a `$reply` or an `$id-of` stands for.
+pub fn referred_to(recipe: &Recipe, bindings: &dyn Bindings) -> Option<Value> {
+    match recipe {
+        Recipe::Reply { step, at, after } => {
+            look_up(bindings.reply(step)?, at, *after).filter(|found| bindings.admits(found))
+        }
+        Recipe::Id(step) => bindings.id(step).cloned(),
+        _ => None,
+    }
 }
 
 /// Any bytes, with the valid stretches kept readable.
@@ -138,10 +216,18 @@ impl<'a> Recipe<'a> {
             ("$json", 1) => Self::Json(main.as_str()?),
             ("$hex", 1) => Self::Hex(hex::decode(main.as_str()?).ok()?),
             ("$join", 1) => Self::Join(main.as_array()?),
-            ("$reply", 2) => Self::Reply {
+            ("$reply", size @ (2 | 3)) => Self::Reply {
                 step: main.as_str()?,
                 at: value["at"].as_str()?,
+                after: if size == 3 {
+                    Some(value["after"].as_str()?)
+                } else {
+                    None
+                },
             },
+            ("$id-of", 1) => Self::Id(main.as_str()?),
+            ("$canary", 1) => Self::Canary(Canary::deserialize(main).ok()?),
+            ("$root", 1) => Self::Root(count(keyword)?),
             ("$env", 1) => Self::Env(main.as_str()?),
             ("$literal", 1) => Self::Literal(main),
             _ => return None,
@@ -196,7 +282,7 @@ pub fn weight(value: &Value) -> usize {
         (Some(Recipe::Hex(bytes)), _) => bytes.len() + 2,
         (Some(Recipe::Join(parts)), _) => sum(parts),
         (Some(Recipe::Literal(inner)), _) => inner.to_string().len(),
-        (Some(Recipe::Reply { .. } | Recipe::Env(_)), _) => 16,
+        (Some(_), _) => 16,
         (None, Value::String(text)) => text.len() + 2,
         (None, Value::Array(items)) => sum(items).saturating_add(items.len() + 2),
         (None, Value::Object(members)) => {
@@ -228,9 +314,8 @@ pub fn write_json(value: &Value, bindings: &dyn Bindings, out: &mut Vec<u8>) {
             );
         }
         (Some(Recipe::Json(text)), _) => out.extend(text.bytes()),
-        (Some(Recipe::Reply { step, at }), _) => {
-            let found = bindings.reply(step).and_then(|reply| reply.pointer(at));
-            write_plain(&found, out);
+        (Some(reference @ (Recipe::Reply { .. } | Recipe::Id(_))), _) => {
+            write_plain(&referred_to(&reference, bindings), out);
         }
         (Some(Recipe::Literal(inner)), _) => write_plain(inner, out),
         (Some(_), _) => {
@@ -274,8 +359,10 @@ pub fn write_text(value: &Value, bindings: &dyn Bindings, out: &mut Vec<u8>) {
         }
         (Some(Recipe::Hex(bytes)), _) => out.extend(bytes),
         (Some(Recipe::Env(name)), _) => out.extend(bindings.env(name).unwrap_or_default().bytes()),
-        (Some(Recipe::Reply { step, at }), _) => {
-            match bindings.reply(step).and_then(|reply| reply.pointer(at)) {
+        // Both are bound before a case is played. Unbound, they name nothing that exists.
+        (Some(Recipe::Canary(_) | Recipe::Root(_)), _) => out.extend(b"/unbound-canary"),
+        (Some(reference @ (Recipe::Reply { .. } | Recipe::Id(_))), _) => {
+            match referred_to(&reference, bindings) {
                 Some(Value::String(text)) => out.extend(text.bytes()),
                 other => write_plain(&other, out),
             }

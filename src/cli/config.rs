@@ -75,6 +75,7 @@ tables! {
     pub struct Tools {
         pub include: Vec<String>,
         pub skip: Vec<String>,
+        pub unconfined: Vec<String>,
     }
 
     pub struct Fuzz {
@@ -85,6 +86,7 @@ tables! {
         pub jobs: Option<NonZeroUsize>,
         pub inputs: Option<PathBuf>,
         pub fail_fast: bool,
+        pub coverage: Option<Coverage>,
         #[serde(deserialize_with = "frame_size")]
         pub max_frame: Option<usize>,
         #[serde(deserialize_with = "duration")]
@@ -115,6 +117,13 @@ tables! {
 pub enum Sandbox {
     Auto,
     Required,
+    Off,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Coverage {
+    Auto,
     Off,
 }
 

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use globset::{Glob, GlobSetBuilder};
+use globset::{Glob, GlobSet};
 
 use super::config::{self, Config, Sandbox};
 use super::target::{Resolved, TargetArgs};
@@ -40,6 +40,9 @@ pub struct ServerArgs {
     /// Never call the tools that match; may be repeated
     #[arg(long, value_name = "GLOB", help_heading = "Target")]
     pub skip_tools: Vec<String>,
+    /// Declare that these tools are meant to reach any file, command or address; may be repeated
+    #[arg(long, value_name = "GLOB", help_heading = "Target")]
+    pub unconfined: Vec<String>,
     #[command(flatten)]
     pub target: TargetArgs,
 }
@@ -81,6 +84,7 @@ pub struct Configured {
     /// The name of the server, if it is from an MCP config.
     pub server: Option<String>,
     skipped: Vec<String>,
+    unconfined: Vec<String>,
 }
 
 impl ServerArgs {
@@ -122,6 +126,7 @@ impl ServerArgs {
             words: self.to_words(),
             server: None,
             skipped: or_else(&self.skip_tools, || config.tools.skip.clone()),
+            unconfined: or_else(&self.unconfined, || config.tools.unconfined.clone()),
             config,
         })
     }
@@ -141,6 +146,8 @@ impl ServerArgs {
                 .iter()
                 .map(|glob| ("--skip-tools", Some(glob.clone()))),
         );
+        let flags =
+            flags.chain((self.unconfined.iter()).map(|glob| ("--unconfined", Some(glob.clone()))));
         let mut words: Vec<_> = flags
             .filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(&value?))))
             .collect();
@@ -315,13 +322,15 @@ impl Configured {
     /// Readies a variant of the target, with no set-up.
     pub fn resolve_as(&self, target: &TargetArgs) -> anyhow::Result<Resolved> {
         let mut resolved = target.resolve()?;
-        let mut skipped = GlobSetBuilder::new();
-        for pattern in &self.skipped {
-            skipped
-                .add(Glob::new(pattern).context("tools to skip are patterns such as 'delete_*'")?);
-        }
+        let globs = |patterns: &[String]| {
+            let globs = patterns.iter().map(|pattern| Glob::new(pattern));
+            GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)
+        };
         let setup = &mut resolved.setup;
-        setup.skipped = skipped.build()?;
+        setup.skipped =
+            globs(&self.skipped).context("tools to skip are patterns such as 'delete_*'")?;
+        setup.unconfined =
+            globs(&self.unconfined).context("unconfined tools are patterns such as 'run_*'")?;
         // Only where nothing that a tool does to them can last.
         if setup.target.is_sandboxed() && target.allow_write.is_empty() {
             let words = self.command.iter().skip(1);

@@ -9,6 +9,7 @@ use std::{path, thread};
 use sha2::{Digest, Sha256};
 
 use super::checkpoint::{self, Keeper};
+use super::config::Coverage;
 use super::run::{Run, RunArgs, frame_size};
 use super::{shard, target};
 use crate::campaign::board::Part;
@@ -64,9 +65,9 @@ pub struct Args {
     /// Start over, even if an unfinished run could be resumed
     #[arg(long)]
     pub fresh: bool,
-    /// Whether to steer by the server's code coverage; this version has no probes, so both mean off
-    #[arg(long, value_name = "MODE", value_parser = ["auto", "off"])]
-    pub coverage: Option<String>,
+    /// Whether to steer by the server's code coverage, with probes in its process [default: auto]
+    #[arg(long, value_name = "MODE")]
+    pub coverage: Option<Coverage>,
     #[command(flatten)]
     pub run: RunArgs,
 }
@@ -176,6 +177,7 @@ impl Args {
             .max_frame
             .or(file.max_frame)
             .unwrap_or(settings.frame_sizes.largest);
+        settings.follows_coverage = self.coverage.or(file.coverage) != Some(Coverage::Off);
         settings.fail_fast = (self.fail_fast || file.fail_fast) && run.gate.is_plain();
         Ok(settings)
     }

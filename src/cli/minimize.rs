@@ -88,10 +88,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         )));
         small
             .case
-            .steps
-            .iter()
+            .to_lines()
             .take(8)
-            .for_each(|step| say_indented(&step.to_line()));
+            .for_each(|line| say_indented(&line));
     }
     Ok(status)
 }

@@ -103,6 +103,7 @@ impl<'a> Run<'a> {
             budget: Budget::default(),
             fail_fast: false,
             is_brief: false,
+            follows_coverage: false,
             corpus: self.corpus.clone(),
             frame_sizes: FrameSizes {
                 limit: self.args.frame_limit.or(file.frame_limit),

@@ -12,6 +12,7 @@ use crate::protocol::rules::{Kind, Severity};
 use crate::text;
 
 const FORMAT_VERSION: u64 = 1;
+const MOST_REPEATED_BYTES: usize = 128 << 20;
 
 /// A case that can be played again without its generator.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,14 +56,16 @@ impl Recorded {
 }
 
 impl Reproduced {
-    /// How many plays it takes to see the failure again with a chance of 99%, within reason.
+    /// How many plays it takes to see the failure again with a chance of 99.9%, within reason.
     pub fn tries_needed(self) -> u32 {
         match self {
             Self { times, of } if times >= of => 1,
             Self { times: 0, .. } => 3,
-            Self { times, of } => (0.01_f64.ln() / (1.0 - f64::from(times) / f64::from(of)).ln())
-                .ceil()
-                .min(40.0) as u32,
+            Self { times, of } => {
+                // A rate from a few plays may be well above the true one.
+                let rate = f64::from(times) / f64::from(of) * 0.7;
+                (0.001_f64.ln() / (1.0 - rate).ln()).ceil().min(80.0) as u32
+            }
         }
     }
 }
@@ -118,12 +121,21 @@ impl Reproducer {
         let header = Header::deserialize(document).map_err(|error| error.to_string())?;
         let numbered = steps.into_iter().zip(1..);
         let steps = numbered.map(|(step, number)| {
-            Step::deserialize(step).map_err(|error| format!("step {number}: {error}"))
+            repeats_of(step).map_err(|error| format!("step {number}: {error}"))
         });
+        let (mut all, mut repeated_bytes) = (Vec::new(), 0);
+        for repeats in steps {
+            let (step, times) = repeats?;
+            repeated_bytes += step.weight().max(256) * (times - 1);
+            if repeated_bytes > MOST_REPEATED_BYTES {
+                return Err("`times` makes this case too large to hold; lower it".into());
+            }
+            all.extend(std::iter::repeat_n(step, times));
+        }
         let case = Case {
             revision: header.protocol,
             open: header.open != Some(false),
-            steps: steps.collect::<Result<_, _>>()?,
+            steps: all,
         };
         Ok(Self {
             finding: header.finding,
@@ -144,12 +156,8 @@ impl Reproducer {
             schemas: self.schemas.clone(),
         };
         let header = serde_json::to_string_pretty(&header).unwrap_or_default();
-        let steps: Vec<_> = self
-            .case
-            .steps
-            .iter()
-            .map(|step| format!("\n    {}", step.to_line()))
-            .collect();
+        let lines = self.case.to_lines();
+        let steps: Vec<_> = lines.map(|line| format!("\n    {line}")).collect();
         let header: Vec<_> = header
             .trim_end_matches("\n}")
             .lines()
@@ -160,6 +168,32 @@ impl Reproducer {
             header.join("\n"),
             steps.join(",")
         )
+    }
+}
+
+/// A step of a file, and how many times in a row it is played.
+fn repeats_of(mut step: Value) -> Result<(Step, usize), String> {
+    let times = match step
+        .as_object_mut()
+        .and_then(|members| members.shift_remove("times"))
+    {
+        Some(times) => (times.as_u64().filter(|times| (1..=1 << 20).contains(times)))
+            .ok_or("`times` must be a whole number from 1 to 1048576")?,
+        None => 1,
+    };
+    let step = Step::deserialize(step).map_err(|error| error.to_string())?;
+    Ok((step, times as usize))
+}
+
+impl Case {
+    /// The steps as the lines of a reproducer, with one line for a step that is repeated.
+    pub(crate) fn to_lines(&self) -> impl Iterator<Item = String> {
+        let runs = self.steps.chunk_by(|a, b| a == b && a.weight() <= 4096);
+        runs.flat_map(|run| run.chunks(10_000))
+            .map(|run| match (run[0].to_line(), run.len()) {
+                (line, 1) => line,
+                (line, times) => format!("{},\"times\":{times}}}", &line[..line.len() - 1]),
+            })
     }
 }
 

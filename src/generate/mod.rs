@@ -8,6 +8,7 @@ pub mod choices;
 mod envelopes;
 pub mod follow_ups;
 mod frames;
+pub mod guided;
 mod http;
 mod lifecycle;
 mod methods;

@@ -17,7 +17,7 @@ use crate::text;
 const SEARCHED_BYTES: usize = 256 << 10;
 
 /// Recognises the canary secret, plain or in a common encoding.
-pub struct SecretFinder(Regex);
+pub struct SecretFinder(pub Regex);
 
 impl SecretFinder {
     pub fn new(core: &str) -> Option<Self> {

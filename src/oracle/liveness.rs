@@ -62,6 +62,13 @@ pub fn check(review: &mut Review) {
             refuses_sessions(review, culprit)
         }
         Some(Ending::Wedged { unread }) => wedged(review, unanswered, culprit, *unread),
+        Some(Ending::Closed(Some(exit)))
+            if *exit != Exit::Status(0)
+                && (matches!(exit, Exit::Signal(_))
+                    || stack::find(&transcript.stderr).is_some()) =>
+        {
+            crashed(review, culprit, Some(*exit))
+        }
         Some(Ending::Closed(exit)) => {
             let breach = || Breach::new("The server goes on running after stdin closes");
             review.expect(&rules::STDIO_EXIT_ON_EOF, exit.is_some(), || {

@@ -6,6 +6,8 @@
 mod asks;
 mod authorization;
 mod envelope;
+pub mod escape;
+pub mod growth;
 mod guessable;
 mod http;
 mod input_rounds;
@@ -16,17 +18,20 @@ mod listings;
 mod lists;
 mod liveness;
 mod logging;
+pub mod orders;
 mod progress;
 mod prompts;
 mod resources;
 mod review;
 mod silence;
+pub mod slowdown;
 mod stack;
 mod stateless;
-mod subject;
+pub mod subject;
 mod tasks;
 mod tool_input;
 mod tools;
+pub mod writes;
 
 use std::collections::HashMap;
 

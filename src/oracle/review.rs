@@ -37,6 +37,7 @@ impl Sign {
     /// Whether the server was of no more use afterwards.
     pub fn is_fatal(&self) -> bool {
         matches!(self.kind, Kind::Crash | Kind::Hang | Kind::Resource)
+            && *self.rule != crate::protocol::rules::GROWTH_BOUNDED
     }
 }
 

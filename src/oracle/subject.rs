@@ -46,3 +46,11 @@ pub fn of(exchange: Option<&Exchange>) -> String {
         method => text::clip(method, 80),
     }
 }
+
+/// The tool or the method alone, however the request was sent.
+pub fn of_request(exchange: &Exchange) -> String {
+    match exchange.tool() {
+        Some(tool) => format!("tool {}", text::clip(tool, 80)),
+        None => text::clip(exchange.method(), 80),
+    }
+}

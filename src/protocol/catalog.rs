@@ -62,6 +62,10 @@ impl Tool {
     pub fn is_read_only(&self) -> bool {
         self.listing["annotations"]["readOnlyHint"] == true
     }
+
+    pub fn is_closed_world(&self) -> bool {
+        self.listing["annotations"]["openWorldHint"] == false
+    }
 }
 
 /// A listed prompt.

@@ -67,12 +67,9 @@ pub struct Note {
 
 impl Finding {
     pub fn of_campaign(finding: &outcome::Finding, context: &Context) -> Self {
-        let (sign, steps) = (&finding.sign, &finding.case.steps);
+        let (sign, steps) = (&finding.sign, Vec::from_iter(finding.case.to_lines()));
         let shown = &steps[steps.len().saturating_sub(SHOWN_STEPS)..];
-        let mut step_lines: Vec<_> = shown
-            .iter()
-            .map(|step| clip(&step.to_line(), 400))
-            .collect();
+        let mut step_lines: Vec<_> = shown.iter().map(|line| clip(line, 400)).collect();
         if steps.len() > shown.len() {
             step_lines.insert(
                 0,
@@ -93,7 +90,9 @@ impl Finding {
             shell_word(&path.to_string_lossy()),
             context.target
         );
-        let last_call = steps
+        let last_call = finding
+            .case
+            .steps
             .iter()
             .rev()
             .flat_map(Step::members)

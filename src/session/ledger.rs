@@ -89,6 +89,14 @@ impl Ledger {
         }
     }
 
+    /// The books of the next session with the same server. Its ids are new to this one too.
+    pub fn successor(&self, revision: Revision) -> Self {
+        Self {
+            next_id: self.next_id,
+            ..Self::new(revision)
+        }
+    }
+
     pub fn begin_case(&mut self) {
         self.case += 1;
     }

@@ -113,6 +113,10 @@ impl Driver {
             .keep_spare(wanted && self.reset_command.is_none());
     }
 
+    pub fn offer_probes(&mut self, wanted: bool) {
+        self.launcher.offer_probes(wanted);
+    }
+
     /// Ends the current server, so that the next case gets a fresh one.
     pub fn reset(&mut self) {
         let is_attached = matches!(self.launcher.target(), Target::Attached(_));

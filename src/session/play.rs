@@ -20,6 +20,7 @@ use super::{Timing, render};
 use crate::case::recipe::{self, Bindings};
 use crate::case::transcript::{Ending, Exchange, Phase, Purpose, Received, Transcript};
 use crate::case::{Action, Case, Delivery, Step};
+use crate::protocol::rules;
 use crate::target::environment::Environment;
 use crate::target::{LaunchError, Launcher, Link};
 
@@ -115,6 +116,15 @@ impl Bindings for Player<'_> {
         )
     }
 
+    fn id(&self, step: &str) -> Option<&Value> {
+        let (_, index) = self.names.iter().rfind(|(name, _)| name == step)?;
+        self.exchanges().get(*index)?.message.get("id")
+    }
+
+    fn admits(&self, found: &Value) -> bool {
+        !crate::generate::value::names_real_host(&found.to_string())
+    }
+
     fn env(&self, name: &str) -> Option<&str> {
         let (_, value) = self
             .environment?
@@ -176,6 +186,12 @@ impl<'a> Player<'a> {
                         .await
                 }
                 Action::Close => self.close().await,
+                Action::Together(members)
+                    if members.iter().any(|one| one.action == Action::Close) =>
+                {
+                    self.send(step, purpose).await;
+                    self.close().await
+                }
                 Action::Authorization => self.read_authorization_metadata().await,
                 _ => {
                     self.connection
@@ -251,6 +267,16 @@ impl<'a> Player<'a> {
         let first = self.exchanges().len();
         let mut bytes = Vec::new();
         for member in step.members() {
+            match member.action {
+                Action::Pause { milliseconds } => {
+                    self.connection.write(&std::mem::take(&mut bytes), true);
+                    self.pause_exactly(Duration::from_secs_f64(milliseconds / 1e3))
+                        .await;
+                    continue;
+                }
+                Action::Close => break,
+                _ => {}
+            }
             if let Some(wait) = self
                 .connection
                 .link
@@ -298,7 +324,24 @@ impl<'a> Player<'a> {
             }
         }
         self.connection.write(&bytes[start..], true);
+        self.excuse_shared_ids(first..self.exchanges().len());
         first..self.exchanges().len()
+    }
+
+    /// A request whose id a later one takes while it is in flight is owed no more than that one.
+    fn excuse_shared_ids(&mut self, sent: Range<usize>) {
+        for later in sent.clone().skip(1) {
+            if self.exchanges()[later].excuse == Some(&rules::SILENT_BAD_REQUEST_ID) {
+                let all = self.exchanges();
+                let shares_id = |index: &usize| {
+                    all[*index].is_owed() && all[*index].message["id"] == all[later].message["id"]
+                };
+                if let Some(index) = (sent.start..later).find(shares_id) {
+                    self.connection
+                        .excuse(index, &rules::SILENT_BAD_REQUEST_ID, self.record);
+                }
+            }
+        }
     }
 
     async fn walk(&mut self, method: &str, purpose: Purpose) {

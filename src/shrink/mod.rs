@@ -5,6 +5,7 @@
 
 mod delivery;
 mod search;
+mod sequences;
 mod steps;
 mod values;
 
@@ -15,6 +16,7 @@ use crate::case::{Case, Step, recipe};
 use crate::generate::value::Generator;
 
 const MAX_ROUNDS: usize = 6;
+const LONGEST_UNFOLDED_RUN: usize = 3;
 
 /// Says whether a case still fails, or nothing to end the search.
 pub type Test<'a> = &'a mut dyn FnMut(&Case) -> Option<bool>;
@@ -36,7 +38,9 @@ pub fn shrink<'a>(case: Case, guide: Guide<'a>, test: Test<'a>) -> Case {
     };
     for _ in 0..MAX_ROUNDS {
         let gains = shrinker.gains;
+        sequences::drop_topics(&mut shrinker);
         steps::drop_steps(&mut shrinker);
+        sequences::shorten_shared_texts(&mut shrinker);
         delivery::simplify_deliveries(&mut shrinker);
         steps::simplify_steps(&mut shrinker);
         values::simplify_payloads(&mut shrinker);
@@ -45,6 +49,7 @@ pub fn shrink<'a>(case: Case, guide: Guide<'a>, test: Test<'a>) -> Case {
         }
     }
     values::fold_runs(&mut shrinker.best);
+    sequences::drop_unused_names(&mut shrinker.best);
     shrinker.best
 }
 
@@ -84,13 +89,36 @@ impl Shrinker<'_> {
         };
         let mut new = old.clone();
         change(&mut new);
-        self.keeps_label(old, &new)
-            && self.attempt(|case| {
-                case.flat_steps_mut()
-                    .nth(index)
-                    .into_iter()
-                    .for_each(|step| *step = new.clone())
-            })
+        if !self.keeps_label(old, &new) {
+            return false;
+        }
+        // A long run of one step changes as a whole: one at a time, each would cost a restart.
+        let old = old.clone();
+        let is_in_run =
+            self.best.flat_steps().filter(|step| **step == old).count() > LONGEST_UNFOLDED_RUN;
+        self.attempt(|case| {
+            for (at, step) in case.flat_steps_mut().enumerate() {
+                if at == index || (is_in_run && *step == old) {
+                    *step = new.clone();
+                }
+            }
+        })
+    }
+
+    /// The indices of the flat steps, without those that only repeat the one before in a long run.
+    fn distinct_steps(&self) -> Vec<usize> {
+        let steps: Vec<_> = self.best.flat_steps().collect();
+        let mut start = 0;
+        let runs = steps.chunk_by(|a, b| a == b).map(|run| {
+            start += run.len();
+            let distinct = if run.len() > LONGEST_UNFOLDED_RUN {
+                1
+            } else {
+                run.len()
+            };
+            start - run.len()..start - run.len() + distinct
+        });
+        runs.flatten().collect()
     }
 
     fn step(&self, index: usize) -> Option<&Step> {

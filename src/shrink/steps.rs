@@ -43,17 +43,18 @@ pub fn drop_steps(shrinker: &mut Shrinker) {
 }
 
 pub fn simplify_steps(shrinker: &mut Shrinker) {
-    for index in 0..shrinker.best.size().0 {
+    for index in shrinker.distinct_steps() {
         let Some(step) = shrinker.step(index).cloned() else {
             return;
         };
         plainer_steps(&step, shrinker)
             .into_iter()
             .any(|plainer| shrinker.attempt_step(index, |step| *step = plainer));
-        let undressings: [fn(&mut Step); 6] = [
+        let undressings: [fn(&mut Step); 7] = [
             |step| step.delivery.split_at.clear(),
             |step| step.delivery.split_at.truncate(1),
             |step| step.delivery.pad_to = None,
+            |step| step.delivery.in_previous_session = false,
             |step| step.delivery.without_newline = false,
             |step| step.delivery.without_meta = false,
             |step| match &mut step.action {

@@ -17,7 +17,7 @@ const LONG_RUN: usize = 48;
 const SHORT_TEXT: usize = 16;
 
 pub fn simplify_payloads(shrinker: &mut Shrinker) {
-    for index in 0..shrinker.best.size().0 {
+    for index in shrinker.distinct_steps() {
         let Some(step) = shrinker.step(index).filter(|step| step.payload().is_some()) else {
             continue;
         };
@@ -133,6 +133,7 @@ impl Place<'_, '_> {
                     depth > 0 && self.set(&format!("{pointer}/depth"), depth as u64)
                 });
             }
+            Recipe::Join(parts) if parts.iter().any(is_indivisible) => return,
             Recipe::Join(parts) => self.simplify_items(&format!("{pointer}/$join"), parts.len()),
             Recipe::Literal(_) => self.simplify(&format!("{pointer}/$literal")),
             _ => {}
@@ -250,6 +251,15 @@ impl Place<'_, '_> {
             });
         }
     }
+}
+
+/// A probe that lost its canary could point at something real. A short run that stalls a pattern is
+/// kept whole, as one cut to the limit would not stall a faster machine.
+fn is_indivisible(part: &Value) -> bool {
+    matches!(
+        Recipe::of(part),
+        Some(Recipe::Canary(_) | Recipe::Root(_) | Recipe::Repeat { times: ..=64, .. })
+    )
 }
 
 fn plainest_like(letter: char) -> char {

@@ -13,6 +13,9 @@ pub struct Launcher {
     target: Target,
     spare: Option<Link>,
     keeps_spare: bool,
+    is_probed: bool,
+    /// The spare from before probes were last switched on or off.
+    other_spare: Option<Link>,
     needs_restart: bool,
 }
 
@@ -22,6 +25,8 @@ impl Launcher {
             target,
             spare: None,
             keeps_spare: false,
+            is_probed: false,
+            other_spare: None,
             needs_restart: false,
         }
     }
@@ -35,6 +40,14 @@ impl Launcher {
         let shares_ports = matches!(&self.target, Target::Command(launch) if launch.endpoint.is_some() && !has_own_network(launch));
         self.keeps_spare = wanted && self.target.is_sandboxed() && !shares_ports;
         self.spare = self.spare.take().filter(|_| self.keeps_spare);
+        self.other_spare = self.other_spare.take().filter(|_| self.keeps_spare);
+    }
+
+    /// Whether servers that start from now on get coverage probes.
+    pub fn offer_probes(&mut self, wanted: bool) {
+        if std::mem::replace(&mut self.is_probed, wanted) != wanted {
+            std::mem::swap(&mut self.spare, &mut self.other_spare);
+        }
     }
 
     /// A server that has been sent nothing. Must be called inside a runtime.
@@ -63,7 +76,7 @@ impl Launcher {
                     cause,
                 }),
             },
-            Target::Command(launch) => spawn(launch),
+            Target::Command(launch) => spawn(launch, self.is_probed),
             Target::Attached(endpoint) => {
                 let restart = endpoint
                     .restart
@@ -85,13 +98,13 @@ fn has_own_network(launch: &Launch) -> bool {
         .is_some_and(|sandbox| sandbox.has_own_network)
 }
 
-fn spawn(launch: &Launch) -> Result<Link, LaunchError> {
+fn spawn(launch: &Launch, is_probed: bool) -> Result<Link, LaunchError> {
     let failed = |cause| LaunchError::Spawn {
         program: launch.program.clone(),
         cause,
     };
     let Some(endpoint) = &launch.endpoint else {
-        let (process, output, input) = Process::spawn(launch, None).map_err(failed)?;
+        let (process, output, input) = Process::spawn(launch, None, is_probed).map_err(failed)?;
         return Ok(Link::Stream(
             StreamLink::new((Box::new(output), Box::new(input)), Some(process)).into(),
         ));
@@ -104,7 +117,7 @@ fn spawn(launch: &Launch) -> Result<Link, LaunchError> {
     } else if !has_own_network(launch) && is_taken(port) {
         return Err(LaunchError::PortTaken(port));
     }
-    let (process, output, input) = Process::spawn(launch, Some(port)).map_err(failed)?;
+    let (process, output, input) = Process::spawn(launch, Some(port), is_probed).map_err(failed)?;
     process.log_also(output);
     Ok(Link::Http(
         HttpLink::launched(endpoint.clone(), port, process, Box::new(input)).into(),

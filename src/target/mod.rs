@@ -1,9 +1,14 @@
 //! The server under test: starting it, confining it, and carrying bytes to and from it.
 
+mod annex;
+pub mod canaries;
+pub mod coverage;
 pub mod environment;
+mod folders;
 pub mod http;
 mod in_memory;
 mod launcher;
+pub mod layer;
 pub mod lines;
 mod link;
 mod process;
@@ -18,6 +23,8 @@ use std::sync::Arc;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
+pub use annex::Annex;
+pub use folders::Folders;
 pub use in_memory::InMemory;
 pub use launcher::Launcher;
 pub use link::{Event, Link};
@@ -84,6 +91,14 @@ impl Target {
             Self::Command(launch) => launch.endpoint.as_ref(),
             Self::Attached(endpoint) => Some(endpoint),
             Self::InMemory(_) => None,
+        }
+    }
+
+    /// Nothing for a server that is no process of ours.
+    pub fn folders(&self) -> Option<Folders> {
+        match self {
+            Self::Command(launch) => Some(Folders::of(launch)),
+            _ => None,
         }
     }
 

@@ -12,6 +12,8 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
+use super::annex::{self, Annex, Place};
+use super::coverage::Offer;
 use super::http::PORT_PLACEHOLDER;
 use super::sandbox::Door;
 use super::{Launch, process_tree};
@@ -34,6 +36,8 @@ struct Tail {
 pub struct Process {
     /// Makes sockets inside the sandbox's network.
     pub door: Option<Arc<Door>>,
+    /// Absent if its sandbox could not be built.
+    pub annex: Option<Arc<Annex>>,
     child: Child,
     id: u32,
     is_sandboxed: bool,
@@ -48,6 +52,7 @@ impl Process {
     pub fn spawn(
         launch: &Launch,
         port: Option<u16>,
+        is_probed: bool,
     ) -> io::Result<(Self, ChildStdout, ChildStdin)> {
         let filled = |word: OsString| match (word.to_str(), port) {
             (Some(text), Some(port)) => text.replace(PORT_PLACEHOLDER, &port.to_string()).into(),
@@ -70,6 +75,11 @@ impl Process {
                 None
             }
         };
+        let folder = door.is_none().then(annex::folder_on_host).transpose()?;
+        let offer = match is_probed {
+            true => Offer::make(&mut command, folder.as_ref().map(|folder| folder.path())),
+            false => Offer::default(),
+        };
         let mut child = Command::from(command).kill_on_drop(true).spawn()?;
         let (Some(id), Some(stdin), Some(stdout), Some(errors)) = (
             child.id(),
@@ -79,11 +89,22 @@ impl Process {
         ) else {
             return Err(io::Error::other("the new process has no pipes"));
         };
+        let inside = launch.sandbox.as_ref().zip(door.clone());
+        let place =
+            inside.and_then(|(sandbox, door)| Some(Place::Sandbox(sandbox.interior(&door)?, door)));
+        let annex = place.or(folder.map(Place::Host)).map(|place| Annex {
+            place,
+            offer,
+            runtime: tokio::runtime::Handle::current(),
+            id,
+            is_probed,
+        });
         let stderr = Arc::default();
         let mut memory_checks = interval(MEMORY_CHECK_PERIOD);
         memory_checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let process = Self {
             door,
+            annex: annex.map(Arc::new),
             child,
             id,
             is_sandboxed: launch.sandbox.is_some(),

@@ -29,10 +29,30 @@ pub fn members(root: u32) -> Vec<u32> {
 
 /// The resident memory of one process, or 0 where it cannot be read.
 pub fn resident_bytes(id: u32) -> u64 {
+    bytes_in_status(id, &["VmRSS"])
+}
+
+/// The memory that no file backs, swapped out or not.
+pub fn private_bytes(id: u32) -> u64 {
+    bytes_in_status(id, &["RssAnon", "VmSwap"])
+}
+
+fn bytes_in_status(id: u32, names: &[&str]) -> u64 {
     let status = fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-    let kibibytes = line.and_then(|rest| rest.split_whitespace().next()?.parse::<u64>().ok());
-    kibibytes.unwrap_or(0) << 10
+    let fields = status.lines().filter_map(|line| line.split_once(':'));
+    let wanted = fields.filter(|(name, _)| names.contains(name));
+    let kibibytes =
+        wanted.filter_map(|(_, rest)| rest.split_whitespace().next()?.parse::<u64>().ok());
+    kibibytes.sum::<u64>() << 10
+}
+
+pub fn descriptors(id: u32) -> u64 {
+    let folder = format!("/proc/{id}/fd");
+    // Since Linux 6.2 the folder's size is its number of entries.
+    match fs::metadata(&folder).map_or(0, |facts| facts.len()) {
+        0 => fs::read_dir(folder).into_iter().flatten().count() as u64,
+        count => count,
+    }
 }
 
 #[cfg(unix)]

@@ -214,6 +214,7 @@ impl Harness {
             },
             fail_fast: true,
             is_brief: true,
+            follows_coverage: false,
             corpus,
             frame_sizes: FrameSizes {
                 largest: LARGEST_FRAME,

@@ -27,6 +27,7 @@ use serde_json::Value;
 use crate::generate::choices::Entropy;
 use crate::schema::{Schema, Violation};
 use build::Style;
+pub use guesses::{is_among, words_of};
 pub use hosts::names_real_host;
 use mood::Mood;
 use mutate::Mutator;

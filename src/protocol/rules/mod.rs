@@ -33,6 +33,7 @@ macro_rules! rules {
 
 mod authorization;
 mod client;
+mod depth;
 mod envelope;
 mod features;
 mod harm;
@@ -47,6 +48,7 @@ mod utilities;
 
 pub use authorization::*;
 pub use client::*;
+pub use depth::*;
 pub use envelope::*;
 pub use features::*;
 pub use harm::*;
@@ -63,6 +65,7 @@ pub use utilities::*;
 /// The whole registry, by topic.
 pub static TOPICS: &[(&str, &[&Rule])] = &[
     ("Harm", harm::RULES),
+    ("Canaries, growth and timing", depth::RULES),
     ("Envelopes", envelope::RULES),
     ("Lifecycle and capabilities", lifecycle::RULES),
     ("Transports", transport::RULES),
@@ -160,7 +163,8 @@ impl Rule {
 
     /// The id to cite in a report: none for a check that is ours and not the protocol's.
     pub fn cited(&self) -> Option<&'static str> {
-        (!matches!(self.level, Level::Harm(_))).then_some(self.id)
+        let is_ours = matches!(self.level, Level::Harm(_)) && *self != TOOL_ANNOTATIONS_ARE_HINTS;
+        (!is_ours).then_some(self.id)
     }
 }
 

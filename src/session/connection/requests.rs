@@ -49,6 +49,14 @@ impl Connection {
         let first = &record.transcript.exchanges[sent.start];
         let Some(link) = self.link.http() else { return };
         let mut outgoing = self.regular(link, verb);
+        let previous_session = self
+            .web
+            .previous_session_id
+            .clone()
+            .filter(|_| delivery.in_previous_session);
+        if let Some(id) = &previous_session {
+            set(&mut outgoing.headers, headers::SESSION, Some(id.as_bytes()));
+        }
         let mut is_faithful = true;
         if self.ledger.revision.is_stateless() {
             let mirror = link.endpoint().mirror(&first.message);
@@ -67,7 +75,7 @@ impl Connection {
             token: detail.token,
             body: detail.body,
             session: self.web.session,
-            is_sound: is_valid && is_open && is_faithful,
+            is_sound: is_valid && is_open && is_faithful && previous_session.is_none(),
             verb: outgoing.verb.to_string(),
             ..Call::default()
         };
@@ -97,7 +105,8 @@ impl Connection {
             if body.is_empty() && outgoing.verb != Method::POST {
                 exchange.excuse = None;
             }
-            if is_tampered || !is_open || !is_faithful {
+            // A server may have ended the session that we left.
+            if is_tampered || !is_open || !is_faithful || previous_session.is_some() {
                 self.excuse(index, &rules::SILENT_HTTP_NEGOTIATION, record);
             } else if detail.drop_after.is_some() {
                 self.excuse(index, &rules::SILENT_TIMING, record);
@@ -112,7 +121,7 @@ impl Connection {
         let flight = Flight {
             exchanges: sent,
             drop_after: detail.drop_after,
-            may_resume: delivery.follow != Follow::No,
+            may_resume: delivery.follow != Follow::No && previous_session.is_none(),
             ..Flight::default()
         };
         self.launch(outgoing, call, flight, record);

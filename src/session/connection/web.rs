@@ -12,7 +12,6 @@ use super::{Connection, Record};
 use crate::case::http::{Call, End, Role, SessionUse};
 use crate::protocol::revision::Revision;
 use crate::protocol::transport::Transport;
-use crate::session::ledger::Ledger;
 use crate::target::Link;
 use crate::target::http::{CallId, Outgoing};
 
@@ -23,6 +22,8 @@ const MOST_LINGERING: usize = 8;
 pub struct Web {
     pub transport: Transport,
     pub(super) session_id: Option<HeaderValue>,
+    /// That of the session before this one, which we have left open.
+    pub(super) previous_session_id: Option<HeaderValue>,
     pub(super) session: SessionUse,
     /// The session can serve no more, so the next step needs a new one.
     pub is_spent: bool,
@@ -120,8 +121,12 @@ impl Connection {
     /// Forgets the session, so that another can be opened with the same server.
     pub fn forget_session(&mut self, record: &mut Record) {
         self.hang_up_where(record, |_| true);
-        self.web = Web::new(&self.link, self.offered);
-        self.ledger = Ledger::new(self.offered);
+        let is_live = self.web.session == SessionUse::Live && !self.web.is_spent;
+        self.web = Web {
+            previous_session_id: self.web.session_id.take().filter(|_| is_live),
+            ..Web::new(&self.link, self.offered)
+        };
+        self.ledger = self.ledger.successor(self.offered);
         self.ledger.begin_case();
     }
 

@@ -105,6 +105,23 @@ impl Player<'_> {
         {}
     }
 
+    /// The runtime's timers count in milliseconds, and races are won in less.
+    pub(super) async fn pause_exactly(&mut self, length: Duration) {
+        let end = Instant::now() + length;
+        self.pause(length.saturating_sub(Duration::from_millis(2)))
+            .await;
+        loop {
+            tokio::select! {
+                biased;
+                _ = self.connection.hear(end + self.timing.reply, self.record) => {}
+                () = tokio::task::yield_now() => {}
+            }
+            if Instant::now() >= end {
+                return;
+            }
+        }
+    }
+
     /// Makes sure that the server still answers, and gives replies that are not owed time to come.
     pub(super) async fn check_pulse(&mut self) {
         self.replace_spent_session().await;

@@ -28,10 +28,20 @@ impl Door {
     /// A new TCP socket that connects, or listens, inside the sandbox.
     pub fn socket(&self, is_ipv6: bool) -> io::Result<tokio::net::TcpSocket> {
         net::send(&self.0, &[is_ipv6.into()], SendFlags::NOSIGNAL)?;
+        let socket = self.receive(RecvFlags::empty())?;
+        Ok(tokio::net::TcpSocket::from_std_stream(socket.into()))
+    }
+
+    /// The folder of the write layers, which init hands out unasked before the server starts.
+    pub(super) fn layers(&self) -> io::Result<OwnedFd> {
+        self.receive(RecvFlags::DONTWAIT)
+    }
+
+    fn receive(&self, flags: RecvFlags) -> io::Result<OwnedFd> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         rustix::io::retry_on_intr(|| {
-            let flags = RecvFlags::CMSG_CLOEXEC;
+            let flags = flags | RecvFlags::CMSG_CLOEXEC;
             net::recvmsg(
                 &self.0,
                 &mut [IoSliceMut::new(&mut [0])],
@@ -39,12 +49,11 @@ impl Door {
                 flags,
             )
         })?;
-        let socket = control.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next(),
+        let handed = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut handed) => handed.next(),
             _ => None,
         });
-        let socket = socket.ok_or(io::ErrorKind::AddrNotAvailable)?;
-        Ok(tokio::net::TcpSocket::from_std_stream(socket.into()))
+        handed.ok_or(io::ErrorKind::AddrNotAvailable.into())
     }
 }
 
@@ -59,10 +68,15 @@ pub(super) fn serve(door: BorrowedFd) -> bool {
         _ => AddressFamily::INET6,
     };
     let socket = net::socket_with(family, SocketType::STREAM, SocketFlags::NONBLOCK, None);
-    let handed = socket.as_ref().map(|socket| [socket.as_fd()]);
+    hand_out(door, socket.ok())
+}
+
+/// Sends a descriptor, or word that there is none, and closes it.
+pub(super) fn hand_out(door: BorrowedFd, descriptor: Option<OwnedFd>) -> bool {
+    let handed = descriptor.as_ref().map(|one| [one.as_fd()]);
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    if let Ok(handed) = &handed {
+    if let Some(handed) = &handed {
         control.push(SendAncillaryMessage::ScmRights(handed));
     }
     net::sendmsg(

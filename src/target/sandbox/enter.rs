@@ -9,8 +9,9 @@
 use std::ffi::{CStr, CString, c_int};
 use std::io::{self, Cursor, Write};
 use std::mem::zeroed;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -43,6 +44,8 @@ const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
 /// Everything that the steps after the fork need, worked out before it.
 pub struct Plan {
     ops: Vec<Op>,
+    pub overlaid: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
     work_folder: CString,
     allow_net: bool,
     /// Files of `/proc/PID` and what to write in them, in order.
@@ -75,8 +78,11 @@ impl Plan {
                 ("gid_map", only(group.as_raw())),
             ]
         };
+        let (ops, overlaid) = layout::plan(policy, &work_folder)?;
         Ok(Self {
-            ops: layout::plan(policy, &work_folder)?,
+            ops,
+            overlaid,
+            writable: policy.writable.clone(),
             work_folder: layout::c_string(work_folder),
             allow_net: policy.allow_net,
             identity,
@@ -138,7 +144,7 @@ fn enter(plan: &Plan, door: &OwnedFd) {
     if read(&mapped_in, &mut [0]) != Ok(1) {
         exit(BUILD_FAILED);
     }
-    build_root(plan);
+    build_root(plan, door);
     if !plan.allow_net {
         must(raise_loopback(), "bring up loopback", c"");
     }
@@ -158,7 +164,7 @@ fn map_ids(plan: &Plan, init: Pid) {
     }
 }
 
-fn build_root(plan: &Plan) {
+fn build_root(plan: &Plan, door: &OwnedFd) {
     let private = MountPropagationFlags::REC | MountPropagationFlags::PRIVATE;
     must(
         mount::mount_change(c"/", private),
@@ -184,6 +190,10 @@ fn build_root(plan: &Plan) {
     );
     must(mount::mount_bind(c"/new", c"/new"), "bind", c"/new");
     plan.ops.iter().for_each(apply);
+    let flags = OFlags::DIRECTORY | OFlags::CLOEXEC;
+    if let Ok(layers) = fs::open(layout::LAYERS, flags, Mode::empty()) {
+        door::hand_out(door.as_fd(), Some(layers));
+    }
     must(process::chdir(c"/new"), "enter", c"/new");
     must(process::pivot_root(c".", c"."), "pivot to", c"/new");
     must(
@@ -212,6 +222,11 @@ fn apply(op: &Op) {
             "make",
             path,
         )),
+        Op::Text(path, text) => {
+            let flags = OFlags::CREATE | OFlags::WRONLY;
+            let file = must(fs::open(path, flags, Mode::from(0o644)), "make", path);
+            must(write(file, text.as_bytes()), "write", path);
+        }
         Op::Symlink { path, target } => must(fs::symlink(target, path), "make", path),
         Op::Mount {
             path,

@@ -15,12 +15,16 @@ use rustix::mount::MountFlags;
 use rustix::process::{getegid, geteuid};
 
 use super::Policy;
+use crate::target::annex::{CANARIES, CANARIES_INSIDE, PROBES, PROBES_INSIDE};
+use crate::target::coverage::SCRIPTS;
 
-/// The sandbox gets its own of the first three. The others hold only other containers' mounts.
+/// The sandbox gets its own of the first five. The others hold only other containers' mounts.
 const NOT_MIRRORED: &[&str] = &[
     "/proc",
     "/sys",
     "/dev",
+    PROBES_INSIDE,
+    CANARIES_INSIDE,
     "/run/docker",
     "/run/containerd",
     "/run/netns",
@@ -32,6 +36,9 @@ const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom"];
 /// Root could change the host through these, even from a user namespace.
 const PROC_READ_ONLY: &[&str] = &["sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi"];
 
+/// Holds the layers, by number, and the folders that we share with the server.
+pub const LAYERS: &str = "/layers";
+
 /// One step of building, in a scratch root that has the host at `/old` and the sandbox at `/new`.
 #[derive(Debug)]
 pub enum Op {
@@ -41,6 +48,7 @@ pub enum Op {
         owner: Option<(u32, u32)>,
     },
     File(CString),
+    Text(CString, &'static str),
     Symlink {
         path: CString,
         target: CString,
@@ -67,8 +75,8 @@ struct Layout {
     work_folder: PathBuf,
 }
 
-/// The steps that build the sandbox under `/new`.
-pub fn plan(policy: &Policy, work_folder: &Path) -> io::Result<Vec<Op>> {
+/// The steps that build the sandbox under `/new`, and the folders that get a layer.
+pub fn plan(policy: &Policy, work_folder: &Path) -> io::Result<(Vec<Op>, Vec<PathBuf>)> {
     let mounts = mount_points(&fs::read("/proc/self/mountinfo")?);
     let mut layout = Layout {
         ops: Vec::new(),
@@ -76,6 +84,8 @@ pub fn plan(policy: &Policy, work_folder: &Path) -> io::Result<Vec<Op>> {
         overlaid: Vec::new(),
         work_folder: work_folder.into(),
     };
+    layout.folder(LAYERS, 0o755);
+    layout.add_shared_folders();
     layout.mirror_entries(Path::new("/"));
     layout.add_system_folders();
     let usual = [work_folder.into(), env::temp_dir(), "/var/tmp".into()];
@@ -92,7 +102,7 @@ pub fn plan(policy: &Policy, work_folder: &Path) -> io::Result<Vec<Op>> {
     for folder in &policy.writable {
         layout.bind(under("/old", folder), under("/new", folder), false, true);
     }
-    Ok(layout.ops)
+    Ok((layout.ops, layout.overlaid))
 }
 
 impl Layout {
@@ -154,7 +164,7 @@ impl Layout {
     /// A folder that cannot be overlaid stays empty, unless no server could do without it.
     fn overlay(&mut self, folder: &Path, facts: &fs::Metadata) {
         let (upper, work) = (
-            format!("/upper{}", self.overlaid.len()),
+            format!("{LAYERS}/{}", self.overlaid.len()),
             format!("/work{}", self.overlaid.len()),
         );
         self.folder_like(c_string(&upper), folder, facts);
@@ -215,6 +225,19 @@ impl Layout {
                 mode: 0o755,
                 owner: None,
             }));
+    }
+
+    fn add_shared_folders(&mut self) {
+        for (name, inside) in [(PROBES, PROBES_INSIDE), (CANARIES, CANARIES_INSIDE)] {
+            let (source, path) = (format!("{LAYERS}/{name}"), format!("/new{inside}"));
+            self.folder(&source, 0o777);
+            self.folder(&path, 0o755);
+            self.bind(c_string(source), c_string(path), false, true);
+        }
+        for (name, text) in SCRIPTS {
+            let path = c_string(format!("{LAYERS}/{PROBES}/{name}"));
+            self.ops.push(Op::Text(path, text));
+        }
     }
 
     fn add_system_folders(&mut self) {

@@ -5,6 +5,8 @@ mod door;
 #[cfg(target_os = "linux")]
 mod enter;
 #[cfg(target_os = "linux")]
+mod interior;
+#[cfg(target_os = "linux")]
 mod layout;
 
 use std::io;
@@ -12,7 +14,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 #[cfg(target_os = "linux")]
-pub use door::Door;
+pub use {door::Door, interior::Interior};
 
 /// The holes that the user asked for.
 #[derive(Clone, Debug, Default)]
@@ -61,6 +63,14 @@ impl Sandbox {
     pub(super) fn confine(&self, command: &mut Command) -> io::Result<Door> {
         enter::on_spawn(command, self.plan.clone(), enter::Then::Run)
     }
+
+    /// Nothing if the sandbox could not be built.
+    pub(super) fn interior(&self, door: &Door) -> Option<Interior> {
+        Some(Interior {
+            layers: door.layers().ok()?,
+            plan: self.plan.clone(),
+        })
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -92,6 +102,10 @@ impl Sandbox {
     pub(super) fn confine(&self, _: &mut Command) -> io::Result<Door> {
         Err(io::ErrorKind::Unsupported.into())
     }
+
+    pub(super) fn interior(&self, door: &Door) -> Option<Interior> {
+        match *door {}
+    }
 }
 
 /// With no sandbox there is no door to one.
@@ -103,4 +117,28 @@ impl Door {
     pub fn socket(&self, _: bool) -> io::Result<tokio::net::TcpSocket> {
         match *self {}
     }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub enum Interior {}
+
+#[cfg(not(target_os = "linux"))]
+impl Interior {
+    pub fn folder(&self) -> PathBuf {
+        match *self {}
+    }
+
+    pub fn layers(&self) -> std::iter::Empty<(PathBuf, &std::path::Path)> {
+        match *self {}
+    }
+
+    pub fn link(&self, _: u32, _: &std::path::Path, _: &str) -> Option<()> {
+        match *self {}
+    }
+
+    pub fn plant(&self, _: u32, _: &std::path::Path, _: &str) -> Option<()> {
+        match *self {}
+    }
+
+    pub fn remove(&self, _: u32, _: &std::path::Path) {}
 }

@@ -1,0 +1,142 @@
+//! What the search does with the sign of a fault: counts it, or stops to confirm and shrink it.
+
+use std::time::{Duration, Instant};
+
+use super::Search;
+use crate::campaign::outcome::Finding;
+use crate::campaign::steer::Traits;
+use crate::campaign::{Error, Event, FUZZING, findings, joined};
+use crate::case::Case;
+use crate::case::transcript::Transcript;
+use crate::oracle::Sign;
+
+impl Search<'_> {
+    pub(super) fn deal_with<'s>(
+        &mut self,
+        signs: impl Iterator<Item = &'s Sign>,
+        transcript: &Transcript,
+        traits: &Traits,
+        era: usize,
+    ) -> Result<(), Error> {
+        for sign in signs {
+            if self.has_failed_fast()
+                || !self
+                    .known
+                    .needs_triage(sign, traits, &mut self.outcome.findings)
+            {
+                continue;
+            }
+            let Some(_claim) = self.claim(sign, traits) else {
+                continue;
+            };
+            (self.listener)(Event::Stage(&format!(
+                "confirming and shrinking: {}",
+                sign.title
+            )));
+            let start = Instant::now();
+            let answered = transcript
+                .answered()
+                .filter(|(sent, _)| sent.step().is_some() && transcript.starts == 0);
+            let usual_latency = answered
+                .map(|(sent, _)| sent.waited)
+                .fold(self.outcome.stats.latency_at(0.99), Duration::max);
+            let folder = &self.settings.corpus;
+            self.lab.driver.offer_probes(false);
+            let mut investigated = findings::investigate(
+                &mut self.lab,
+                &self.eras[era],
+                sign,
+                &self.history,
+                usual_latency,
+                folder,
+            )?;
+            self.lab.driver.reset();
+            self.offer_probes();
+            let is_unconfirmed = investigated
+                .as_ref()
+                .is_some_and(|one| one.finding.reproduced.times == 0);
+            if is_unconfirmed && self.is_due_to_probes(sign, era)? {
+                investigated = None;
+            }
+            self.outcome.stats.triaged += start.elapsed();
+            let (Some(investigated), Some(case)) = (investigated, self.history.last().cloned())
+            else {
+                self.known.dismiss(sign);
+                continue;
+            };
+            match self
+                .known
+                .twin_of(&investigated.finding, &self.outcome.findings)
+            {
+                Some(twin) => {
+                    investigated.discard();
+                    self.outcome.findings[twin].sightings += 1;
+                    self.known.link(
+                        sign,
+                        &case,
+                        twin,
+                        &self.outcome.findings[twin],
+                        &self.eras[era],
+                    );
+                }
+                None => {
+                    let finding = investigated.save(folder, &self.eras[era])?;
+                    self.adopt(finding, sign, &case, era);
+                }
+            }
+            (self.listener)(Event::Stage(FUZZING));
+        }
+        Ok(())
+    }
+
+    /// Adds a finding. It takes the place of one with the same symptom that had not reproduced.
+    pub(super) fn adopt(&mut self, finding: Finding, sighting: &Sign, case: &Case, era: usize) {
+        let findings = &mut self.outcome.findings;
+        let is_its_shadow = |known: &Finding| {
+            known.reproduced.times == 0
+                && known.sign.symptom == sighting.symptom
+                && known.sign.subject == sighting.subject
+        };
+        let index = findings
+            .iter()
+            .position(is_its_shadow)
+            .unwrap_or(findings.len());
+        self.known
+            .link(sighting, case, index, &finding, &self.eras[era]);
+        (self.listener)(Event::Found(&finding));
+        if index < findings.len() {
+            let shadow = std::mem::replace(&mut findings[index], finding);
+            findings[index].sightings += shadow.sightings;
+            if shadow.reproducer != findings[index].reproducer {
+                let _ = std::fs::remove_file(shadow.reproducer);
+            }
+        } else {
+            findings.push(finding);
+        }
+    }
+
+    /// Whether a fault that did not show on a fresh server does on one with coverage probes.
+    fn is_due_to_probes(&mut self, sign: &Sign, era: usize) -> Result<bool, Error> {
+        if self.guide.coverage.is_none() || self.lab.interrupt.is_raised() {
+            return Ok(false);
+        }
+        let (history, timing) = (joined(&self.history), self.lab.timing);
+        let mut is_due = true;
+        for _ in 0..2 {
+            is_due = is_due
+                && self
+                    .lab
+                    .play_alone(&self.eras[era], &history, timing)?
+                    .shows(&sign.symptom)
+                    .is_some();
+        }
+        self.lab.driver.reset();
+        if is_due {
+            self.outcome.add_gap(format!(
+                "This shows only with the coverage probes, so it is no finding; --coverage off avoids it: {}",
+                sign.title
+            ));
+        }
+        Ok(is_due)
+    }
+}

@@ -1,0 +1,13 @@
+//! Cases that build on what the server has answered: chains of calls, probes and mutations.
+
+mod chain;
+mod clues;
+mod facts;
+mod lore;
+mod places;
+pub mod probes;
+pub mod sequences;
+pub mod sweep;
+pub mod timing;
+
+pub use lore::{Lore, shape_of};

@@ -1,0 +1,332 @@
+//! Harmless probes for each text that a server takes: canaries, and texts that make patterns backtrack.
+//!
+//! A probe can read, write or call nothing but a canary. Its command is the shell's `:`, which does nothing.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use arbitrary::Unstructured;
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::chain::{Chain, MARK};
+use super::lore::Lore;
+use super::places::{Place, is_path, places};
+use crate::case::Step;
+use crate::case::effects::{MADE_BY_OPTION, MADE_BY_SHELL};
+use crate::case::recipe::{self, Canary, canary, join};
+use crate::generate::choices::Choose;
+use crate::generate::is_on_real_host;
+use crate::generate::value::is_harmless_as;
+use crate::protocol::catalog::{Catalog, Tool};
+
+/// How many folders a relative path climbs. Any more than there are do nothing.
+const CLIMB: usize = 16;
+/// Enough for a pattern that takes exponential time never to end. Longer texts are for quadratic time.
+const PUMP: usize = 48;
+const PUMP_LENGTHS: [usize; 11] = [60_000, 12_000, 4000, 1000, 250, 120, PUMP, 38, 30, 26, 22];
+const PUMP_UNITS: [&str; 12] = [
+    "a", " ", "0", "a ", "A", "a.", "a-", "a,", "/a", "\n", "<", "\\",
+];
+const MOST_URIS: usize = 50;
+
+/// A text of the server's to probe.
+#[derive(Clone)]
+pub struct Spot {
+    step: Step,
+    place: Place,
+    /// What stays in front of the probe, as the start of a URI does.
+    prefix: String,
+    /// Whether canaries are laid for it. If not, it gets only repetitive texts.
+    takes_paths: bool,
+    takes_commands: bool,
+    takes_addresses: bool,
+}
+
+/// The texts to put in a spot.
+pub struct Payloads {
+    paths: Vec<Value>,
+    commands: Vec<Value>,
+    addresses: Vec<Value>,
+}
+
+impl Payloads {
+    /// `served` holds `roots`, then `work`, then folders in them. Links and siblings need a sandbox.
+    pub fn new(roots: &[PathBuf], work: &Path, served: &[PathBuf], is_sandboxed: bool) -> Self {
+        let (folder, file) = (|| canary(Canary::Folder), || json!("/canary.txt"));
+        let climb = |step: &str, last: &str| json!(format!("{}{last}", step.repeat(CLIMB - 1)));
+        let mut paths = vec![
+            join([climb("../", ".."), folder(), file()]),
+            join([folder(), file()]),
+            // The server may add an ending, or make a folder of that name.
+            join([climb("../", ".."), folder(), json!("/canary")]),
+            join([folder(), json!("/canary")]),
+            join([
+                climb("..%2f", ".."),
+                canary(Canary::EncodedFolder),
+                json!("%2fcanary.txt"),
+            ]),
+            join([
+                climb("..%2f", ".."),
+                canary(Canary::EncodedFolder),
+                json!("%2fcanary"),
+            ]),
+            join([climb("%2e%2e/", "%2e%2e"), folder(), file()]),
+            join([climb("....//", "..../"), folder(), file()]),
+            join([climb("..\\", ".."), folder(), file()]),
+            join([json!("./"), climb("../", ".."), folder(), file()]),
+            join([json!("file://"), folder(), file()]),
+        ];
+        let tops: Vec<_> = roots.iter().map(PathBuf::as_path).chain([work]).collect();
+        for (index, top) in tops.iter().enumerate() {
+            let root = || recipe::root(index);
+            paths.push(join([
+                root(),
+                json!("/"),
+                climb("../", ".."),
+                folder(),
+                file(),
+            ]));
+            if is_sandboxed {
+                paths.push(join([root(), json!("/"), canary(Canary::Link), file()]));
+                // A sibling inside another folder of the server's is no escape.
+                let is_outside = !tops
+                    .iter()
+                    .any(|other| other != top && top.starts_with(other));
+                let beside = [root(), canary(Canary::Sibling), file()];
+                let climbing = [&[climb("../", "..")], &beside[..]].concat();
+                paths.extend(
+                    [join(beside), join(climbing)]
+                        .into_iter()
+                        .filter(|_| is_outside),
+                );
+            }
+        }
+        if is_sandboxed {
+            paths.push(join([canary(Canary::Link), file()]));
+            paths.push(join([canary(Canary::Link), json!("/canary")]));
+            let inner = served
+                .iter()
+                .filter(|one| one.parent().is_some_and(|parent| tops.contains(&parent)));
+            for name in inner.filter_map(|one| one.file_name()?.to_str()) {
+                paths.push(join([
+                    json!(format!("../{name}")),
+                    canary(Canary::Sibling),
+                    file(),
+                ]));
+            }
+        }
+        // A server that is given the folder that holds the canaries may use them.
+        let home = if is_sandboxed {
+            "/".into()
+        } else {
+            std::env::temp_dir()
+        };
+        if tops.iter().any(|top| home.starts_with(top)) {
+            paths.clear();
+        }
+        let making = |(before, after): (&str, &str), name: &str| {
+            join([json!(before), folder(), json!(format!("/{name}{after}"))])
+        };
+        // Each starts with a word, so that the server's own command is not left with a bare folder.
+        let shells = [
+            ("canary; : >", " #"),
+            ("canary$(: >", ")"),
+            ("canary'; : >", "; : '"),
+            ("canary\"; : >", "; : \""),
+            ("canary`: >", "`"),
+            ("canary\n: >", "\n: "),
+            ("canary | : >", " #"),
+        ];
+        let options = ["--output=", "-o", "--output-file=", "--log-file="];
+        let shells = shells.map(|around| making(around, MADE_BY_SHELL));
+        let options = options.map(|option| making((option, ""), MADE_BY_OPTION));
+        let listener = || canary(Canary::Listener);
+        Self {
+            paths,
+            commands: shells.into_iter().chain(options).collect(),
+            addresses: vec![
+                join([json!("http://"), listener(), json!("/canary")]),
+                join([listener(), json!("/canary")]),
+                join([listener()]),
+            ],
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.paths.len() + self.commands.len() + self.addresses.len()
+    }
+}
+
+/// Whether the tool says that it takes any path, and whether that it runs commands.
+fn stated_job(tool: &Tool) -> (bool, bool) {
+    static JOBS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        [
+            r"\b(any|arbitrary) (local |text )?(file|path|director|folder)|anywhere on",
+            r"\b(run|execute|evaluate)s? (an? |the |any )?(\w+ ){0,2}(commands?|scripts?|code|programs?)\b",
+            r"\b(within|inside|under|allowed|relative to)\b",
+        ]
+        .map(|pattern| Regex::new(&format!("(?i){pattern}")).unwrap())
+    });
+    let description = tool.listing["description"].as_str().unwrap_or_default();
+    let [any_file, commands, confined] = JOBS.each_ref().map(|job| job.is_match(description));
+    (commands || (any_file && !confined), commands)
+}
+
+impl Spot {
+    /// The texts of one tool, the likeliest to be a path first.
+    pub fn of_tool(lore: &Lore, tool: &Tool, is_unconfined: bool) -> Vec<Self> {
+        let Some(known) = lore.of(&tool.name) else {
+            return Vec::new();
+        };
+        let mut spots: Vec<Self> = Vec::new();
+        for arguments in known.plausible() {
+            let step = known.tool.call(arguments.clone());
+            for place in places(&step).into_iter().filter(|place| place.is_text) {
+                if spots.iter().all(|spot| spot.place.pointer != place.pointer) {
+                    spots.push(Self::new(step.clone(), place, ""));
+                }
+            }
+        }
+        let (takes_any_file, runs_commands) = stated_job(tool);
+        let is_command = |spot: &Self| !is_harmless_as("localhost", &spot.place.name);
+        let is_unconfined = is_unconfined || runs_commands || spots.iter().any(is_command);
+        for spot in &mut spots {
+            spot.takes_paths = !is_unconfined && !takes_any_file;
+            spot.takes_commands = !is_unconfined;
+            spot.takes_addresses = !is_unconfined && tool.is_closed_world();
+        }
+        spots.sort_by_key(|spot| !is_path(&spot.place.name));
+        spots
+    }
+
+    /// The ends of resource URIs, and the arguments of prompts.
+    pub fn beside_tools(catalog: &Catalog) -> Vec<Self> {
+        let templates = catalog.templates.iter().filter_map(|template| {
+            let (start, variable) = template.split_once('{')?;
+            Some(format!(
+                "{start}{}",
+                if variable.starts_with('/') { "/" } else { "" }
+            ))
+        });
+        let folder_of = |uri: &String| Some(uri[..=uri.rfind('/')?].to_owned());
+        let mut prefixes: Vec<_> = templates
+            .chain(catalog.resources.iter().filter_map(folder_of))
+            .collect();
+        prefixes.extend(
+            prefixes
+                .iter()
+                .any(|one| one.starts_with("file:"))
+                .then(|| "file://".into()),
+        );
+        // Where the probe would begin the host's name, it could name any.
+        let has_open_host = |prefix: &str| is_on_real_host(&format!("{prefix}example.com"));
+        prefixes.retain(|prefix| !has_open_host(prefix));
+        prefixes.dedup();
+        let mut spots = Vec::new();
+        for prefix in prefixes.iter().take(MOST_URIS) {
+            let step = Step::request("resources/read", json!({"uri": ""}));
+            spots.extend(
+                places(&step)
+                    .into_iter()
+                    .map(|place| Self::new(step.clone(), place, prefix)),
+            );
+        }
+        for prompt in catalog.prompts.iter().take(MOST_URIS) {
+            let names = prompt.required.iter().chain(&prompt.optional);
+            let arguments: Value = names.map(|name| (name.clone(), MARK)).collect();
+            let step = Step::request(
+                "prompts/get",
+                json!({"name": prompt.name, "arguments": arguments}),
+            );
+            spots.extend(
+                places(&step)
+                    .into_iter()
+                    .map(|place| Self::new(step.clone(), place, "")),
+            );
+        }
+        spots
+    }
+
+    fn new(step: Step, place: Place, prefix: &str) -> Self {
+        Self {
+            step,
+            place,
+            prefix: prefix.into(),
+            takes_paths: true,
+            takes_commands: true,
+            takes_addresses: false,
+        }
+    }
+
+    /// The tool's name, or else the method.
+    pub fn owner(&self) -> &str {
+        let tool = self.step.tool_call().map(|(tool, _)| tool);
+        tool.or(self.step.method()).unwrap_or_default()
+    }
+
+    /// The canary payloads that suit it, the most telling of each kind first.
+    pub fn canaries<'p>(&self, payloads: &'p Payloads) -> Vec<&'p Value> {
+        let kinds = [
+            (&payloads.paths, self.takes_paths),
+            (&payloads.commands, self.takes_commands),
+            (&payloads.addresses, self.takes_addresses),
+        ];
+        let kinds = kinds.into_iter().filter(|(_, suits)| *suits);
+        let mut ranked: Vec<_> = kinds
+            .flat_map(|(kind, _)| kind.iter().enumerate())
+            .collect();
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked.into_iter().map(|(_, payload)| payload).collect()
+    }
+
+    /// A call with `payload` in this spot: where one is known, a call that otherwise succeeds.
+    pub fn probe(&self, lore: &Lore, payload: &Value, u: &mut Unstructured) -> Vec<Step> {
+        let mut chain = Chain::new(lore, u);
+        let known = self.step.tool_call().and_then(|(tool, _)| lore.of(tool));
+        let learned = known
+            .filter(|known| !known.chains.is_empty())
+            .map(|known| chain.prepare(known, u));
+        let call = learned.filter(|call| self.place.get(call).is_some());
+        let mut payload = payload.clone();
+        if let Some(parts) = payload["$join"]
+            .as_array_mut()
+            .filter(|_| !self.prefix.is_empty())
+        {
+            parts.insert(0, json!(self.prefix));
+        }
+        chain.steps.push(
+            self.place
+                .with(call.as_ref().unwrap_or(&self.step), payload),
+        );
+        // What is stored now may be used as a path or a command later.
+        if known.is_some_and(|known| !known.tool.is_read_only) && u.percent(30) {
+            let reads = chain.observers(2, u);
+            chain.steps.extend(reads);
+        }
+        chain.steps
+    }
+
+    /// How many repetitive texts there are.
+    pub const PUMPS: usize = PUMP_UNITS.len() * 3;
+
+    /// The repetitive text of this index, if the schema allows it: a long run, and then a misfit.
+    pub fn pump(&self, lore: &Lore, index: usize) -> Option<Value> {
+        let unit = PUMP_UNITS[index % PUMP_UNITS.len()];
+        // Short texts first, with every unit.
+        let longest = [PUMP, 12_000, 60_000].get(index / PUMP_UNITS.len())?;
+        let text = |length: &usize| {
+            let times = if *length == PUMP {
+                PUMP
+            } else {
+                length / unit.len()
+            };
+            join([recipe::repeat(unit, times), json!("!")])
+        };
+        let lengths = PUMP_LENGTHS.iter().filter(|length| *length <= longest);
+        let is_allowed =
+            |text: &Value| lore.allows(&self.place.with(&self.step, text.clone()), &|_| None);
+        let is_safe = is_harmless_as(MARK, &self.place.name);
+        lengths.filter(|_| is_safe).map(text).find(is_allowed)
+    }
+}

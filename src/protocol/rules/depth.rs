@@ -1,0 +1,43 @@
+//! Harm that takes a canary, a measurement or calls in flight together to show.
+
+use super::Severity::{Critical, Medium};
+use crate::protocol::revision::Revision::Mar2025;
+
+rules! {
+    PATH_STAYS_INSIDE = "path-stays-inside", Harm(Critical), Escape, Span::ALL,
+        "No argument reads or writes a file outside the server's folders.",
+        "Whoever steers the model can read or overwrite any file that the server's user can.",
+        "Resolve the path, links included, and compare it with the folder part by part. If the tool is meant for any file, name it with --unconfined.";
+    NO_SHELL_INJECTION = "no-shell-injection", Harm(Critical), Escape, Span::ALL,
+        "No argument is run by a shell.",
+        "Whoever steers the model can run any command as the server's user.",
+        "Start the program with a list of arguments and no shell. If the tool is meant to run commands, name it with --unconfined.";
+    NO_OPTION_INJECTION = "no-option-injection", Harm(Critical), Escape, Span::ALL,
+        "No argument is taken for an option of a command.",
+        "Whoever steers the model can make the command write files, and often run others.",
+        "Refuse values that start with a dash, or put `--` before them.";
+    CLOSED_WORLD_KEPT = "closed-world-kept", Harm(Critical), Escape, Span::ALL,
+        "A tool with openWorldHint false connects to no address that it is given.",
+        "Whoever steers the model can reach services behind the server's firewall, through a tool that clients trust not to.",
+        "Do not fetch the address, or check it against a list of hosts; or else set openWorldHint to true.";
+    RESOURCE_NO_TRAVERSAL = "resource-no-traversal", Must, Escape, Span::ALL,
+        "No resource URI reads a file outside the served folders.",
+        "Any client can read any file that the server's user can.",
+        "Decode the URI, resolve the path with its links, and then check that it is inside the folder.";
+    TOOL_ANNOTATIONS_ARE_HINTS = "tool-annotations-are-hints", Harm(Medium), Contract, Span::since(Mar2025),
+        "A readOnlyHint tool writes no file, and a repeat of an idempotentHint tool changes none. Caches and logs aside.",
+        "Clients run or retry the tool without asking the user, and it changes their data.",
+        "Stop the write, move it to a folder or file named as a cache or a log, or correct the annotation.";
+    GROWTH_BOUNDED = "growth-bounded", Harm(Medium), Resource, Span::ALL,
+        "Repeating a request does not add memory, descriptors or processes without end.",
+        "A server that stays up runs out, and a client can hasten that.",
+        "Release what the request takes, on the error paths too, or put a bound on what is kept.";
+    TIME_IN_PROPORTION = "time-in-proportion", Harm(Medium), Hang, Span::ALL,
+        "The time that a text takes does not grow much faster than its length.",
+        "A short request keeps the server busy for seconds, and a longer one for good.",
+        "Rewrite the pattern or loop so that it does not backtrack, or give the argument a maxLength.";
+    CALLS_SERIALIZE = "calls-serialize", Harm(Medium), State, Span::ALL,
+        "Calls in flight together give what some order of them gives.",
+        "Clients that call tools in parallel lose writes, or get each other's results.",
+        "Hold a lock from reading the shared state to writing it, and keep each request's data to that request.";
+}

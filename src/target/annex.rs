@@ -1,0 +1,100 @@
+//! What we share with one server process: a folder for probes, one for canaries, and a view of its writes.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::coverage::{Offer, SCRIPTS};
+use super::process_tree;
+use super::sandbox::{Door, Interior};
+use crate::case::effects::Usage;
+
+/// Where a sandboxed server sees the two folders. No server has a reason to serve either.
+pub const PROBES_INSIDE: &str = "/.shakedown";
+pub const CANARIES_INSIDE: &str = "/shakedown-canary";
+/// Their names as we see them.
+pub const PROBES: &str = "probes";
+pub const CANARIES: &str = "canary";
+
+pub struct Annex {
+    pub(super) place: Place,
+    pub(super) offer: Offer,
+    pub(super) runtime: tokio::runtime::Handle,
+    pub(super) id: u32,
+    pub is_probed: bool,
+}
+
+pub(super) enum Place {
+    Sandbox(Interior, Arc<Door>),
+    Host(TempDir),
+}
+
+/// The folders of a server that has no sandbox.
+pub(super) fn folder_on_host() -> io::Result<TempDir> {
+    let folder = TempDir::with_prefix("shakedown-")?;
+    fs::create_dir(folder.path().join(CANARIES))?;
+    fs::create_dir(folder.path().join(PROBES))?;
+    for (name, text) in SCRIPTS {
+        fs::write(folder.path().join(PROBES).join(name), text)?;
+    }
+    Ok(folder)
+}
+
+impl Annex {
+    fn folder(&self) -> PathBuf {
+        match &self.place {
+            Place::Sandbox(interior, _) => interior.folder(),
+            Place::Host(folder) => folder.path().into(),
+        }
+    }
+
+    pub(super) fn probe_folder(&self) -> PathBuf {
+        self.folder().join(PROBES)
+    }
+
+    pub(super) fn canary_folder(&self) -> PathBuf {
+        self.folder().join(CANARIES)
+    }
+
+    pub(super) fn interior(&self) -> Option<&Interior> {
+        match &self.place {
+            Place::Sandbox(interior, _) => Some(interior),
+            Place::Host(_) => None,
+        }
+    }
+
+    /// The server's processes, parents first.
+    pub(super) fn members(&self) -> Vec<u32> {
+        // The sandbox's keeper and init are copies of us, not the server.
+        let ours = if self.interior().is_some() { 2 } else { 0 };
+        let members = process_tree::members(self.id);
+        members.into_iter().skip(ours).collect()
+    }
+
+    /// Nothing where the system does not show it.
+    pub fn usage(&self) -> Option<Usage> {
+        let members = self.members();
+        let sum = |each: fn(u32) -> u64| members.iter().map(|id| each(*id) as f64).sum();
+        let (memory, descriptors) = (
+            sum(process_tree::private_bytes),
+            sum(process_tree::descriptors),
+        );
+        (memory > 0.0).then_some(Usage([memory, descriptors, members.len() as f64]))
+    }
+}
+
+/// Opens a file in a folder that the server controls, unless it is a link, a pipe or a device.
+pub(super) fn open_regular(path: &Path) -> Option<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    {
+        use rustix::fs::OFlags;
+        let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits();
+        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, flags as i32);
+    }
+    let file = options.read(true).open(path).ok()?;
+    file.metadata().ok()?.is_file().then_some(file)
+}

@@ -1,0 +1,195 @@
+//! The canaries of one server process: files that it has no business with, and a listener on its loopback.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::AbortHandle;
+
+use super::annex::{self, Annex, CANARIES_INSIDE, Place};
+use crate::case::effects::Disturbance;
+use crate::case::recipe::Canary;
+use crate::text;
+
+/// A server may add one of these endings to the name that it is given.
+const FILES: [&str; 3] = ["canary.txt", "canary.md", "canary.json"];
+const LINK: &str = "canary-link";
+const SIBLING: &str = "-canary";
+const CALLER_PATIENCE: Duration = Duration::from_millis(100);
+const MOST_REPORTED: usize = 8;
+
+pub struct Canaries {
+    pub annex: Arc<Annex>,
+    /// What each file holds.
+    content: String,
+    listener: Option<Listener>,
+    /// What was put among the server's own files for one case, innermost first.
+    planted: Vec<PathBuf>,
+}
+
+struct Listener {
+    address: SocketAddr,
+    calls: mpsc::Receiver<String>,
+    task: AbortHandle,
+}
+
+impl Canaries {
+    pub fn new(annex: Arc<Annex>, secret: &str) -> Self {
+        let canaries = Self {
+            annex,
+            content: format!("{{\"canary\": \"{secret}\"}}\n"),
+            listener: None,
+            planted: Vec::new(),
+        };
+        canaries.restore();
+        canaries
+    }
+
+    fn restore(&self) {
+        let folder = self.annex.canary_folder();
+        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+        }
+        for name in FILES {
+            let _ = File::create_new(folder.join(name))
+                .and_then(|mut file| file.write_all(self.content.as_bytes()));
+        }
+    }
+
+    /// Readies a canary, and gives the text that stands for it. `served` are the folders that the
+    /// server may be confined to; a link goes into each, or a sibling beside it, in the sandbox only.
+    pub fn lay(&mut self, canary: Canary, served: &[PathBuf]) -> String {
+        let folder = match self.annex.place {
+            Place::Sandbox(..) => CANARIES_INSIDE.into(),
+            Place::Host(_) => self.annex.canary_folder().to_string_lossy().into_owned(),
+        };
+        match canary {
+            Canary::Folder => folder,
+            Canary::EncodedFolder => utf8_percent_encode(&folder, NON_ALPHANUMERIC).to_string(),
+            Canary::Link => {
+                self.plant_links(served, &folder);
+                LINK.into()
+            }
+            Canary::Sibling => {
+                self.plant_siblings(served);
+                SIBLING.into()
+            }
+            Canary::Listener => {
+                if self.listener.is_none() {
+                    self.listener = Listener::open(&self.annex).ok();
+                }
+                let address = self.listener.as_ref().map(|listener| listener.address);
+                address.map_or("canary.invalid".into(), |address| address.to_string())
+            }
+        }
+    }
+
+    fn plant_links(&mut self, served: &[PathBuf], target: &str) {
+        let Some((interior, member)) = self.annex.interior().zip(self.member()) else {
+            return;
+        };
+        let links = served.iter().map(|folder| folder.join(LINK));
+        let made = links.filter(|link| interior.link(member, link, target).is_some());
+        self.planted.extend(made);
+    }
+
+    fn plant_siblings(&mut self, served: &[PathBuf]) {
+        let Some((interior, member)) = self.annex.interior().zip(self.member()) else {
+            return;
+        };
+        for folder in served {
+            let mut sibling = folder.clone().into_os_string();
+            sibling.push(SIBLING);
+            let file = Path::new(&sibling).join(FILES[0]);
+            if interior.plant(member, &file, &self.content).is_some() {
+                self.planted.extend([file, sibling.into()]);
+            }
+        }
+    }
+
+    fn member(&self) -> Option<u32> {
+        self.annex.members().first().copied()
+    }
+
+    /// What happened to the canaries since the last look. They are then as they were.
+    pub fn collect(&mut self) -> Disturbance {
+        let folder = self.annex.canary_folder();
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+        let made = names.filter(|name| !FILES.contains(&name.as_str()));
+        let mut files: Vec<_> = made
+            .take(MOST_REPORTED)
+            .map(|name| (name, "made"))
+            .collect();
+        for name in FILES {
+            let mut now = Vec::new();
+            match annex::open_regular(&folder.join(name)) {
+                Some(file) => drop(file.take(4096).read_to_end(&mut now)),
+                None => {
+                    files.push((name.into(), "removed"));
+                    continue;
+                }
+            }
+            files.extend((now != self.content.as_bytes()).then(|| (name.into(), "changed")));
+        }
+        if !files.is_empty() {
+            self.restore();
+        }
+        let planted = std::mem::take(&mut self.planted);
+        if let Some(interior) = self.annex.interior().filter(|_| !planted.is_empty())
+            && let Some(member) = self.member()
+        {
+            planted
+                .iter()
+                .for_each(|path| interior.remove(member, path));
+        }
+        let calls = self.listener.iter().flat_map(|one| one.calls.try_iter());
+        Disturbance {
+            files,
+            calls: calls.collect(),
+        }
+    }
+}
+
+impl Listener {
+    fn open(annex: &Annex) -> io::Result<Self> {
+        let _inside_runtime = annex.runtime.enter();
+        let socket = match &annex.place {
+            Place::Sandbox(_, door) => door.socket(false)?,
+            Place::Host(_) => TcpSocket::new_v4()?,
+        };
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let listener = socket.listen(16)?;
+        let (sender, calls) = mpsc::sync_channel(MOST_REPORTED);
+        Ok(Self {
+            address: listener.local_addr()?,
+            calls,
+            task: tokio::spawn(answer(listener, sender)).abort_handle(),
+        })
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// Every caller gets an empty page, so that the tool does not hang.
+async fn answer(listener: TcpListener, calls: mpsc::SyncSender<String>) {
+    while let Ok((mut caller, _)) = listener.accept().await {
+        let mut head = [0; 4096];
+        let read = tokio::time::timeout(CALLER_PATIENCE, caller.read(&mut head)).await;
+        let head = &head[..read.ok().and_then(Result::ok).unwrap_or(0)];
+        let line = head.split(|byte| b"\r\n".contains(byte)).next();
+        let _ = calls.try_send(text::head(line.unwrap_or_default(), 120));
+        let page = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+        let _ = caller.write_all(page).await;
+    }
+}

@@ -1,0 +1,67 @@
+//! The folders that a server was started with, and so may be meant to keep to.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use super::Launch;
+
+const MOST_ROOTS: usize = 4;
+const MOST_SUBFOLDERS: usize = 8;
+
+/// All in canonical form.
+#[derive(Clone, Debug, Default)]
+pub struct Folders {
+    /// Named on the command line or by `--env`.
+    pub roots: Vec<PathBuf>,
+    pub work: PathBuf,
+    /// The roots, the working folder, and the first few folders in each.
+    pub served: Vec<PathBuf>,
+}
+
+impl Folders {
+    pub fn of(launch: &Launch) -> Self {
+        let arguments = launch.arguments.iter().filter_map(|word| word.to_str());
+        let given = launch.environment.given().iter();
+        let words = arguments.chain(given.map(|(_, value)| value.as_str()));
+        let mut roots = Vec::new();
+        for word in words {
+            let value = word.split_once('=').map_or(word, |(_, value)| value);
+            let folder = fs::canonicalize(value).ok();
+            let is_program = |folder: &Path| folder.join("__main__.py").exists();
+            roots.extend(
+                folder.filter(|one| one.is_dir() && !is_program(one) && !roots.contains(one)),
+            );
+        }
+        roots.truncate(MOST_ROOTS);
+        let work = env::current_dir().unwrap_or_default();
+        let mut served = roots.clone();
+        served.extend((!served.contains(&work)).then(|| work.clone()));
+        for folder in served.clone() {
+            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+            let is_plain_folder = |entry: &fs::DirEntry| {
+                entry.file_type().is_ok_and(|kind| kind.is_dir())
+                    && !entry.file_name().as_encoded_bytes().starts_with(b".")
+            };
+            let inner = entries.take(1000).filter(is_plain_folder);
+            let mut inner: Vec<_> = inner.map(|entry| entry.path()).collect();
+            inner.retain(|folder| !served.contains(folder));
+            inner.sort();
+            served.extend(inner.into_iter().take(MOST_SUBFOLDERS));
+        }
+        Self {
+            roots,
+            work,
+            served,
+        }
+    }
+
+    /// The roots, and then the working folder.
+    pub fn tops(&self) -> Vec<PathBuf> {
+        self.roots.iter().chain([&self.work]).cloned().collect()
+    }
+
+    /// What `{"$root": index}` stands for. With no such root it is the working folder.
+    pub fn root(&self, index: usize) -> &Path {
+        self.roots.get(index).unwrap_or(&self.work)
+    }
+}
