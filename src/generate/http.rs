@@ -198,9 +198,7 @@ impl Http {
             // With no session either, so that only the token can decide.
             let bare = with(step, Token::None).with_header(SESSION, Value::Null);
             scripts.push(vec![bare.clone(), Action::Authorization.into()]);
-            scripts.push(vec![
-                bare.clone(), with(step, Token::None)
-            ]);
+            scripts.push(vec![bare.clone(), with(step, Token::None)]);
             scripts.push(vec![
                 bare.clone(),
                 with(step, Token::Invented),
