@@ -45,6 +45,12 @@ pub struct News {
     records: Vec<Record>,
 }
 
+impl News {
+    pub fn is_of_code(&self) -> bool {
+        !self.records.is_empty()
+    }
+}
+
 fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
@@ -68,7 +74,7 @@ impl Coverage {
     }
 
     /// Takes in a case that was played on the process of `annex`.
-    pub fn observe(&mut self, annex: Option<&Arc<Annex>>, transcript: &Transcript) -> Option<News> {
+    pub fn observe(&mut self, annex: Option<&Arc<Annex>>) -> Option<News> {
         if let Some(annex) = annex.filter(|annex| annex.is_probed && !self.is_reading(annex)) {
             let reader = Reader::attach(annex.clone());
             if !self.sees_code() {
@@ -82,16 +88,27 @@ impl Coverage {
         self.unread += 1;
         let is_due =
             self.unread >= self.batch || self.read_at.is_none_or(|at| at.elapsed() > LONGEST_BATCH);
-        let news = (!is_costly || (is_due && annex.is_some()))
+        (!is_costly || (is_due && annex.is_some()))
             .then(|| self.read())
-            .flatten();
-        match news {
-            None if !self.sees_code() && self.has_new_shape(transcript) => Some(News {
-                cases: 1,
-                records: Vec::new(),
-            }),
-            news => news,
-        }
+            .flatten()
+    }
+
+    /// Where no probe sees the code, a new shape of reply is the news.
+    pub fn compare_shapes(&mut self, transcript: &Transcript) -> Option<News> {
+        (!self.sees_code() && self.has_new_shape(transcript)).then(|| News {
+            cases: 1,
+            records: Vec::new(),
+        })
+    }
+
+    /// Reads what `cases` more cases have reached.
+    pub fn read_after(&mut self, cases: usize) -> Option<News> {
+        self.unread += cases;
+        self.read()
+    }
+
+    pub fn can_take_back(&self) -> bool {
+        self.reader.as_ref().is_some_and(Reader::is_costly)
     }
 
     pub fn is_reading(&self, annex: &Arc<Annex>) -> bool {

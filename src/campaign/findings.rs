@@ -61,6 +61,19 @@ impl Known {
             .any(|(_, pattern)| pattern.advises_skipping(traits))
     }
 
+    pub fn looks_doomed(&self, traits: &Traits) -> bool {
+        self.patterns
+            .iter()
+            .any(|(_, pattern)| pattern.dooms(traits))
+    }
+
+    /// Whether this symptom has been through triage, whatever was being sent.
+    pub fn has_met(&self, sign: &Sign) -> bool {
+        self.signs
+            .keys()
+            .any(|(symptom, ..)| *symptom == sign.symptom)
+    }
+
     pub fn note_harmless(&mut self, traits: &Traits) {
         self.patterns
             .iter_mut()

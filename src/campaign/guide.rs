@@ -27,6 +27,8 @@ const MOST_PROBED_TOOLS: usize = 500;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Strategy {
     Schedule,
+    /// Random tool calls, many at a time.
+    Volleys,
     Sequences,
     Unlocking,
     Disturbances,
@@ -44,8 +46,9 @@ pub enum Strategy {
 
 use Strategy::*;
 
-const ALL: [Strategy; 12] = [
+const ALL: [Strategy; 13] = [
     Schedule,
+    Volleys,
     Sequences,
     Unlocking,
     Disturbances,
@@ -105,6 +108,10 @@ impl Guide {
         let is_counted = settings.budget.cases.is_some();
         let mut spent = [HEAD_START / 100.0; ALL.len()];
         spent[Schedule as usize] = 0.0;
+        // They go by measured times, and on HTTP each call would take a connection.
+        if is_counted || setup.target.endpoint().is_some() {
+            spent[Volleys as usize] = f64::INFINITY;
+        }
         Self {
             lore: Lore::new(tools, roots.collect(), resources, !is_counted),
             pool: Pool::default(),
@@ -149,6 +156,9 @@ impl Guide {
         match strategy {
             Schedule if has_boundaries => 300.0,
             Schedule => 100.0,
+            // Guided cases are worth more than many, and boundaries more than either.
+            Volleys if sees_code || has_boundaries => 100.0,
+            Volleys => 1500.0,
             Sequences if is_early(100 * tools) => 25.0,
             Sequences => 6.0,
             Unlocking if is_early(100 * tools) => 25.0,
@@ -220,7 +230,7 @@ impl Guide {
         let lore = &self.lore;
         let dictionary = self.coverage.as_ref().map(|coverage| &coverage.dictionary);
         match strategy {
-            Schedule | Audits => None,
+            Schedule | Volleys | Audits => None,
             Sequences => sequences::random(lore, u),
             Unlocking => sequences::unlocking(lore, u),
             Disturbances => timing::disturbance(lore, revision, u),

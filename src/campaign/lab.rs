@@ -55,6 +55,20 @@ impl Trial {
         self.judgement.faults().find(|sign| sign.symptom == symptom)
     }
 
+    /// Whether every step succeeded.
+    pub fn has_succeeded(&self) -> bool {
+        let transcript = &self.transcript;
+        let mut steps = transcript
+            .exchanges
+            .iter()
+            .filter(|sent| sent.step().is_some());
+        steps.all(|sent| {
+            transcript
+                .reply_to(sent)
+                .is_some_and(|reply| reply.success().is_some())
+        })
+    }
+
     /// The sign of a crash or a hang.
     pub fn fatal_sign(&self) -> Option<&Sign> {
         self.judgement.faults().find(|sign| sign.is_fatal())
@@ -173,6 +187,10 @@ impl Lab {
             // The oracles know the tools as a fresh server lists them.
             self.driver.reset();
         }
+        Ok(self.judge(era, transcript))
+    }
+
+    pub fn judge(&self, era: &Era, mut transcript: Transcript) -> Trial {
         let mut judgement = era.oracle.judge(&transcript);
         if let Some(amend) = &self.amendment {
             amend(&era.oracle, &transcript, &mut judgement);
@@ -187,10 +205,10 @@ impl Lab {
                 received.text = text::clip(&received.text, LONGEST_KEPT_LINE);
             }
         }
-        Ok(Trial {
+        Trial {
             transcript,
             judgement,
-        })
+        }
     }
 
     /// Plays `case` alone on a fresh server, and waits for what comes late.

@@ -235,7 +235,8 @@ impl Outcome {
                     text::clip(exchange.method(), 40)
                 ));
             }
-            if reply.is_some() && exchange.is_owed() && transcript.starts == 0 {
+            let is_timed = transcript.starts == 0 && !exchange.waited.is_zero();
+            if reply.is_some() && exchange.is_owed() && is_timed {
                 // An auto-sized histogram takes any value.
                 let _ = self
                     .stats

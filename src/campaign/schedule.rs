@@ -7,6 +7,8 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use super::board::Part;
+use super::lab::Trial;
+use super::steer::Traits;
 use crate::case::{Case, Step};
 use crate::generate::Source;
 use crate::generate::choices::{Choose, Entropy};
@@ -19,6 +21,10 @@ const BOUNDARY_MEMORY: usize = 16 << 20;
 const KEPT_SUCCESSES: usize = 32;
 const ALL_KEPT_SUCCESSES: usize = 4096;
 const MUTATION_PERCENT: u8 = 25;
+/// An arm joins the volleys after so many plain turns in a row, and twice as many each time it drops out.
+const PLAIN_TURNS: u32 = 4;
+/// A call that takes so many microseconds gains nothing from company.
+const SLOWEST_PACE: f64 = 10e3;
 
 struct Arm {
     source: Box<dyn Source>,
@@ -28,11 +34,34 @@ struct Arm {
     resume_at: Option<usize>,
     successes: Vec<Case>,
     next_success: usize,
+    /// What a random case of it costs, in microseconds.
+    pace: f64,
+    plain_turns: u32,
+    needed_plain_turns: u32,
+    is_in_volleys: bool,
 }
 
 impl Arm {
     fn has_boundaries(&self) -> bool {
         !self.boundaries.is_empty() || self.resume_at.is_some()
+    }
+
+    fn random(&self, entropy: &mut Entropy) -> Case {
+        entropy.draw(|u| {
+            match u
+                .pick(&self.successes)
+                .filter(|_| u.percent(MUTATION_PERCENT))
+            {
+                Some(succeeded) => self.source.mutate(succeeded, u),
+                None => self.source.random(u),
+            }
+        })
+    }
+
+    fn suits_volleys(&self) -> bool {
+        self.source.makes_single_calls()
+            && self.plain_turns >= self.needed_plain_turns
+            && self.pace < SLOWEST_PACE
     }
 
     /// Makes the boundaries anew if those at hand are used up, and keeps about `room` bytes of them.
@@ -66,10 +95,21 @@ pub struct Turn {
     pub is_boundary: bool,
 }
 
+/// A random call for a volley.
+pub struct Shot {
+    pub case: Case,
+    /// What it should cost, in microseconds.
+    pub pace: f64,
+    pub traits: Traits,
+    pub arm: usize,
+}
+
 pub struct Schedule {
     arms: Vec<Arm>,
     /// What each arm has cost for its share, and its index.
     queue: BinaryHeap<Reverse<(u64, usize)>>,
+    /// The same for the arms that are in the volleys.
+    volley_queue: BinaryHeap<Reverse<(u64, usize)>>,
     entropy: Entropy,
     with_boundaries: usize,
     /// How often a turn is random although boundaries are left.
@@ -85,6 +125,10 @@ impl Schedule {
             resume_at: Some(0),
             successes: Vec::new(),
             next_success: 0,
+            pace: 0.0,
+            plain_turns: 0,
+            needed_plain_turns: PLAIN_TURNS,
+            is_in_volleys: false,
         };
         let arms: Vec<_> = sources.into_iter().map(arm).collect();
         let queue = (0..arms.len()).map(|index| Reverse((0, index))).collect();
@@ -92,6 +136,7 @@ impl Schedule {
             with_boundaries: arms.len(),
             arms,
             queue,
+            volley_queue: BinaryHeap::new(),
             entropy: Entropy::new(seed),
             early_random_percent: 0,
             part: Part::default(),
@@ -128,17 +173,7 @@ impl Schedule {
         };
         self.with_boundaries -= usize::from(had_boundaries && !arm.has_boundaries());
         let is_boundary = boundary.is_some();
-        let case = boundary.unwrap_or_else(|| {
-            self.entropy.draw(|u| {
-                match u
-                    .pick(&arm.successes)
-                    .filter(|_| u.percent(MUTATION_PERCENT))
-                {
-                    Some(succeeded) => arm.source.mutate(succeeded, u),
-                    None => arm.source.random(u),
-                }
-            })
-        });
+        let case = boundary.unwrap_or_else(|| arm.random(&mut self.entropy));
         Some(Turn {
             case,
             arm: index,
@@ -148,26 +183,76 @@ impl Schedule {
     }
 
     /// Ends a turn that cost so many microseconds. A case that succeeded is kept for mutation.
-    pub fn settle(&mut self, turn: Turn, cost: f64, has_succeeded: bool) {
-        let kept = (ALL_KEPT_SUCCESSES / self.arms.len()).clamp(1, KEPT_SUCCESSES);
-        let arm = &mut self.arms[turn.arm];
+    pub fn settle(&mut self, turn: Turn, cost: f64, trial: Option<&Trial>) {
         let discount = if turn.is_boundary && self.early_random_percent == 0 {
             BOUNDARY_DISCOUNT
         } else {
             1.0
         };
-        let charge = (cost * 100.0 / arm.source.share() / discount).ceil() as u64;
+        let charge = (cost * 100.0 / self.arms[turn.arm].source.share() / discount).ceil() as u64;
         self.queue.push(Reverse((
             turn.spent.saturating_add(charge.max(1)),
             turn.arm,
         )));
-        if has_succeeded && turn.case.size().1 < 4096 {
-            if arm.successes.len() < kept {
-                arm.successes.push(turn.case);
-            } else {
-                arm.successes[arm.next_success % kept] = turn.case;
+        let Some(trial) = trial else { return };
+        if !turn.is_boundary && trial.transcript.starts == 0 {
+            self.time(turn.arm, cost, trial.transcript.is_plain());
+        }
+        if trial.has_succeeded() {
+            self.keep(turn.arm, &turn.case);
+        }
+    }
+
+    pub fn keep(&mut self, arm: usize, succeeded: &Case) {
+        let kept = (ALL_KEPT_SUCCESSES / self.arms.len()).clamp(1, KEPT_SUCCESSES);
+        let arm = &mut self.arms[arm];
+        if succeeded.size().1 >= 4096 {
+            return;
+        }
+        if arm.successes.len() < kept {
+            arm.successes.push(succeeded.clone());
+        } else {
+            arm.successes[arm.next_success % kept] = succeeded.clone();
+        }
+        arm.next_success += 1;
+    }
+
+    /// Takes in how a random case went when it was played alone.
+    pub fn time(&mut self, index: usize, cost: f64, is_plain: bool) {
+        let arm = &mut self.arms[index];
+        if !is_plain {
+            let setback = 1 + u32::from(arm.suits_volleys());
+            (arm.plain_turns, arm.needed_plain_turns) =
+                (0, arm.needed_plain_turns.saturating_mul(setback));
+            return;
+        }
+        arm.plain_turns = arm.plain_turns.saturating_add(1);
+        arm.pace += (cost - arm.pace) / f64::from(arm.plain_turns.min(64));
+        if arm.suits_volleys() && !std::mem::replace(&mut arm.is_in_volleys, true) {
+            let least = self
+                .volley_queue
+                .peek()
+                .map_or(0, |Reverse((spent, _))| *spent);
+            self.volley_queue.push(Reverse((least, index)));
+        }
+    }
+
+    /// A call of the tool that has had the least time in volleys.
+    pub fn next_shot(&mut self) -> Option<Shot> {
+        loop {
+            let Reverse((spent, index)) = self.volley_queue.pop()?;
+            let arm = &mut self.arms[index];
+            arm.is_in_volleys = arm.suits_volleys();
+            if arm.is_in_volleys {
+                self.volley_queue
+                    .push(Reverse((spent + arm.pace.ceil() as u64, index)));
+                return Some(Shot {
+                    case: arm.random(&mut self.entropy),
+                    pace: arm.pace,
+                    traits: Traits::new(),
+                    arm: index,
+                });
             }
-            arm.next_success += 1;
         }
     }
 }

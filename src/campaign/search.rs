@@ -5,6 +5,7 @@ mod checklist;
 mod deeper;
 mod sharing;
 mod sightings;
+mod volleys;
 mod watch;
 
 use std::path::PathBuf;
@@ -55,6 +56,8 @@ pub struct Search<'a> {
     /// A batch of cases, the news that one of them reached, and their era.
     unattributed: Option<(Vec<Case>, News, usize)>,
     is_attributing: bool,
+    /// How many cases had been played when one last reached new code, or a volley went wrong.
+    surprised_at: u64,
     outcome: Outcome,
     listener: &'a mut dyn FnMut(Event),
     /// The cases that the running process has seen, and their weight as data.
@@ -92,6 +95,7 @@ impl<'a> Search<'a> {
             watch: Default::default(),
             unattributed: None,
             is_attributing: false,
+            surprised_at: 0,
             settings,
             lab,
             eras,
@@ -211,30 +215,17 @@ impl<'a> Search<'a> {
                 break;
             }
             if let Some(case) = self.eras[era].follow_ups.next() {
-                let (cost, _) = self.try_case(&case, era)?;
+                let (cost, _) = self.play_case(&case, era)?;
                 self.eras[era].follow_ups.settle(cost, true);
                 continue;
             }
             let strategy = self.guide.next();
-            let cost = if strategy == Strategy::Schedule {
-                let Some(turn) = schedules[era].next() else {
-                    break;
-                };
-                let (cost, has_succeeded) = self.try_case(&turn.case, era)?;
-                // A budget in cases is not spent by a restart, so no boundary has to wait for its share.
-                let is_free = turn.is_boundary
-                    && self.settings.budget.cases.is_some()
-                    && !self.settings.is_brief;
-                schedules[era].settle(
-                    turn,
-                    if is_free { cost.min(1000.0) } else { cost },
-                    has_succeeded,
-                );
-                self.eras[era].follow_ups.settle(cost, false);
-                cost
-            } else if let Some(cost) = self.go_deeper(strategy, era)? {
-                cost
-            } else {
+            let cost = match strategy {
+                Strategy::Schedule => Some(self.take_turn(&mut schedules[era], era)?),
+                Strategy::Volleys => self.fire_burst(&mut schedules[era], era)?,
+                _ => self.go_deeper(strategy, era)?,
+            };
+            let Some(cost) = cost else {
                 self.guide.pass(strategy);
                 continue;
             };
@@ -281,37 +272,37 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// Plays one case of the search. Gives its cost, and whether all of it succeeded.
-    fn try_case(&mut self, case: &Case, era: usize) -> Result<(f64, bool), Error> {
-        let (cost, trial) = self.play_case(case, era)?;
-        let has_succeeded = trial.is_some_and(|Trial { transcript, .. }| {
-            let mut steps = transcript
-                .exchanges
-                .iter()
-                .filter(|sent| sent.step().is_some());
-            steps.all(|sent| {
-                transcript
-                    .reply_to(sent)
-                    .is_some_and(|reply| reply.success().is_some())
-            })
-        });
-        Ok((cost, has_succeeded))
+    /// Plays the schedule's next case, and gives its cost.
+    fn take_turn(&mut self, schedule: &mut Schedule, era: usize) -> Result<f64, Error> {
+        let Some(turn) = schedule.next() else {
+            return Ok(0.0);
+        };
+        let (cost, trial) = self.play_case(&turn.case, era)?;
+        // A budget in cases is not spent by a restart, so no boundary has to wait for its share.
+        let is_free =
+            turn.is_boundary && self.settings.budget.cases.is_some() && !self.settings.is_brief;
+        schedule.settle(
+            turn,
+            if is_free { cost.min(1000.0) } else { cost },
+            trial.as_ref(),
+        );
+        self.eras[era].follow_ups.settle(cost, false);
+        Ok(cost)
     }
 
-    /// As `try_case`, but gives the trial: none if the case looked too much like a known crash.
+    /// Plays one case of the search. Gives its cost and its trial: none if it looked too much like a known crash.
     fn play_case(&mut self, case: &Case, era: usize) -> Result<(f64, Option<Trial>), Error> {
         let traits = self.known.traits_of(case);
         if self.known.advises_skipping(&traits) {
             return Ok((10.0, None));
         }
-        if self.history.len() >= LONGEST_HISTORY || self.history_weight > HEAVIEST_HISTORY {
+        if self.is_history_full() {
             self.lab.driver.reset();
         }
         if !self.lab.driver.would_continue(case) {
             self.end_history();
         }
-        self.history.push(case.clone());
-        self.history_weight += case.size().1.min(64 << 10);
+        self.add_to_history(case.clone());
         let start = Instant::now();
         let trial = self.lab.play(&self.eras[era], case, self.lab.timing)?;
         let cost = self.cost(&trial, start.elapsed());
@@ -332,6 +323,20 @@ impl<'a> Search<'a> {
             self.known.note_harmless(&traits);
         }
         self.deal_with(trial.judgement.faults(), &trial.transcript, &traits, era)?;
+        self.report_progress();
+        Ok((cost, Some(trial)))
+    }
+
+    fn is_history_full(&self) -> bool {
+        self.history.len() >= LONGEST_HISTORY || self.history_weight > HEAVIEST_HISTORY
+    }
+
+    fn add_to_history(&mut self, case: Case) {
+        self.history_weight += case.size().1.min(64 << 10);
+        self.history.push(case);
+    }
+
+    fn report_progress(&mut self) {
         if self.reported_at.elapsed() > PROGRESS_PERIOD {
             self.update_stats();
             if self.outcome.wants_sample() {
@@ -340,7 +345,6 @@ impl<'a> Search<'a> {
             self.reported_at = Instant::now();
             (self.listener)(Event::Progress(&self.outcome));
         }
-        Ok((cost, Some(trial)))
     }
 
     fn record(&mut self, trial: &Trial) {

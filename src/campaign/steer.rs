@@ -52,8 +52,12 @@ impl Pattern {
             .all(|one| case.contains(one))
     }
 
+    pub fn dooms(&self, case: &Traits) -> bool {
+        !self.traits.is_empty() && self.misses < self.hits && self.traits.is_subset(case)
+    }
+
     pub fn advises_skipping(&mut self, case: &Traits) -> bool {
-        if self.traits.is_empty() || self.misses >= self.hits || !self.traits.is_subset(case) {
+        if !self.dooms(case) {
             return false;
         }
         self.skipped += 1;

@@ -6,6 +6,7 @@ pub mod http;
 pub mod lookup;
 pub mod recipe;
 pub mod transcript;
+mod volley;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};

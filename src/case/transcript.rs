@@ -61,7 +61,7 @@ pub struct Exchange {
     pub size: usize,
     /// The index of the reply in [`Transcript::received`].
     pub reply: Option<usize>,
-    /// How long the reply took, or how long we waited for none.
+    /// How long the reply took, or how long we waited for none. Zero if it was not timed.
     pub waited: Duration,
     /// The time to reply ran out, whether or not a reply came after that.
     pub overdue: bool,

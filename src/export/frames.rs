@@ -57,6 +57,15 @@ fn mark_references(
     let id_of = |name: &str| names.get(name).cloned().unwrap_or_default();
     let mut lookup = match Recipe::of(value) {
         Some(Recipe::Env(name)) => json!({"env": name}),
+        Some(Recipe::Id(step)) => {
+            *value = id_of(step);
+            return Ok(());
+        }
+        Some(Recipe::Canary(_) | Recipe::Root(_)) => {
+            return Err(Inexpressible(
+                "it names a canary or a served folder, which takes Shakedown's sandbox".into(),
+            ));
+        }
         Some(Recipe::Reply { step, at, .. }) => {
             let keys = at
                 .split('/')

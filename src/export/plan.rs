@@ -131,7 +131,7 @@ impl Plan {
         let mut places = Vec::new();
         for step in &case.steps {
             places.push(steps.len());
-            steps.push(writer.step(step)?);
+            steps.extend(writer.staggered(step)?);
             writer.is_open = step.action != Action::Reconnect
                 && (writer.is_open || step.method() == Some("initialize"));
             if step.action == Action::Reconnect && case.open {
@@ -264,6 +264,37 @@ impl Writer<'_> {
         Ok([self.step(&first)?, self.step(&cheapest)?])
     }
 
+    /// A group with pauses or an end of input in it becomes several entries, of which only the last waits.
+    fn staggered(&mut self, step: &Step) -> Result<Vec<Value>, Inexpressible> {
+        let is_break = |one: &Step| matches!(one.action, Action::Pause { .. } | Action::Close);
+        if step.members().len() < 2 || !step.members().iter().any(is_break) {
+            return Ok(vec![self.step(step)?]);
+        }
+        if self.web.is_some() {
+            return Err(Inexpressible(
+                "it times requests against each other, which takes Shakedown's own client".into(),
+            ));
+        }
+        let (mut entries, mut awaited) = (Vec::new(), Vec::new());
+        for member in step.members() {
+            entries.push(match is_break(member) {
+                true => self.step(member)?,
+                false => self.frames(member, &mut awaited)?,
+            });
+        }
+        if entries.iter().all(|entry| entry.get("close").is_none()) {
+            entries.push(self.awaiting(json!({"send": []}), awaited));
+        }
+        Ok(entries)
+    }
+
+    fn awaiting(&self, mut entry: Value, awaited: Vec<Value>) -> Value {
+        if !awaited.is_empty() && !self.is_mid_line {
+            entry["await"] = awaited.into();
+        }
+        entry
+    }
+
     fn step(&mut self, step: &Step) -> Result<Value, Inexpressible> {
         Ok(match &step.action {
             Action::Pause { milliseconds } => json!({"pause": milliseconds / 1e3}),
@@ -276,7 +307,11 @@ impl Writer<'_> {
             }
             _ => match self.web {
                 Some(web) => self.requests(step, web)?,
-                None => self.frames(step)?,
+                None => {
+                    let mut awaited = Vec::new();
+                    let entry = self.frames(step, &mut awaited)?;
+                    self.awaiting(entry, awaited)
+                }
             },
         })
     }
@@ -311,11 +346,10 @@ impl Writer<'_> {
         Ok(entry)
     }
 
-    fn frames(&mut self, step: &Step) -> Result<Value, Inexpressible> {
-        let (mut messages, mut parts, mut awaited, mut size) =
-            (Some(Vec::new()), Vec::new(), Vec::new(), 0);
+    fn frames(&mut self, step: &Step, awaited: &mut Vec<Value>) -> Result<Value, Inexpressible> {
+        let (mut messages, mut parts, mut size) = (Some(Vec::new()), Vec::new(), 0);
         for member in step.members() {
-            let frame = self.frame(member, &mut awaited)?;
+            let frame = self.frame(member, awaited)?;
             self.is_mid_line = member.delivery.without_newline;
             let message = frame.as_message().filter(|_| !self.is_mid_line);
             messages = messages
@@ -334,9 +368,6 @@ impl Writer<'_> {
         };
         if !offsets.is_empty() {
             entry["split_at"] = offsets.into();
-        }
-        if !awaited.is_empty() && !self.is_mid_line {
-            entry["await"] = awaited.into();
         }
         Ok(entry)
     }

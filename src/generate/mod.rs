@@ -39,6 +39,11 @@ pub trait Source: Send + Sync {
 
     fn random(&self, u: &mut Unstructured) -> Case;
 
+    /// Whether its random cases are each one ordinary request, so that many can be in flight at once.
+    fn makes_single_calls(&self) -> bool {
+        false
+    }
+
     /// A case near one of this source's that succeeded.
     fn mutate(&self, _succeeded: &Case, u: &mut Unstructured) -> Case {
         self.random(u)

@@ -138,6 +138,10 @@ impl Source for ToolCalls {
         self.case(near_miss.map_or_else(|| generator.valid(u), |miss| miss.value))
     }
 
+    fn makes_single_calls(&self) -> bool {
+        !self.tool.needs_task
+    }
+
     fn mutate(&self, succeeded: &Case, u: &mut Unstructured) -> Case {
         let generator = &self.tool.arguments;
         let arguments = succeeded

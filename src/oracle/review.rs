@@ -34,6 +34,12 @@ pub struct Sign {
 }
 
 impl Sign {
+    /// Whether the two cannot be told apart before triage.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.symptom, &self.subject, self.severity)
+            == (&other.symptom, &other.subject, other.severity)
+    }
+
     /// Whether the server was of no more use afterwards.
     pub fn is_fatal(&self) -> bool {
         matches!(self.kind, Kind::Crash | Kind::Hang | Kind::Resource)

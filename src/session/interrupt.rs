@@ -15,8 +15,13 @@ impl Interrupt {
         *self.0.borrow()
     }
 
-    pub(super) async fn raised(&self) {
-        // The sender is ours, so the channel cannot close.
-        let _ = self.0.subscribe().wait_for(|raised| *raised).await;
+    /// Does `work`, and gives it up as soon as the flag is raised.
+    pub(super) async fn unless_raised<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut flag = self.0.subscribe();
+        tokio::select! {
+            biased;
+            _ = flag.wait_for(|raised| *raised) => None,
+            done = work => Some(done),
+        }
     }
 }

@@ -21,10 +21,11 @@ use tokio::runtime::{Builder, Runtime};
 pub use interrupt::Interrupt;
 
 use crate::case::transcript::Transcript;
-use crate::case::{Action, Case};
+use crate::case::{Action, Case, Step};
 use crate::target::shell::ShellCommand;
 use crate::target::{LaunchError, Launcher, Process, Target};
 use connection::{Answering, Connection};
+use play::volley::{self, Flight};
 
 /// How long to wait for a server.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -164,13 +165,8 @@ impl Driver {
             self.run_reset_command()?;
         }
         let playing = play::play(&mut self.launcher, running, case, timing, &self.answering);
-        let (transcript, connection) = self.runtime.block_on(async {
-            tokio::select! {
-                biased;
-                () = self.interrupt.raised() => Err(Halt::Interrupted),
-                played = playing => Ok(played?),
-            }
-        })?;
+        let played = self.runtime.block_on(self.interrupt.unless_raised(playing));
+        let (transcript, connection) = played.ok_or(Halt::Interrupted)??;
         self.connection = connection;
         if let Some(first) = transcript
             .exchanges
@@ -179,6 +175,28 @@ impl Driver {
         {
             self.start_time = (self.start_time * 3 + first.waited) / 4;
         }
+        Ok(transcript)
+    }
+
+    /// Sends `calls` together to the server that is running. Nothing else may be played until they have landed.
+    pub fn launch<'a>(
+        &mut self,
+        calls: impl Iterator<Item = &'a Step>,
+        timing: Timing,
+    ) -> Option<Flight> {
+        let launching = volley::launch(self.connection.take()?, calls, timing);
+        let (flight, connection) = self.runtime.block_on(launching);
+        self.connection = Some(connection);
+        Some(flight)
+    }
+
+    pub fn land(&mut self, flight: Flight) -> Result<Transcript, Halt> {
+        let connection = self.connection.take().ok_or(Halt::Interrupted)?;
+        let landing = self
+            .interrupt
+            .unless_raised(volley::land(flight, connection));
+        let (transcript, connection) = self.runtime.block_on(landing).ok_or(Halt::Interrupted)?;
+        self.connection = connection;
         Ok(transcript)
     }
 

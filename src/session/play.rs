@@ -3,6 +3,7 @@
 mod authorization;
 mod sequels;
 mod sessions;
+pub mod volley;
 mod waiting;
 
 use std::collections::HashSet;
@@ -48,7 +49,7 @@ pub async fn play(
         let kept = running
             .take()
             .filter(|connection| !is_new || connection.is_http());
-        let connection = match kept {
+        let mut connection = match kept {
             Some(mut connection) if is_new => {
                 connection.forget_session(&mut record);
                 connection
@@ -59,6 +60,7 @@ pub async fn play(
                 Connection::new(launcher.start()?, case.revision, answering.clone())
             }
         };
+        connection.begin_case();
         let environment = launcher.target().environment();
         let mut player = Player::new(
             connection,
@@ -83,13 +85,16 @@ pub async fn play(
     ) {
         launcher.note_failure();
     }
+    let running = running
+        .filter(|_| case.open)
+        .and_then(|connection| keep_if_sound(connection, &transcript));
+    Ok((transcript, running))
+}
+
+fn keep_if_sound(connection: Connection, transcript: &Transcript) -> Option<Connection> {
     let is_stuck = |exchange: &Exchange| exchange.overdue && exchange.reply.is_none();
-    let is_sound =
-        case.open && transcript.ending.is_none() && !transcript.exchanges.iter().any(is_stuck);
-    Ok((
-        transcript,
-        running.filter(|connection| is_sound && connection.ledger.phase == Phase::Ready),
-    ))
+    let is_sound = transcript.ending.is_none() && !transcript.exchanges.iter().any(is_stuck);
+    (is_sound && connection.ledger.phase == Phase::Ready).then_some(connection)
 }
 
 struct Player<'a> {
@@ -137,14 +142,13 @@ impl Bindings for Player<'_> {
 
 impl<'a> Player<'a> {
     fn new(
-        mut connection: Connection,
+        connection: Connection,
         record: &'a mut Record,
         names: &'a mut Vec<(String, usize)>,
         environment: Option<&'a Environment>,
         timing: Timing,
         is_new: bool,
     ) -> Self {
-        connection.begin_case();
         record.transcript.transport = connection.web.transport;
         let stderr_mark = if is_new && !connection.is_up {
             0

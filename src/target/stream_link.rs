@@ -3,7 +3,7 @@
 //! Sending only queues bytes. They are written while the session waits for the next event, so a
 //! server that never reads runs into the same deadline as one that never answers.
 
-use std::future::pending;
+use std::future::{pending, ready};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -67,6 +67,19 @@ impl StreamLink {
             guest.note_progress();
         }
         self.outbox.extend_from_slice(bytes);
+    }
+
+    /// Writes as much of what is queued as the server has room for.
+    pub async fn push(&mut self) {
+        let unwritten = &self.outbox[self.written..];
+        if unwritten.is_empty() {
+            return;
+        }
+        tokio::select! {
+            biased;
+            wrote = write(&mut self.writer, unwritten, false) => self.note_write(wrote),
+            () = ready(()) => {}
+        }
     }
 
     /// Ends the server's input once everything queued is written.

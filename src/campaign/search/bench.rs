@@ -13,7 +13,7 @@ impl Search<'_> {
             if case.steps.is_empty() {
                 self.lab.driver.reset();
             }
-            self.try_case(&case, 0)?;
+            self.play_case(&case, 0)?;
         }
         Ok(())
     }

@@ -35,7 +35,10 @@ impl Search<'_> {
                     if self.is_aborted {
                         return Ok(());
                     }
-                    has_succeeded = has_succeeded || self.try_case(case, index)?.1;
+                    if !has_succeeded {
+                        let (_, trial) = self.play_case(case, index)?;
+                        has_succeeded = trial.is_some_and(|trial| trial.has_succeeded());
+                    }
                 }
                 if let Some(input) = check
                     .wrong_input

@@ -155,33 +155,37 @@ impl Search<'_> {
         self.lab.driver.offer_probes(self.guide.coverage.is_some());
     }
 
-    /// Takes in what a case has shown of the server's tools and code.
-    pub(super) fn learn_from(&mut self, case: &Case, trial: &Trial, era: usize) {
+    /// Takes in what a case has shown of the server's tools.
+    pub(super) fn learn_from_replies(&mut self, case: &Case, trial: &Trial) {
         // A secret or a canary that is sent back would be found again where it has no cause.
         let is_tainted = trial.judgement.faults().any(|sign| sign.kind == Kind::Leak)
             || case.holds(&|recipe| matches!(recipe, Recipe::Canary(_)));
         if !is_tainted {
             self.guide.lore.learn(case, &trial.transcript);
         }
+        let coverage = self.guide.coverage.as_mut();
+        if let Some(news) = coverage.and_then(|coverage| coverage.compare_shapes(&trial.transcript))
+        {
+            self.keep(Some(case).filter(|_| trial.fatal_sign().is_none()), news);
+        }
+    }
+
+    /// Takes in what a case has shown of the server's tools and code.
+    pub(super) fn learn_from(&mut self, case: &Case, trial: &Trial, era: usize) {
         let Some(coverage) = self
             .guide
             .coverage
             .as_mut()
             .filter(|_| !self.is_attributing)
         else {
-            return;
+            return self.learn_from_replies(case, trial);
         };
-        match coverage.observe(self.lab.annex(), &trial.transcript) {
+        match coverage.observe(self.lab.annex()) {
             Some(news) if news.cases == 1 => {
                 self.keep(Some(case).filter(|_| trial.fatal_sign().is_none()), news)
             }
             Some(news) => {
-                let batch = &self.history[self.history.len().saturating_sub(news.cases)..];
-                let batch: Vec<_> = batch
-                    .iter()
-                    .filter(|case| pool::is_worth_keeping(case))
-                    .cloned()
-                    .collect();
+                let batch = self.batch_behind(&news);
                 // Playing more would spoil the history that triage is about to need.
                 if let Some((_, older, _)) = self.unattributed.replace((batch, news, era)) {
                     self.keep(None, older);
@@ -189,6 +193,47 @@ impl Search<'_> {
             }
             None => {}
         }
+        self.learn_from_replies(case, trial);
+    }
+
+    fn batch_behind(&self, news: &News) -> Vec<Case> {
+        let batch = &self.history[self.history.len().saturating_sub(news.cases)..];
+        batch
+            .iter()
+            .filter(|case| pool::is_worth_keeping(case))
+            .cloned()
+            .collect()
+    }
+
+    /// Takes in what the last `played` cases have reached together.
+    pub(super) fn read_coverage_of_burst(
+        &mut self,
+        played: usize,
+        era: usize,
+    ) -> Result<(), Error> {
+        let Some(coverage) = self.guide.coverage.as_mut() else {
+            return Ok(());
+        };
+        let Some(news) = coverage.read_after(played) else {
+            return Ok(());
+        };
+        let can_take_back = coverage.can_take_back();
+        let batch = self.batch_behind(&news);
+        if can_take_back {
+            self.unattributed = Some((batch, news, era));
+            return Ok(());
+        }
+        // This probe tells of each line once, so only another process can say which case reached it.
+        self.lab.driver.reset();
+        for case in batch {
+            let coverage = self.guide.coverage.as_ref();
+            if self.is_done(true) || coverage.is_some_and(|coverage| coverage.knows(&news)) {
+                break;
+            }
+            self.play_case(&case, era)?;
+        }
+        self.keep(None, news);
+        Ok(())
     }
 
     /// Finds out which cases of the last batch reached its news.
@@ -237,6 +282,9 @@ impl Search<'_> {
     }
 
     fn keep(&mut self, case: Option<&Case>, news: News) {
+        if news.is_of_code() {
+            self.surprised_at = self.outcome.stats.cases;
+        }
         let guide = &mut self.guide;
         let nearby = guide
             .coverage

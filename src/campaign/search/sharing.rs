@@ -45,7 +45,7 @@ impl<'a> Search<'a> {
             ..Arc::unwrap_or_clone(input)
         };
         if self.eras[era].objection(&case).is_none() {
-            self.try_case(&case, era)?;
+            self.play_case(&case, era)?;
         }
         Ok(true)
     }

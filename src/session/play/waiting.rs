@@ -45,6 +45,12 @@ impl Player<'_> {
             } else {
                 Duration::ZERO
             };
+        self.await_replies(awaited, allowance).await;
+        sent
+    }
+
+    /// Waits for these exchanges, and finds out why if one that is owed a reply gets none.
+    pub(super) async fn await_replies(&mut self, awaited: Vec<usize>, allowance: Duration) {
         self.wait_for(awaited.iter().copied(), allowance).await;
         let is_missing = |player: &Self, index: usize| {
             let exchange = &player.exchanges()[index];
@@ -57,7 +63,7 @@ impl Player<'_> {
             .filter(|index| is_missing(self, *index))
             .collect();
         if overdue.is_empty() || self.is_over() {
-            return sent;
+            return;
         }
         if self.connection.web.is_spent {
             self.replace_spent_session().await;
@@ -75,7 +81,6 @@ impl Player<'_> {
                 self.record.stamp(index);
             }
         }
-        sent
     }
 
     fn is_awaited(&self, index: usize) -> bool {

@@ -1,0 +1,80 @@
+//! Many calls in flight at once, sent now and awaited later, so that we can work while the server does.
+
+use std::ops::Range;
+
+use super::{Player, keep_if_sound};
+use crate::case::Step;
+use crate::case::transcript::{Purpose, Transcript};
+use crate::session::Timing;
+use crate::session::connection::Connection;
+use crate::session::record::Record;
+use crate::target::Link;
+
+/// Calls that are under way. The connection is good for nothing else until they have landed.
+pub struct Flight {
+    record: Record,
+    sent: Range<usize>,
+    stderr_mark: u64,
+    timing: Timing,
+}
+
+/// Sends `calls` as a group would be sent, in a session that is open.
+pub async fn launch<'a>(
+    mut connection: Connection,
+    calls: impl Iterator<Item = &'a Step>,
+    timing: Timing,
+) -> (Flight, Connection) {
+    let mut record = Record::new(Transcript::new(connection.offered, timing.reply));
+    let mut names = Vec::new();
+    connection.begin_case();
+    let mut player = Player::new(connection, &mut record, &mut names, None, timing, false);
+    for (index, call) in calls.enumerate() {
+        player.send(call, Purpose::Step(0)).await;
+        // The server can start on the first while the rest are being made.
+        if (index + 2).is_power_of_two() {
+            push(&mut player.connection).await;
+        }
+    }
+    push(&mut player.connection).await;
+    let (connection, stderr_mark) = (player.connection, player.stderr_mark);
+    let flight = Flight {
+        sent: 0..record.transcript.exchanges.len(),
+        record,
+        stderr_mark,
+        timing,
+    };
+    (flight, connection)
+}
+
+async fn push(connection: &mut Connection) {
+    if let Link::Stream(link) = &mut connection.link {
+        link.push().await;
+    }
+}
+
+/// Waits for the replies, and gives the connection back if it can serve another case.
+pub async fn land(flight: Flight, connection: Connection) -> (Transcript, Option<Connection>) {
+    let (mut record, mut names) = (flight.record, Vec::new());
+    let mut player = Player {
+        stderr_mark: flight.stderr_mark,
+        unfenced: 0,
+        ..Player::new(
+            connection,
+            &mut record,
+            &mut names,
+            None,
+            flight.timing,
+            false,
+        )
+    };
+    let is_owed = |index: &usize| player.exchanges()[*index].is_owed();
+    let owed = flight.sent.filter(is_owed).collect();
+    let allowance = player.allowance(player.connection.link.unwritten());
+    player.await_replies(owed, allowance).await;
+    if player.is_in_doubt() {
+        player.check_pulse().await;
+    }
+    let connection = player.finish();
+    let connection = keep_if_sound(connection, &record.transcript);
+    (record.transcript, connection)
+}
