@@ -200,7 +200,9 @@ impl Search<'_> {
             self.outcome.stats.requests += transcript.exchanges.len() as u64;
             let cases = vec![as_group(&shots)];
             let is_answered = transcript.exchanges.iter().map(|sent| sent.reply.is_some());
-            shots.rotate_left(is_answered.take(shots.len()).take_while(|is| *is).count());
+            // The first without a reply is the likeliest cause.
+            let first = is_answered.take(shots.len()).take_while(|is| *is).count();
+            shots.rotate_left(first);
             self.lab.driver.reset();
             self.play_singly(shots, schedule, era)?;
             let mut trial = self.lab.judge(&self.eras[era], transcript);
