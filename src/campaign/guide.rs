@@ -27,7 +27,7 @@ const MOST_PROBED_TOOLS: usize = 500;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Strategy {
     Schedule,
-    /// Random tool calls, many at a time.
+    /// Tool calls, many at a time.
     Volleys,
     Sequences,
     Unlocking,
@@ -75,6 +75,8 @@ pub struct Guide {
     schedule_cost: Option<f64>,
     part: Part,
     is_http: bool,
+    /// Otherwise the run ends when the boundaries are done, which should be soon.
+    has_deadline: bool,
     /// The tools whose texts are yet to be listed, each with whether it is unconfined.
     unlisted: Vec<(Tool, bool)>,
     spots: Vec<Spot>,
@@ -122,6 +124,7 @@ impl Guide {
             schedule_cost: is_counted.then_some(0.0),
             part: settings.seat.part,
             is_http: setup.target.endpoint().is_some(),
+            has_deadline: settings.budget.time.is_some(),
             unlisted: listed
                 .map(|tool| (tool.clone(), setup.unconfined.is_match(&tool.name)))
                 .collect(),
@@ -156,9 +159,10 @@ impl Guide {
         match strategy {
             Schedule if has_boundaries => 300.0,
             Schedule => 100.0,
-            // Guided cases are worth more than many, and boundaries more than either.
+            // With coverage switched off, numbers are all that a search has.
+            Volleys if self.coverage.is_none() && self.has_deadline => 2000.0,
             Volleys if sees_code || has_boundaries => 100.0,
-            Volleys => 1500.0,
+            Volleys => 400.0,
             Sequences if is_early(100 * tools) => 25.0,
             Sequences => 6.0,
             Unlocking if is_early(100 * tools) => 25.0,

@@ -16,6 +16,8 @@ use crate::protocol::json;
 
 /// A source that still has boundaries to try is charged this much less, so they come first.
 const BOUNDARY_DISCOUNT: f64 = 40.0;
+/// One whose random cases go in volleys needs few turns of its own.
+const VOLLEYED_DISCOUNT: f64 = 0.1;
 const BOUNDARY_MEMORY: usize = 16 << 20;
 /// For each source, and for all together.
 const KEPT_SUCCESSES: usize = 32;
@@ -25,6 +27,7 @@ const MUTATION_PERCENT: u8 = 25;
 const PLAIN_TURNS: u32 = 4;
 /// A call that takes so many microseconds gains nothing from company.
 const SLOWEST_PACE: f64 = 10e3;
+const HEAVIEST_SHOT: usize = 4 << 10;
 
 struct Arm {
     source: Box<dyn Source>,
@@ -87,6 +90,12 @@ fn footprint(case: &Case) -> usize {
     size_of::<Step>() * case.steps.len() + payloads.map(json::footprint).sum::<usize>()
 }
 
+/// Whether a case of a tool's arm is one small call.
+pub fn suits_a_volley(case: &Case) -> bool {
+    let (steps, weight) = case.size();
+    steps == 1 && weight <= HEAVIEST_SHOT
+}
+
 /// The right to play one case. It is handed back with what the case cost.
 pub struct Turn {
     pub case: Case,
@@ -95,13 +104,14 @@ pub struct Turn {
     pub is_boundary: bool,
 }
 
-/// A random call for a volley.
+/// A call for a volley.
 pub struct Shot {
     pub case: Case,
     /// What it should cost, in microseconds.
     pub pace: f64,
     pub traits: Traits,
     pub arm: usize,
+    pub is_boundary: bool,
 }
 
 pub struct Schedule {
@@ -110,6 +120,7 @@ pub struct Schedule {
     queue: BinaryHeap<Reverse<(u64, usize)>>,
     /// The same for the arms that are in the volleys.
     volley_queue: BinaryHeap<Reverse<(u64, usize)>>,
+    has_volleys: bool,
     entropy: Entropy,
     with_boundaries: usize,
     /// How often a turn is random although boundaries are left.
@@ -137,6 +148,7 @@ impl Schedule {
             arms,
             queue,
             volley_queue: BinaryHeap::new(),
+            has_volleys: false,
             entropy: Entropy::new(seed),
             early_random_percent: 0,
             part: Part::default(),
@@ -184,10 +196,10 @@ impl Schedule {
 
     /// Ends a turn that cost so many microseconds. A case that succeeded is kept for mutation.
     pub fn settle(&mut self, turn: Turn, cost: f64, trial: Option<&Trial>) {
-        let discount = if turn.is_boundary && self.early_random_percent == 0 {
-            BOUNDARY_DISCOUNT
-        } else {
-            1.0
+        let discount = match turn.is_boundary {
+            true if self.early_random_percent == 0 => BOUNDARY_DISCOUNT,
+            false if self.has_volleys && self.arms[turn.arm].is_in_volleys => VOLLEYED_DISCOUNT,
+            _ => 1.0,
         };
         let charge = (cost * 100.0 / self.arms[turn.arm].source.share() / discount).ceil() as u64;
         self.queue.push(Reverse((
@@ -195,7 +207,7 @@ impl Schedule {
             turn.arm,
         )));
         let Some(trial) = trial else { return };
-        if !turn.is_boundary && trial.transcript.starts == 0 {
+        if trial.transcript.starts == 0 && (!turn.is_boundary || suits_a_volley(&turn.case)) {
             self.time(turn.arm, cost, trial.transcript.is_plain());
         }
         if trial.has_succeeded() {
@@ -237,6 +249,15 @@ impl Schedule {
         }
     }
 
+    /// Takes back calls that were not played, or not judged.
+    pub fn unload(&mut self, shots: impl IntoIterator<Item = Shot>) {
+        for shot in shots.into_iter().filter(|shot| shot.is_boundary) {
+            let arm = &mut self.arms[shot.arm];
+            self.with_boundaries += usize::from(!arm.has_boundaries());
+            arm.boundaries.push_back(shot.case);
+        }
+    }
+
     /// A call of the tool that has had the least time in volleys.
     pub fn next_shot(&mut self) -> Option<Shot> {
         loop {
@@ -246,8 +267,15 @@ impl Schedule {
             if arm.is_in_volleys {
                 self.volley_queue
                     .push(Reverse((spent + arm.pace.ceil() as u64, index)));
+                self.has_volleys = true;
+                // An arm's last boundary is left for its own turn, which counts the arms that have some.
+                let boundary = match arm.boundaries.len() {
+                    0 | 1 => None,
+                    _ => arm.boundaries.pop_front_if(|case| suits_a_volley(case)),
+                };
                 return Some(Shot {
-                    case: arm.random(&mut self.entropy),
+                    is_boundary: boundary.is_some(),
+                    case: boundary.unwrap_or_else(|| arm.random(&mut self.entropy)),
                     pace: arm.pace,
                     traits: Traits::new(),
                     arm: index,

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Follow;
 use super::http::Call;
+use crate::protocol::json::member;
 use crate::protocol::messages::{CLIENT_REQUESTS, Method, REQUEST_META};
 use crate::protocol::offer::Offer;
 use crate::protocol::revision::Revision;
@@ -204,11 +205,11 @@ impl fmt::Display for Exit {
 
 impl Exchange {
     pub fn method(&self) -> &str {
-        self.message["method"].as_str().unwrap_or_default()
+        member(&self.message, "method").as_str().unwrap_or_default()
     }
 
     pub fn params(&self) -> &Value {
-        &self.message["params"]
+        member(&self.message, "params")
     }
 
     /// The params, with `{}` for none.
@@ -228,7 +229,7 @@ impl Exchange {
 
     /// The name of the tool, if this calls one.
     pub fn tool(&self) -> Option<&str> {
-        self.params()["name"]
+        member(self.params(), "name")
             .as_str()
             .filter(|_| self.method() == "tools/call")
     }
@@ -279,11 +280,11 @@ impl Received {
     }
 
     pub fn method(&self) -> &str {
-        self.message["method"].as_str().unwrap_or_default()
+        member(&self.message, "method").as_str().unwrap_or_default()
     }
 
     pub fn params(&self) -> &Value {
-        &self.message["params"]
+        member(&self.message, "params")
     }
 
     /// Whether it is a result that asks for input, or describes a task.
@@ -293,7 +294,7 @@ impl Received {
 
     /// Whether it is a result that asks for input.
     pub fn asks_for_input(&self) -> bool {
-        self.message["result"]["resultType"] == "input_required"
+        member(member(&self.message, "result"), "resultType") == "input_required"
     }
 
     /// The error's message or the result's first text, or else the whole line.
@@ -305,26 +306,24 @@ impl Received {
     }
 
     pub fn result(&self) -> Option<&Value> {
-        self.message
-            .get("result")
-            .filter(|result| result.is_object())
+        Some(member(&self.message, "result")).filter(|result| result.is_object())
     }
 
     pub fn error_code(&self) -> Option<i64> {
-        self.message["error"]["code"].as_i64()
+        member(member(&self.message, "error"), "code").as_i64()
     }
 
     /// The result, if it is final and reports no failure.
     pub fn success(&self) -> Option<&Value> {
         let is_final = |result: &Value| {
-            result["resultType"]
+            member(result, "resultType")
                 .as_str()
                 .is_none_or(|kind| kind == "complete")
         };
         let result = self.result()?;
         // Of a task, what counts is the result that it came to.
         let result = tasks::task_in(result).map_or(Some(result), |task| task.get("result"))?;
-        Some(result).filter(|result| result["isError"] != true && is_final(result))
+        Some(result).filter(|result| member(result, "isError") != true && is_final(result))
     }
 }
 

@@ -122,6 +122,17 @@ fn without_surrogates(token: &str) -> String {
     out + rest
 }
 
+/// As `value[name]`. In an envelope's few members, looking at each is quicker than hashing the name.
+pub fn member<'a>(value: &'a Value, name: &str) -> &'a Value {
+    match value {
+        Value::Object(members) if members.len() <= 8 => {
+            let found = members.iter().find(|(key, _)| *key == name);
+            found.map_or(&Value::Null, |(_, member)| member)
+        }
+        _ => &value[name],
+    }
+}
+
 /// How many containers deep `value` goes.
 pub fn depth(value: &Value) -> usize {
     match value {

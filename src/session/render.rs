@@ -1,5 +1,7 @@
 //! Turns a step into the bytes of its frame.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use crate::case::recipe::{self, Bindings, write_json, write_plain, write_text};
@@ -74,16 +76,31 @@ fn unpadded(
     out.extend(br#","method":"#);
     write_plain(method, &mut out);
     let describes_itself = is_request && revision.is_stateless() && !step.delivery.without_meta;
+    let may_ask = ASKING_METHODS.contains(&method.as_str()) || method.starts_with("tasks/");
+    let is_usual =
+        describes_itself && may_ask && padding.is_none() && revision == Revision::Jul2026;
+    if let Some(params) = params
+        .as_ref()
+        .filter(|params| is_usual && has_room_for_meta(params))
+    {
+        // As below, without building the same `_meta` anew for each call.
+        static META: LazyLock<String> =
+            LazyLock::new(|| own_meta(Revision::Jul2026, true).to_string());
+        out.extend(br#","params":"#);
+        write_json(params, bindings, &mut out);
+        out.pop();
+        out.extend(
+            [r#","_meta":"#, &META, "}}"]
+                .into_iter()
+                .flat_map(str::bytes),
+        );
+        return out;
+    }
     let mut meta = if describes_itself {
-        revision.request_meta()
+        own_meta(revision, may_ask)
     } else {
         Value::Null
     };
-    if describes_itself
-        && (ASKING_METHODS.contains(&method.as_str()) || method.starts_with("tasks/"))
-    {
-        meta[meta::CAPABILITIES] = Offer::full(revision);
-    }
     if let Some(length) = padding {
         meta[PADDING_KEY] = recipe::repeat("a", length);
     }
@@ -94,6 +111,21 @@ fn unpadded(
     }
     out.push(b'}');
     out
+}
+
+fn own_meta(revision: Revision, may_ask: bool) -> Value {
+    let mut meta = revision.request_meta();
+    if may_ask {
+        meta[meta::CAPABILITIES] = Offer::full(revision);
+    }
+    meta
+}
+
+fn has_room_for_meta(params: &Value) -> bool {
+    let members = params
+        .as_object()
+        .filter(|_| recipe::Recipe::of(params).is_none());
+    members.is_some_and(|members| !members.is_empty() && !members.contains_key("_meta"))
 }
 
 /// `params` with the keys of `meta` that it lacks; nothing if there is no place or need for them.

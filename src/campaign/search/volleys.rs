@@ -1,4 +1,4 @@
-//! Random tool calls in volleys: many in flight, and each judged while the server works on the next.
+//! Tool calls in volleys: many in flight, and each judged while the server works on the next.
 //!
 //! A volley hides which call caused what. So only one that got a plain reply to each call is taken
 //! apart. The calls of any other are played again one at a time, and it is a suspect itself only
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::Search;
 use crate::campaign::Error;
 use crate::campaign::lab::Trial;
-use crate::campaign::schedule::{Schedule, Shot};
+use crate::campaign::schedule::{Schedule, Shot, suits_a_volley};
 use crate::campaign::steer::Traits;
 use crate::case::transcript::Transcript;
 use crate::case::{Action, Case};
@@ -19,7 +19,6 @@ const VOLLEY_TIME: f64 = 20e3;
 /// It should fit into a pipe, so that it can be sent without waiting.
 const MOST_CALLS: usize = 128;
 const MOST_BYTES: usize = 32 << 10;
-const HEAVIEST_CALL: usize = 4 << 10;
 /// Volleys follow each other for so long before other work gets a turn.
 const LONGEST_BURST: Duration = Duration::from_millis(100);
 /// A burst has one call for so many that came since the last surprise, which bounds what is played again.
@@ -91,6 +90,7 @@ impl Search<'_> {
             }
             plain = Some(Landed { shots, transcript });
         }
+        schedule.unload(shots);
         if let Some(landed) = plain {
             played += self.take_apart(landed, schedule, era, &mut suspects);
         }
@@ -121,10 +121,11 @@ impl Search<'_> {
             };
             let weight = shot.case.size().1;
             shot.traits = self.known.traits_of(&shot.case);
-            if self.known.looks_doomed(&shot.traits) {
+            let is_doomed = self.known.looks_doomed(&shot.traits);
+            if is_doomed && !shot.is_boundary {
                 continue;
             }
-            if weight > HEAVIEST_CALL {
+            if is_doomed || !suits_a_volley(&shot.case) {
                 singles.push(shot);
                 continue;
             }
@@ -236,7 +237,8 @@ impl Search<'_> {
         schedule: &mut Schedule,
         era: usize,
     ) -> Result<(), Error> {
-        for shot in shots {
+        let mut shots = shots.into_iter();
+        for shot in shots.by_ref() {
             if self.has_failed_fast() {
                 break;
             }
@@ -247,6 +249,7 @@ impl Search<'_> {
                 }
             }
         }
+        schedule.unload(shots);
         Ok(())
     }
 }

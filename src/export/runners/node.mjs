@@ -92,7 +92,7 @@ class Server {
   async ask(step) {
     const pieces = (step.bytes ?? []).map((part) => piece(part, this.heard));
     const data = Buffer.concat([...(step.send ?? []).map(frame), ...pieces]);
-    const since = this.heard.length;
+    const since = step.send?.length === 0 ? 0 : this.heard.length;
     await this.send(step, data);
     const isAnswered = (id) => replyTo(id, this.heard.slice(since));
     return this.wait(() => (step.await ?? []).every(isAnswered), this.timeout * (1 + data.length / 2 ** 23));

@@ -110,7 +110,7 @@ class Server:
         self.send({}, frame({"jsonrpc": "2.0", "id": request["id"], **answer}))
 
     def ask(self, step: Json) -> bool:
-        data, since = self.data_of(step), len(self.heard)
+        data, since = self.data_of(step), len(self.heard) if step.get("send") != [] else 0
         self.send(step, data)
         return self.wait(lambda: self.has_answered(step, since), self.timeout(len(data)))
 

@@ -130,7 +130,8 @@ impl Server {
             .iter()
             .map(|part| piece(part, &self.heard));
         let data = frames.chain(pieces).collect::<Vec<_>>().concat();
-        let (since, mut start) = (self.heard.len(), 0);
+        let only_waits = step["send"].as_array().is_some_and(Vec::is_empty);
+        let (since, mut start) = (if only_waits { 0 } else { self.heard.len() }, 0);
         for offset in items(&step["split_at"]).iter().map(count) {
             self.write(&data[start..offset]);
             thread::sleep(Duration::from_millis(10));
