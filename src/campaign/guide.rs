@@ -160,7 +160,7 @@ impl Guide {
             Schedule if has_boundaries => 300.0,
             Schedule => 100.0,
             // With coverage switched off, numbers are all that a search has.
-            Volleys if self.coverage.is_none() && self.has_deadline => 2000.0,
+            Volleys if self.coverage.is_none() && self.has_deadline => 3000.0,
             Volleys if sees_code || has_boundaries => 100.0,
             Volleys => 400.0,
             Sequences if is_early(100 * tools) => 25.0,

@@ -51,6 +51,10 @@ impl LineReader {
         }
     }
 
+    pub fn has_line(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
     pub fn pop(&mut self) -> Option<Line> {
         self.ready.pop_front()
     }

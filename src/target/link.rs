@@ -48,6 +48,11 @@ impl Link {
         }
     }
 
+    /// Whether a line has been read and not yet taken.
+    pub fn has_line(&self) -> bool {
+        matches!(self, Self::Stream(link) if link.has_line())
+    }
+
     /// How many bytes of stderr there have been.
     pub fn stderr_mark(&self) -> u64 {
         match self {

@@ -92,6 +92,10 @@ impl StreamLink {
         self.outbox.len() - self.written
     }
 
+    pub fn has_line(&self) -> bool {
+        self.lines.has_line()
+    }
+
     /// How many bytes of stderr there have been.
     pub fn stderr_mark(&self) -> u64 {
         if let Some(guest) = &self.guest {

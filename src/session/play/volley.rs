@@ -1,14 +1,20 @@
 //! Many calls in flight at once, sent now and awaited later, so that we can work while the server does.
 
 use std::ops::Range;
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::{Player, keep_if_sound};
 use crate::case::Step;
 use crate::case::transcript::{Purpose, Transcript};
 use crate::session::Timing;
-use crate::session::connection::Connection;
+use crate::session::connection::{Connection, Heard};
 use crate::session::record::Record;
 use crate::target::Link;
+
+const HANDFUL: usize = 12;
+const NAP: Duration = Duration::from_micros(300);
 
 /// Calls that are under way. The connection is good for nothing else until they have landed.
 pub struct Flight {
@@ -67,6 +73,7 @@ pub async fn land(flight: Flight, connection: Connection) -> (Transcript, Option
             false,
         )
     };
+    player.gather(flight.sent.clone()).await;
     let is_owed = |index: &usize| player.exchanges()[*index].is_owed();
     let owed = flight.sent.filter(is_owed).collect();
     let allowance = player.allowance(player.connection.link.unwritten());
@@ -77,4 +84,24 @@ pub async fn land(flight: Flight, connection: Connection) -> (Transcript, Option
     let connection = player.finish();
     let connection = keep_if_sound(connection, &record.transcript);
     (record.transcript, connection)
+}
+
+impl Player<'_> {
+    /// Takes in replies by the handful while many are to come and they come fast. To wake us for each would slow the server.
+    async fn gather(&mut self, sent: Range<usize>) {
+        while sent.len() - self.record.transcript.received.len().min(sent.len()) > HANDFUL {
+            let before = self.record.transcript.received.len();
+            let deadline = Instant::now() + self.timing.reply;
+            while self.connection.hear(deadline, self.record).await == Heard::Progress
+                && self.connection.link.has_line()
+            {}
+            let heard = self.record.transcript.received.len() - before;
+            if heard == 0 || self.connection.link.unwritten() > 0 {
+                return;
+            }
+            if heard < HANDFUL {
+                std::thread::sleep(NAP);
+            }
+        }
+    }
 }
