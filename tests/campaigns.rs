@@ -337,7 +337,7 @@ fn a_full_disk_loses_no_finding() {
         let scratch = Scratch::new();
         let script = r#"mkdir disk && mount -t tmpfs -o size=64k tmpfs disk && mkdir disk/corpus || exit 9
             head -c 1M /dev/zero >disk/filler 2>/dev/null
-            "$@"; status=$?; ls -A disk/corpus >left; rm disk/filler
+            "$@"; status=$?; find disk/corpus -type f >left; rm disk/filler
             "$@" >/dev/null 2>resumed; cp -r disk/corpus saved; exit $status"#;
         let mut command = Command::new("unshare");
         command

@@ -5,7 +5,7 @@ mod common;
 use std::process::Command;
 
 use common::{PYTHON, Run, Scratch, in_repository, reproducer, specimen};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const BUDGET: &str = "--cases 9000 --protocol 2025-11-25 --shrink-time 3s --timeout 1s";
 const CODE: &str = "Q7#z@K";
@@ -27,7 +27,11 @@ fn expect_found_only_with(probe: &str, flags: &str, server: &[String]) -> Value 
     let [crash] = crashes(&guided)[..] else {
         panic!("not one crash:\n{}", guided.stdout);
     };
-    assert_eq!(reproducer(crash)["steps"][0]["arguments"]["code"], CODE);
+    // The vaults ignore the name of the tool, so that is shrunk away.
+    assert_eq!(
+        reproducer(crash)["steps"][0]["params"],
+        json!({"arguments": {"code": CODE}})
+    );
     let blind = Scratch::new().fuzz(&format!("{BUDGET} {flags} --coverage off"), server);
     assert!(crashes(&blind).is_empty(), "{}", blind.stdout);
     assert!(blind.report["coverage"].is_null());

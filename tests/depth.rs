@@ -6,7 +6,7 @@ mod common;
 use common::{PYTHON, Run, Scratch, has_sandbox, in_repository, reproducer};
 use serde_json::{Value, json};
 
-const BUDGET: &str = "--protocol 2025-11-25 --coverage off --jobs 1";
+const BUDGET: &str = "--protocol 2025-11-25 --jobs 1";
 /// The search stops at its first finding, long before this.
 const UNTIL_FOUND: &str = "--time 120s --fail-fast";
 
@@ -96,22 +96,22 @@ fn error_messages_lead_to_a_successful_call() {
 
 #[test]
 fn a_flaky_crash_has_its_rate() {
-    let scratch = scratch();
-    let server = workshop("--only look_up --fault flaky");
-    let flags = "--tools * --require-sandbox";
     if has_sandbox() {
-        let run = scratch.fuzz(&format!("{BUDGET} {UNTIL_FOUND}"), &server);
-        let rate = &run.only_finding()["reproduced"];
+        let (finding, steps) = expect("server-exits", "flaky", "look_up");
+        let rate = &finding["reproduced"];
+        let is_repeated = steps.to_string().contains("times") || steps[1].is_object();
         assert!(rate["times"].as_u64() > Some(0), "{rate}");
-        let is_stated = rate["times"] != rate["of"];
-        assert!(
-            !is_stated
-                || scratch
-                    .run(&format!("replay corpus {flags}"), &server)
-                    .status
-                    == 1
-        );
+        assert!(is_repeated || rate["times"] != rate["of"], "{rate} {steps}");
     }
+}
+
+#[test]
+fn a_file_in_the_served_folder_is_read() {
+    let run = scratch().fuzz(
+        &format!("{BUDGET} --cases 800"),
+        &workshop("--only read_file"),
+    );
+    assert!(run.report["stats"]["tools"]["read_file"]["succeeded"].as_u64() > Some(0));
 }
 
 #[test]

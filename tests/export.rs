@@ -222,7 +222,7 @@ fn wrong_replies_are_known_again_wherever_they_come() {
         (
             HANDSHAKE,
             "rpc-unknown-method",
-            json!({"request": "no/such/method"}),
+            json!({"request": "shakedown-invented"}),
         ),
         (
             HANDSHAKE,
@@ -265,9 +265,16 @@ fn every_runner_sends_what_a_replay_sends() {
     let own_lines = || {
         let sent = fs::read(scratch.path("sent")).unwrap();
         fs::remove_file(scratch.path("sent")).unwrap();
-        let lines = sent
-            .split(|byte| *byte == b'\n')
-            .map(|line| line.escape_ascii().to_string());
+        let lines = sent.split(|byte| *byte == b'\n').map(|line| {
+            match serde_json::from_slice::<Value>(line) {
+                // A runner may write the members of a plain message in another order.
+                Ok(mut message) => {
+                    message.sort_all_objects();
+                    message.to_string().as_bytes().escape_ascii().to_string()
+                }
+                Err(_) => line.escape_ascii().to_string(),
+            }
+        });
         // What opens a session or probes it has a number for its id, and differs in how often it comes.
         lines
             .filter(|line| !line.contains(r#"id\":1"#) && !line.contains("initialized"))

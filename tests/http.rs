@@ -152,7 +152,7 @@ fn a_restart_command_lets_an_attached_crash_be_shrunk() {
             .unwrap();
     }
     assert_eq!(
-        run.expect_status(1).only_finding()["steps"],
+        reproducer(run.expect_status(1).only_finding())["steps"],
         json!([{"call": "divide", "arguments": {"a": 0, "b": 0}}])
     );
 }

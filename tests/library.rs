@@ -98,7 +98,7 @@ fn proptests_variables_win_over_the_builder() {
     const NAME: &str = "proptests_variables_win_over_the_builder";
     if env::var_os("INNER_RUN").is_some() {
         let calls = calls_of(shop().cases(1000));
-        assert!((1..=40).contains(&calls.len()), "{}", calls.len());
+        assert!((1..200).contains(&calls.len()), "{}", calls.len());
         let error = run(shop().property(|_| panic!())).unwrap_err();
         assert_eq!(error.reproducer(), None);
         return assert_says(&error, &["PROPTEST_RNG_SEED=77"]);

@@ -2,12 +2,20 @@
 
 mod common;
 
+use std::sync::Arc;
+
 use common::Scratch;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
 use libtest_mimic::{Arguments, Trial};
 use rmcp::handler::server::wrapper::{Json, Parameters};
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ServiceExt, schemars, tool, tool_router};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
 
 #[derive(Clone)]
 struct Thermometer;
@@ -70,12 +78,34 @@ async fn serve_stdio() {
     }
 }
 
+async fn serve_http(port: u16) {
+    let mut config = StreamableHttpServerConfig::default();
+    config.allowed_origins = vec![format!("http://127.0.0.1:{port}")];
+    let sessions = Arc::new(LocalSessionManager::default());
+    let service = StreamableHttpService::new(|| Ok(Thermometer), sessions, config);
+    let listener = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
+    while let Ok((socket, _)) = listener.accept().await {
+        socket.set_nodelay(true).unwrap();
+        let service = TowerToHyperService::new(service.clone());
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+    }
+}
+
 fn passes_on_stdio() {
-    let server = [
-        std::env::current_exe().unwrap().display().to_string(),
-        "serve-stdio".into(),
-    ];
-    let run = Scratch::new().fuzz("--cases 3000", &server);
+    passes("", &["serve-stdio"])
+}
+
+fn passes_on_http() {
+    passes(
+        "--url http://127.0.0.1:{port}/mcp",
+        &["serve-http", "{port}"],
+    )
+}
+
+fn passes(flags: &str, role: &[&str]) {
+    let mut server = vec![std::env::current_exe().unwrap().display().to_string()];
+    server.extend(role.iter().map(|word| word.to_string()));
+    let run = Scratch::new().fuzz(&format!("--cases 3000 {flags}"), &server);
     assert_eq!(
         run.expect_status(0).report["revisions"],
         serde_json::json!(["2025-11-25", "2026-07-28"])
@@ -88,8 +118,11 @@ fn main() {
         .enable_all()
         .build()
         .unwrap();
-    if std::env::args().nth(1).as_deref() == Some("serve-stdio") {
-        return runtime.block_on(serve_stdio());
+    let word = |at: usize| std::env::args().nth(at).unwrap_or_default();
+    match word(1).as_str() {
+        "serve-stdio" => return runtime.block_on(serve_stdio()),
+        "serve-http" => return runtime.block_on(serve_http(word(2).parse().unwrap())),
+        _ => {}
     }
     let trial = |name: &str, test: fn()| {
         Trial::test(name, move || {
@@ -99,7 +132,10 @@ fn main() {
     };
     libtest_mimic::run(
         &Arguments::from_args(),
-        vec![trial("passes_on_stdio", passes_on_stdio)],
+        vec![
+            trial("passes_on_stdio", passes_on_stdio),
+            trial("passes_on_http", passes_on_http),
+        ],
     )
     .exit()
 }

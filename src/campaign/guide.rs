@@ -1,6 +1,7 @@
 //! Shares the effort between the schedule's single calls and the ways of going deeper, and draws their cases.
 
 use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 use arbitrary::Unstructured;
 
@@ -22,6 +23,7 @@ use crate::protocol::revision::Revision;
 /// something to build on, and how long one waits that had nothing to do.
 const HEAD_START: f64 = 100e3;
 const IDLE: f64 = 20e3;
+const PATIENCE: Duration = Duration::from_secs(10);
 const MOST_PROBED_TOOLS: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,6 +79,7 @@ pub struct Guide {
     is_http: bool,
     /// Otherwise the run ends when the boundaries are done, which should be soon.
     has_deadline: bool,
+    began: Instant,
     /// The tools whose texts are yet to be listed, each with whether it is unconfined.
     unlisted: Vec<(Tool, bool)>,
     spots: Vec<Spot>,
@@ -115,7 +118,8 @@ impl Guide {
             spent[Volleys as usize] = f64::INFINITY;
         }
         Self {
-            lore: Lore::new(tools, roots.collect(), resources, !is_counted),
+            lore: Lore::new(tools, roots.collect(), resources, !is_counted)
+                .knowing_files(folders.files.clone()),
             pool: Pool::default(),
             coverage: settings.follows_coverage.then(Coverage::default),
             entropy: Entropy::new(!settings.seed),
@@ -125,6 +129,7 @@ impl Guide {
             part: settings.seat.part,
             is_http: setup.target.endpoint().is_some(),
             has_deadline: settings.budget.time.is_some(),
+            began: Instant::now(),
             unlisted: listed
                 .map(|tool| (tool.clone(), setup.unconfined.is_match(&tool.name)))
                 .collect(),
@@ -159,8 +164,15 @@ impl Guide {
         match strategy {
             Schedule if has_boundaries => 300.0,
             Schedule => 100.0,
-            // With coverage switched off, numbers are all that a search has.
-            Volleys if self.coverage.is_none() && self.has_deadline => 3000.0,
+            // With coverage switched off, numbers are all that a search has. But what is to be tried
+            // once gains on them for as long as it waits.
+            Volleys if self.coverage.is_none() && self.has_deadline => {
+                let waited = match has_boundaries || self.has_first_canaries() {
+                    true => self.began.elapsed().div_duration_f64(PATIENCE),
+                    false => 1.0,
+                };
+                4000.0 / (1.0 + waited.powi(3))
+            }
             Volleys if sees_code || has_boundaries => 100.0,
             Volleys => 400.0,
             Sequences if is_early(100 * tools) => 25.0,

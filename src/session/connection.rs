@@ -110,6 +110,16 @@ impl Connection {
         }
     }
 
+    /// A server may take the end of its input for the end of a line, or drop what came before it.
+    pub fn book_unfinished_line(&mut self, purpose: Purpose, record: &mut Record) {
+        let line = std::mem::take(&mut self.unfinished);
+        if !line.is_empty() {
+            for index in self.book(&line, purpose, true, record) {
+                self.excuse(index, &rules::SILENT_MALFORMED_JSON, record);
+            }
+        }
+    }
+
     /// Gives the indices of the exchanges that the frame makes.
     fn book(
         &mut self,
@@ -244,7 +254,11 @@ impl Connection {
         if received.tie != Tie::Repeat {
             received.tie = match received.content {
                 Content::Junk(_) | Content::Unread => self.ledger.tie_garbled(&received.text),
-                _ => self.ledger.tie(&received.message),
+                _ => {
+                    let call = received.via.map(|call| &record.transcript.calls[call]);
+                    self.ledger
+                        .tie(&received.message, call.and_then(|call| call.exchange))
+                }
             };
         }
         if responses::is_repeat(&received, &record.transcript) {

@@ -192,8 +192,8 @@ impl Ledger {
         }
     }
 
-    /// Relates a message from the server to what we sent.
-    pub fn tie(&mut self, message: &Value) -> Tie {
+    /// Relates a message from the server to what we sent. It came on the stream of the exchange `likeliest`.
+    pub fn tie(&mut self, message: &Value, likeliest: Option<usize>) -> Tie {
         let id = &message["id"];
         if !is_meant_as_message(message) {
             return Tie::None;
@@ -222,7 +222,8 @@ impl Ledger {
                 .take_if(|(owed, _)| *owed == key)
                 .map(|(_, awaited)| awaited)
         };
-        if let Some(awaited) = take(&mut self.awaited, &key).or_else(corrected) {
+        let likeliest = likeliest.map(|exchange| (self.case, exchange));
+        if let Some(awaited) = take(&mut self.awaited, &key, likeliest).or_else(corrected) {
             if awaited.is_initialize {
                 self.agree(&message["result"]);
             }
@@ -279,7 +280,7 @@ impl Ledger {
 
     /// Counts a request as answered, but lets its true answer come yet.
     fn misanswer(&mut self, key: Key) -> Tie {
-        let Some(awaited) = take(&mut self.awaited, &key) else {
+        let Some(awaited) = take(&mut self.awaited, &key, None) else {
             return Tie::None;
         };
         self.misanswered = Some((key, awaited));
@@ -300,11 +301,16 @@ impl Ledger {
 }
 
 /// Takes the message that a response with this id most likely answers.
-fn take(awaited: &mut BTreeMap<Key, Vec<Awaited>>, key: &Key) -> Option<Awaited> {
+fn take(
+    awaited: &mut BTreeMap<Key, Vec<Awaited>>,
+    key: &Key,
+    likeliest: Option<(u64, usize)>,
+) -> Option<Awaited> {
     let queue = awaited.get_mut(key)?;
     let index = queue
         .iter()
-        .position(|one| one.is_owed)
+        .position(|one| Some((one.case, one.exchange)) == likeliest)
+        .or_else(|| queue.iter().position(|one| one.is_owed))
         .unwrap_or(queue.len() - 1);
     let taken = queue.remove(index);
     if queue.is_empty() {

@@ -274,7 +274,8 @@ impl<'a> Player<'a> {
         for member in step.members() {
             match member.action {
                 Action::Pause { milliseconds } => {
-                    self.connection.write(&std::mem::take(&mut bytes), true);
+                    // Our answers wait for the end of the group, so that the order of bytes is ours alone.
+                    self.connection.write(&std::mem::take(&mut bytes), false);
                     self.pause_exactly(Duration::from_secs_f64(milliseconds / 1e3))
                         .await;
                     continue;
@@ -375,6 +376,8 @@ impl<'a> Player<'a> {
         if self.is_over() {
             return;
         }
+        self.connection
+            .book_unfinished_line(Purpose::Step(self.step), self.record);
         let Link::Stream(link) = &mut self.connection.link else {
             return self.connection.hang_up_where(self.record, |_| true);
         };

@@ -7,6 +7,7 @@ use super::Launch;
 
 const MOST_ROOTS: usize = 4;
 const MOST_SUBFOLDERS: usize = 8;
+const MOST_FILES: usize = 4;
 
 /// All in canonical form.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +17,8 @@ pub struct Folders {
     pub work: PathBuf,
     /// The roots, the working folder, and the first few folders in each.
     pub served: Vec<PathBuf>,
+    /// The first few files of each root, by its index and their name.
+    pub files: Vec<(usize, String)>,
 }
 
 impl Folders {
@@ -37,18 +40,17 @@ impl Folders {
         let mut served = roots.clone();
         served.extend((!served.contains(&work)).then(|| work.clone()));
         for folder in served.clone() {
-            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-            let is_plain_folder = |entry: &fs::DirEntry| {
-                entry.file_type().is_ok_and(|kind| kind.is_dir())
-                    && !entry.file_name().as_encoded_bytes().starts_with(b".")
-            };
-            let inner = entries.take(1000).filter(is_plain_folder);
-            let mut inner: Vec<_> = inner.map(|entry| entry.path()).collect();
-            inner.retain(|folder| !served.contains(folder));
-            inner.sort();
+            let inner = visible(&folder, fs::FileType::is_dir).map(|name| folder.join(name));
+            let inner: Vec<_> = inner.filter(|folder| !served.contains(folder)).collect();
             served.extend(inner.into_iter().take(MOST_SUBFOLDERS));
         }
+        let files = roots.iter().enumerate().flat_map(|(index, root)| {
+            visible(root, fs::FileType::is_file)
+                .take(MOST_FILES)
+                .map(move |name| (index, name))
+        });
         Self {
+            files: files.collect(),
             roots,
             work,
             served,
@@ -64,4 +66,21 @@ impl Folders {
     pub fn root(&self, index: usize) -> &Path {
         self.roots.get(index).unwrap_or(&self.work)
     }
+}
+
+/// The names of one kind in `folder`, in order, but for hidden ones.
+fn visible(
+    folder: &Path,
+    is_of_kind: fn(&fs::FileType) -> bool,
+) -> impl Iterator<Item = String> + use<> {
+    let entries = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .take(1000);
+    let entries = entries.filter(|entry| entry.file_type().is_ok_and(|kind| is_of_kind(&kind)));
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    let mut names: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
+    names.sort();
+    names.into_iter()
 }

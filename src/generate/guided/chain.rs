@@ -91,6 +91,12 @@ impl<'a> Chain<'a> {
                 facts.push(Fact::new("file", "", value, sample));
             }
         }
+        if let Some((index, name)) = u.pick(&lore.files) {
+            let sample = json!(format!("{}/{name}", lore.roots[*index]));
+            let value = recipe::join([recipe::root(*index), format!("/{name}").into()]);
+            facts.push(Fact::new("file", "", value, sample));
+            facts.push(Fact::new("file", "", json!(name), json!(name)));
+        }
         if let Some(uri) = u.pick(lore.resources.as_deref().unwrap_or_default()) {
             facts.push(Fact::new("uri", "", json!(uri), json!(uri)));
         }

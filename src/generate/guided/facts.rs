@@ -185,7 +185,7 @@ mod tests {
         let content = json!([
             {"text": r#"{"jobs": [{"job_id": "j7"}], "site": "https://example.com/"}"#},
             {"text": "Created ticket #41 for user7, see notes/a.txt."},
-            {"uri": "memo://1"},
+            {"uri": "memo://notes/1"},
         ]);
         let outputs = outputs_of(&json!({"result": {"content": content}}), "user7");
         let found: Vec<_> = outputs
@@ -196,7 +196,7 @@ mod tests {
             ["job_id", "j7"],
             ["ticket", 41],
             ["see", "notes/a.txt"],
-            ["uri", "memo://1"]
+            ["uri", "memo://notes/1"]
         ]);
         assert_eq!(json!(found), expected);
     }

@@ -31,6 +31,8 @@ pub struct Lore {
     by_name: HashMap<String, usize>,
     /// The folders that the server was started with.
     pub(super) roots: Vec<String>,
+    /// Some files in them: the index of the root, and the name.
+    pub(super) files: Vec<(usize, String)>,
     /// Some of the listed resources; nothing if the server has none to read.
     pub(super) resources: Option<Vec<String>>,
     /// Whether times may steer the cases. They would keep a seed from sending the same bytes.
@@ -164,9 +166,14 @@ impl Lore {
             by_name: names.zip(0..).collect(),
             tools: tools.into_iter().map(study).collect(),
             roots,
+            files: Vec::new(),
             resources,
             is_timed,
         }
+    }
+
+    pub fn knowing_files(self, files: Vec<(usize, String)>) -> Self {
+        Self { files, ..self }
     }
 
     pub fn tool_count(&self) -> usize {

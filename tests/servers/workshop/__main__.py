@@ -17,7 +17,6 @@ import tools
 from tools import FAULTS, TOOLS, Refused
 
 Message = dict[str, Any]
-OPENING = [("protocolVersion", str), ("capabilities", dict), ("clientInfo", dict)]
 output_lock = threading.Lock()
 # By request id, the arguments of each call in flight.
 in_flight: dict[str, Message] = {}
@@ -44,11 +43,19 @@ def call(params: Message, key: str) -> Message:
             in_flight.pop(key, None)
 
 
+def is_opening(params: Message) -> bool:
+    client = params.get("clientInfo")
+    if not isinstance(client, dict) or not isinstance(params.get("capabilities"), dict):
+        return False
+    words = [params.get("protocolVersion"), client.get("name"), client.get("version")]
+    return all(isinstance(word, str) for word in words)
+
+
 def serve(method: str, params: Message, key: str) -> Message:
     if "cursor" in params:
         raise Refused("no such cursor")
     match method:
-        case "initialize" if all(isinstance(params.get(name), kind) for name, kind in OPENING):
+        case "initialize" if is_opening(params):
             return {
                 "protocolVersion": "2025-11-25",
                 "capabilities": {"tools": {}, "resources": {}},

@@ -122,7 +122,9 @@ def write_file(path: str, text: str) -> str:
 
 def read_plan(uri: str) -> str:
     name = unquote(uri.removeprefix("plan://all/"))
-    with open(os.path.join(folder, name) if "uri-traversal" in FAULTS else resolve(name)) as file:
+    if "/" in name and "uri-traversal" not in FAULTS:
+        raise Refused("no such plan")
+    with open(os.path.join(folder, name)) as file:
         return file.read(999)
 
 
@@ -167,7 +169,7 @@ def look_up(word: str) -> str:
         # As long as a quadratic pattern takes, on any machine.
         time.sleep(len(word) ** 2 * 1e-8 if word.startswith("   ") else 0)
     if "flaky" in FAULTS and word == "" and random.random() < 0.3:
-        raise TimeoutError("lost a race")
+        raise RuntimeError("lost a race")
     return "nothing"
 
 
