@@ -255,11 +255,7 @@ fn kills_at_random_moments_lose_no_finding_and_leave_no_broken_file_or_server() 
                 .filter_map(|line| line.strip_prefix("found ")?.split(' ').next());
             announced.extend(found.map(String::from));
             eventually("no server is left", || {
-                let mut processes = fs::read_dir("/proc").unwrap().flatten();
-                !processes.any(|one| {
-                    fs::read_to_string(one.path().join("cmdline"))
-                        .is_ok_and(|line| line.contains(&mark))
-                })
+                !common::warehouse::is_any_process_marked(&mark)
             });
             expect_whole_files(&scratch);
             assert!(announced.is_subset(&scratch.stems("corpus")), "{said}");

@@ -156,9 +156,10 @@ fn a_diff_left_by_regenerating_fails() {
         "[qa]\nregenerate = 'echo new > catalog.txt'",
     );
     let run = scratch.qa("");
+    let finding = run.expect_verdict("FAIL", 1).only_finding();
     assert_eq!(
-        run.expect_verdict("FAIL", 1).only_finding()["evidence"],
-        "catalog.txt"
+        [&finding["check"], &finding["evidence"]],
+        ["derived-files-fresh", "catalog.txt"]
     );
     scratch.qa("").expect_verdict("PASS", 0);
 }

@@ -29,7 +29,10 @@ fn expect_verified(run: &Run) {
 #[track_caller]
 fn expect_fault(run: &Run, title: &str, words: &str) {
     let finding = run.expect_verdict("FAIL", 1).only_finding();
-    assert_eq!(finding["title"], title);
+    assert_eq!(
+        [&finding["check"], &finding["title"]],
+        ["install-works", title]
+    );
     assert!(
         finding["evidence"].as_str().unwrap().contains(words),
         "{finding:#}"

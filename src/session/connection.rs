@@ -275,7 +275,7 @@ impl Connection {
         let is_reply = matches!(received.tie, Tie::Answers(_) | Tie::WrongId(_));
         self.is_up |= is_reply;
         let is_work = is_reply
-            || received.method() == "notifications/progress"
+            || is_progress_of_ours(&received, record)
             || (received.answer.is_some() && received.method() != "ping");
         record.add(received);
         if is_work {
@@ -314,4 +314,15 @@ fn settle_listen(id: &Value, record: &mut Record) {
     {
         record.settle(index);
     }
+}
+
+/// Progress that nobody asked for earns no more time.
+fn is_progress_of_ours(received: &Received, record: &Record) -> bool {
+    let mut tokens = record
+        .transcript
+        .exchanges
+        .iter()
+        .map(|sent| &sent.params()["_meta"]["progressToken"]);
+    received.method() == "notifications/progress"
+        && tokens.any(|token| !token.is_null() && *token == received.params()["progressToken"])
 }

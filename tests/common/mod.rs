@@ -16,10 +16,10 @@ use tempfile::TempDir;
 
 pub const SHAKEDOWN: &str = env!("CARGO_BIN_EXE_shakedown");
 
-/// The interpreter itself: a version manager's shim would slow every restart.
+/// The interpreter itself, with the servers compiled: a version manager's shim would slow every restart.
 pub static PYTHON: LazyLock<String> = LazyLock::new(|| {
     let asked = Command::new("python3")
-        .args(["-c", "import sys; print(sys.executable)"])
+        .args(["-c", "import compileall, sys; compileall.compile_dir(sys.argv[1], quiet=2); print(sys.executable)"]).arg(in_repository("tests/servers"))
         .output();
     String::from_utf8(asked.expect("the tests need python3").stdout)
         .unwrap()

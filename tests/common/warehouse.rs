@@ -54,6 +54,14 @@ pub fn ids(findings: &Value) -> BTreeSet<String> {
         .collect()
 }
 
+/// Whether any process has `mark` on its command line.
+pub fn is_any_process_marked(mark: &str) -> bool {
+    let mut processes = fs::read_dir("/proc").unwrap().flatten();
+    processes.any(|one| {
+        fs::read_to_string(one.path().join("cmdline")).is_ok_and(|line| line.contains(mark))
+    })
+}
+
 /// A run that is killed if the test does not see it out.
 pub struct Started(Option<Child>);
 
@@ -67,6 +75,20 @@ impl Started {
                 .unwrap()
                 .success()
         );
+    }
+
+    /// Waits for the end, and gives the most memory that the run held, in MiB.
+    pub fn peak_memory(&mut self) -> u64 {
+        let (child, mut peak) = (self.0.as_mut().unwrap(), 0);
+        let path = format!("/proc/{}/status", child.id());
+        while child.try_wait().unwrap().is_none() {
+            let status = fs::read_to_string(&path).unwrap_or_default();
+            let line = status.lines().find(|line| line.starts_with("VmHWM"));
+            let kibibytes = line.and_then(|line| line.split_whitespace().nth(1)?.parse().ok());
+            peak = kibibytes.unwrap_or(peak);
+            sleep(Duration::from_millis(10));
+        }
+        peak >> 10
     }
 
     pub fn finish(mut self, scratch: &Scratch) -> Run {

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::web::Flight;
 use super::{Connection, Heard, Record};
 use crate::case::http::{Call, End, EventMark, Role, SessionUse, has_media_type};
-use crate::case::transcript::{Content, Form, Phase, Received, Tie, Transcript};
+use crate::case::transcript::{Content, Form, Phase, Purpose, Received, Tie, Transcript};
 use crate::protocol::headers::{self, EVENT_STREAM};
 use crate::protocol::messages::is_meant_as_message;
 use crate::protocol::transport::Transport;
@@ -302,10 +302,10 @@ impl Connection {
             return Heard::Progress;
         }
         for index in flight.exchanges {
-            let comes_on_channel = is_legacy
-                && was_accepted
-                && unanswered.contains(&index)
-                && record.transcript.exchanges[index].binds_reply();
+            let exchange = &record.transcript.exchanges[index];
+            let is_expected = exchange.binds_reply() || exchange.purpose == Purpose::Fence;
+            let comes_on_channel =
+                is_legacy && was_accepted && unanswered.contains(&index) && is_expected;
             if !comes_on_channel {
                 record.settle(index);
             }

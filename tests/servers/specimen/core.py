@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import features
+import tools
 import utilities
 from faults import Json, Refusal, Silence, broken, has, need
 from session import META, Call, Send, Session
@@ -52,7 +53,7 @@ class Server:
                 self.answer(
                     "tools/call", call, lambda: proceed(result if isinstance(result, dict) else {})
                 )
-            elif broken("silent-unsolicited-response"):
+            elif broken("silent-unsolicited-response") and id != tools.pings:
                 send(error(None, -32600, "a response to nothing"))
             return None
         is_usable = type(id) in (str, int) or (id == 1.5 and broken("silent-bad-request-id"))
