@@ -9,6 +9,7 @@ fn file_names(folder: impl AsRef<std::path::Path>) -> Vec<std::ffi::OsString> {
     let mut names: Vec<_> = std::fs::read_dir(folder)
         .unwrap()
         .map(|entry| entry.unwrap().file_name())
+        .filter(|name| name != "inputs")
         .collect();
     names.sort();
     names

@@ -23,6 +23,8 @@ use crate::protocol::revision::Revision;
 /// something to build on, and how long one waits that had nothing to do.
 const HEAD_START: f64 = 100e3;
 const IDLE: f64 = 20e3;
+/// Those whose turns take restarts or long waits start so many times later.
+const LATER: f64 = 5.0;
 const PATIENCE: Duration = Duration::from_secs(10);
 const MOST_PROBED_TOOLS: usize = 500;
 
@@ -113,6 +115,9 @@ impl Guide {
         let is_counted = settings.budget.cases.is_some();
         let mut spent = [HEAD_START / 100.0; ALL.len()];
         spent[Schedule as usize] = 0.0;
+        for costly in [FirstRaces, Races, Pumps, Audits] {
+            spent[costly as usize] *= LATER;
+        }
         // They go by measured times, and on HTTP each call would take a connection.
         if is_counted || setup.target.endpoint().is_some() {
             spent[Volleys as usize] = f64::INFINITY;

@@ -14,6 +14,8 @@ use crate::generate::Source;
 use crate::generate::choices::{Choose, Entropy};
 use crate::protocol::json;
 
+/// What a restart is taken to cost where it is not measured, in microseconds.
+pub const MODELLED_START: f64 = 3e5;
 /// A source that still has boundaries to try is charged this much less, so they come first.
 const BOUNDARY_DISCOUNT: f64 = 40.0;
 /// One whose random cases go in volleys needs few turns of its own.
@@ -59,6 +61,10 @@ impl Arm {
                 None => self.source.random(u),
             }
         })
+    }
+
+    fn charge(&self, cost: f64, discount: f64) -> u64 {
+        (cost * 100.0 / self.source.share() / discount).ceil() as u64
     }
 
     fn suits_volleys(&self) -> bool {
@@ -142,7 +148,15 @@ impl Schedule {
             is_in_volleys: false,
         };
         let arms: Vec<_> = sources.into_iter().map(arm).collect();
-        let queue = (0..arms.len()).map(|index| Reverse((0, index))).collect();
+        let start = |(index, arm): (usize, &Arm)| {
+            let cost = if arm.source.takes_restarts() {
+                MODELLED_START
+            } else {
+                0.0
+            };
+            Reverse((arm.charge(cost, BOUNDARY_DISCOUNT), index))
+        };
+        let queue = arms.iter().enumerate().map(start).collect();
         Self {
             with_boundaries: arms.len(),
             arms,
@@ -201,7 +215,7 @@ impl Schedule {
             false if self.has_volleys && self.arms[turn.arm].is_in_volleys => VOLLEYED_DISCOUNT,
             _ => 1.0,
         };
-        let charge = (cost * 100.0 / self.arms[turn.arm].source.share() / discount).ceil() as u64;
+        let charge = self.arms[turn.arm].charge(cost, discount);
         self.queue.push(Reverse((
             turn.spent.saturating_add(charge.max(1)),
             turn.arm,

@@ -18,7 +18,7 @@ use super::guide::{Guide, Strategy};
 use super::lab::{Lab, Trial};
 use super::outcome::{Finding, Outcome};
 use super::past::Past;
-use super::schedule::Schedule;
+use super::schedule::{MODELLED_START, Schedule};
 use super::settings::Settings;
 use super::steer::Traits;
 use super::triage::Exhibit;
@@ -369,7 +369,7 @@ impl<'a> Search<'a> {
             let each = |size: usize, is_lost: bool| {
                 1000.0 + size as f64 / 20.0 + if is_lost { 5e6 } else { 0.0 }
             };
-            return restarts * deeper::MODELLED_START
+            return restarts * MODELLED_START
                 + exchanges()
                     .map(|sent| each(sent.size, sent.overdue && sent.reply.is_none()))
                     .sum::<f64>();

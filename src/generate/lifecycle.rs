@@ -132,6 +132,10 @@ impl Source for Lifecycle {
         2.0
     }
 
+    fn takes_restarts(&self) -> bool {
+        true
+    }
+
     fn boundaries(&self) -> Vec<Case> {
         let mut cases = if self.revision.is_stateless() {
             self.stateless_cases()

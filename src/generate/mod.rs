@@ -39,6 +39,11 @@ pub trait Source: Send + Sync {
 
     fn random(&self, u: &mut Unstructured) -> Case;
 
+    /// Whether its cases take a fresh server, so that cheaper ones should have the first turns.
+    fn takes_restarts(&self) -> bool {
+        false
+    }
+
     /// Whether its random cases are each one ordinary request, so that many can be in flight at once.
     fn makes_single_calls(&self) -> bool {
         false

@@ -79,6 +79,9 @@ pub async fn play(
         }
     }
     let transcript = record.transcript;
+    if transcript.starts > 0 {
+        launcher.restock();
+    }
     if matches!(
         transcript.ending,
         Some(Ending::WentMute | Ending::Wedged { .. })

@@ -52,11 +52,19 @@ impl Launcher {
 
     /// A server that has been sent nothing. Must be called inside a runtime.
     pub fn start(&mut self) -> Result<Link, LaunchError> {
-        let link = self.spare.take().map_or_else(|| self.cold_start(), Ok)?;
-        if self.keeps_spare {
+        // Two starts at once would slow the one that is waited for.
+        let Some(link) = self.spare.take() else {
+            return self.cold_start();
+        };
+        self.restock();
+        Ok(link)
+    }
+
+    /// Starts a spare if one is wanted and there is none. Must be called inside a runtime.
+    pub fn restock(&mut self) {
+        if self.keeps_spare && self.spare.is_none() {
             self.spare = self.cold_start().ok();
         }
-        Ok(link)
     }
 
     /// Notes that the server is gone or stuck. Says whether the next start can bring it back.

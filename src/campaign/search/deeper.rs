@@ -7,6 +7,7 @@ use crate::campaign::coverage::News;
 use crate::campaign::experiment::{Experiment, Rigour, orders};
 use crate::campaign::guide::Strategy;
 use crate::campaign::lab::Trial;
+use crate::campaign::schedule::MODELLED_START;
 use crate::campaign::steer::Traits;
 use crate::campaign::{Error, Event, pool};
 use crate::case::recipe::Recipe;
@@ -16,8 +17,6 @@ use crate::protocol::rules::Kind;
 
 /// A batch with news in it is played again in this many parts.
 const PARTS: usize = 4;
-/// With a budget in cases, what a restart is taken to cost, in microseconds.
-pub const MODELLED_START: f64 = 3e5;
 
 impl Search<'_> {
     /// Gives the turn's cost, or nothing if the strategy had no case.

@@ -3,12 +3,16 @@
 use std::time::{Duration, Instant};
 
 use super::Search;
+use crate::campaign::era::Era;
+use crate::campaign::experiment::Experiment;
+use crate::campaign::lab::Trial;
 use crate::campaign::outcome::Finding;
 use crate::campaign::steer::Traits;
 use crate::campaign::{Error, Event, FUZZING, findings, joined};
 use crate::case::Case;
 use crate::case::transcript::Transcript;
 use crate::oracle::Sign;
+use crate::protocol::rules::Kind;
 
 impl Search<'_> {
     pub(super) fn deal_with<'s>(
@@ -42,11 +46,16 @@ impl Search<'_> {
                 .fold(self.outcome.stats.latency_at(0.99), Duration::max);
             let folder = &self.settings.corpus;
             self.lab.driver.offer_probes(false);
+            let moved = self.in_plainer_era(sign, era);
+            let (era, history) = match &moved {
+                Some((era, case)) => (*era, std::slice::from_ref(case)),
+                None => (era, &self.history[..]),
+            };
             let mut investigated = findings::investigate(
                 &mut self.lab,
                 &self.eras[era],
                 sign,
-                &self.history,
+                history,
                 usual_latency,
                 folder,
             )?;
@@ -87,6 +96,31 @@ impl Search<'_> {
             (self.listener)(Event::Stage(FUZZING));
         }
         Ok(())
+    }
+
+    /// The last case in the era with a handshake, if it fails there too. Its frames are then free of `_meta`,
+    /// and the reproducer is the same whichever era came upon the fault.
+    fn in_plainer_era(&mut self, sign: &Sign, era: usize) -> Option<(usize, Case)> {
+        let is_stateless = |era: &Era| era.oracle.catalog.revision.is_stateless();
+        let plainer = self.eras.iter().position(|era| !is_stateless(era));
+        let is_quick = sign.kind != Kind::Hang && Experiment::showing(&sign.symptom).is_none();
+        let (plainer, last) = plainer.zip(self.history.last())?;
+        let case = Case {
+            revision: self.eras[plainer].oracle.catalog.revision,
+            ..last.clone()
+        };
+        if plainer == era
+            || !is_quick
+            || !case.open
+            || self.eras[plainer].objection(&case).is_some()
+        {
+            return None;
+        }
+        let timing = self.lab.timing;
+        let trial = self.lab.play_alone(&self.eras[plainer], &case, timing);
+        let shows = |trial: Trial| trial.judgement.faults().any(|other| other.is_like(sign));
+        // An interrupt is for triage to deal with, which keeps the sighting.
+        trial.is_ok_and(shows).then_some((plainer, case))
     }
 
     /// Adds a finding. It takes the place of one with the same symptom that had not reproduced.
