@@ -124,14 +124,7 @@ impl Envelopes {
             .chain(batches)
             .map(Step::message)
             .collect();
-        for member in MEMBERS {
-            steps.push(self.without(member));
-            // An id of 0 or "" is lawful, and is tried where a reply is owed.
-            let odd = every_type()
-                .into_iter()
-                .filter(|value| member != "id" || (*value != 0 && *value != ""));
-            steps.extend(odd.map(|value| self.with(member, value)));
-        }
+
         steps.extend(
             [json!("1.0"), json!(2.0), json!("2")].map(|version| self.with("jsonrpc", version)),
         );
@@ -146,8 +139,19 @@ impl Envelopes {
             ["more", "result", "error", "__proto__"].map(|member| self.with(member, json!({}))),
         );
         steps.extend(every_type().map(|meta| self.with_param("_meta", meta)));
-        steps.push(self.with("params", json!([0])));
         steps
+    }
+
+    fn broken_member(&self, member: &str) -> Vec<Step> {
+        // An id of 0 or "" is lawful, and is tried where a reply is owed.
+        let odd = [json!([0])]
+            .into_iter()
+            .chain(every_type())
+            .filter(|value| member != "id" || (*value != 0 && *value != ""));
+        [self.without(member)]
+            .into_iter()
+            .chain(odd.map(|value| self.with(member, value)))
+            .collect()
     }
 
     fn stray_responses() -> Vec<Step> {
@@ -196,13 +200,18 @@ impl Source for Envelopes {
     }
 
     fn boundaries(&self) -> Vec<Case> {
-        let mut families = [
+        let families = [
             self.broken_json(),
             self.broken_envelopes(),
             Self::stray_responses(),
             DEPTHS.map(|depth| self.deep(depth)).concat(),
-        ]
-        .map(Vec::into_iter);
+        ];
+        let members = MEMBERS.map(|member| self.broken_member(member));
+        let mut families: Vec<_> = families
+            .into_iter()
+            .chain(members)
+            .map(Vec::into_iter)
+            .collect();
         // One of each family in turn, so that a short run meets them all.
         let mut steps = Vec::new();
         while families.iter().any(|family| family.len() > 0) {

@@ -143,9 +143,7 @@ impl Source for Lifecycle {
             self.handshake_cases()
         };
         let unfinished = Step::raw("{\"jsonrpc\"").delivered(|how| how.without_newline = true);
-        if self.revision.is_stateless() {
-            cases.push(Case::new(self.revision, [unfinished, Action::Close.into()]));
-        }
+        cases.push(Case::new(self.revision, [unfinished, Action::Close.into()]));
         cases
     }
 

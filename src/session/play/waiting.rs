@@ -20,6 +20,7 @@ use crate::session::connection::Heard;
 const BYTES_PER_TIMEOUT: usize = 4 << 20;
 /// Progress notifications can stretch a wait to this many timeouts.
 const MAX_STRETCH: u32 = 10;
+const DYING_GRACE: Duration = Duration::from_millis(500);
 /// How long a reply that is not owed may trail the fence.
 const STRAGGLER_GRACE: Duration = Duration::from_millis(25);
 
@@ -158,6 +159,10 @@ impl Player<'_> {
         }
         let fence = self.send_fence().await;
         self.wait_for([fence], allowance).await;
+        if self.record.is_settled(fence) && self.reply_at(fence).is_none() {
+            // Its connection broke, as it does a moment before a dying process is seen to end.
+            self.pause(DYING_GRACE).await;
+        }
         self.record.stamp(fence);
         let status = self.reply_at(fence).and_then(|reply| reply.status);
         // A session that refuses the fence is no use, and a fresh one will show whether the server is.
