@@ -2,10 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use serde_json::json;
+
 use super::era::Era;
 use super::experiment::{Experiment, Rigour};
 use super::lab::Lab;
-use crate::case::{Action, Case};
+use crate::case::{Action, Case, Step};
 use crate::corpus::Reproduced;
 use crate::oracle::Sign;
 use crate::protocol::rules::Kind;
@@ -243,8 +245,15 @@ impl<'a> Triage<'a> {
             }
             Some(false)
         };
+        // What a refusal leaks, it mostly leaks whichever constraint was broken.
+        let is_growth = matches!(
+            Experiment::showing(&exhibit.sign.symptom),
+            Some(Experiment::Growth(_))
+        );
+        let bare = plainest_refusal(&exhibit.case, era)
+            .filter(|bare| is_growth && still_fails(bare) == Some(true));
         let small = shrink::shrink(
-            exhibit.case.clone(),
+            bare.unwrap_or_else(|| exhibit.case.clone()),
             &|tool| era.generator(tool),
             &mut still_fails,
         );
@@ -298,6 +307,14 @@ impl<'a> Triage<'a> {
             ..exhibit
         })
     }
+}
+
+/// For one call with invalid arguments, the call with none.
+fn plainest_refusal(case: &Case, era: &Era) -> Option<Case> {
+    let [step] = &case.steps[..] else { return None };
+    let (tool, arguments) = step.tool_call()?;
+    let is_valid = era.generator(tool)?.schema().is_valid(arguments);
+    (!is_valid).then(|| Case::new(case.revision, [Step::call(tool, json!({}))]))
 }
 
 /// Cases that one process saw in turn, as one case.
