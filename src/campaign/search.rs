@@ -3,6 +3,7 @@
 mod bench;
 mod checklist;
 mod deeper;
+mod regressions;
 mod sharing;
 mod sightings;
 mod volleys;
@@ -13,16 +14,13 @@ use std::time::{Duration, Instant};
 
 use super::coverage::News;
 use super::era::Era;
-use super::findings::{self, Known};
+use super::findings::Known;
 use super::guide::{Guide, Strategy};
 use super::lab::{Lab, Trial};
-use super::outcome::{Finding, Outcome};
-use super::past::Past;
+use super::outcome::Outcome;
 use super::schedule::{MODELLED_START, Schedule};
 use super::settings::Settings;
-use super::steer::Traits;
-use super::triage::Exhibit;
-use super::{Error, Event, Plan, replay};
+use super::{Error, Event, Plan};
 use crate::case::Case;
 use crate::corpus::Reproducer;
 use crate::generate;
@@ -37,7 +35,7 @@ use crate::text::counted;
 const DEFAULT_TIME: Duration = Duration::from_secs(10);
 const LONGEST_DEFAULT_TIME: Duration = Duration::from_secs(120);
 /// Triage stops the search's clock until it has taken this long in all.
-pub const TRIAGE_ALLOWANCE: Duration = Duration::from_secs(60);
+pub const TRIAGE_ALLOWANCE: Duration = Duration::from_secs(90);
 /// The eras take turns, each in a fresh process. Turns start short and double. In microseconds of cost.
 const FIRST_ROUND: f64 = 1.5e6;
 const LONGEST_ROUND: f64 = 30e6;
@@ -56,6 +54,8 @@ pub struct Search<'a> {
     /// A batch of cases, the news that one of them reached, and their era.
     unattributed: Option<(Vec<Case>, News, usize)>,
     is_attributing: bool,
+    /// Triage ended the server, so the wait for the next is its cost.
+    is_after_triage: bool,
     /// How many cases had been played when one last reached new code, or a volley went wrong.
     surprised_at: u64,
     outcome: Outcome,
@@ -95,6 +95,7 @@ impl<'a> Search<'a> {
             watch: Default::default(),
             unattributed: None,
             is_attributing: false,
+            is_after_triage: false,
             surprised_at: 0,
             settings,
             lab,
@@ -124,68 +125,6 @@ impl<'a> Search<'a> {
         self.take_sample();
         self.outcome.was_interrupted = self.lab.interrupt.is_raised();
         Ok(self.outcome)
-    }
-
-    fn replay_corpus(&mut self, saved: Vec<(PathBuf, Reproducer)>) -> Result<(), Error> {
-        for (path, reproducer) in saved {
-            if self.has_failed_fast() {
-                break;
-            }
-            (self.listener)(Event::Stage("replaying the corpus"));
-            let case = &reproducer.case;
-            let is_same_era = |era: &Era| {
-                era.oracle.catalog.revision.is_stateless() == case.revision.is_stateless()
-            };
-            let Some(index) = self.eras.iter().position(is_same_era) else {
-                self.outcome.add_gap(format!(
-                    "{} was not replayed: this run does not speak {}",
-                    path.display(),
-                    case.revision
-                ));
-                continue;
-            };
-            let era = &mut self.eras[index];
-            let blindness = replay::blindness(&reproducer, &self.lab, &self.settings.setup);
-            if let Some(objection) = era.objection(case).or(blindness) {
-                self.outcome
-                    .add_gap(format!("{} was not replayed: {objection}", path.display()));
-                continue;
-            }
-            let start = Instant::now();
-            self.lab.driver.offer_probes(false);
-            let (trial, reproduced) = replay::play(&mut self.lab, era, &reproducer)?;
-            self.outcome.stats.triaged += start.elapsed();
-            (self.outcome.past).extend(Past::of(&path, &reproducer, &era.oracle.catalog));
-            let recorded = reproducer
-                .finding
-                .as_ref()
-                .and_then(|recorded| Some((recorded, trial.shows(&recorded.symptom)?)));
-            if let Some((recorded, sign)) = recorded {
-                let exhibit = Exhibit {
-                    case: case.clone(),
-                    sign: sign.clone(),
-                    reproduced,
-                };
-                let found = findings::finding_of(exhibit, &self.eras[index], &self.lab);
-                let finding = Finding {
-                    id: recorded.id.clone(),
-                    reproducer: path,
-                    ..found
-                };
-                match self.known.twin_of(&finding, &self.outcome.findings) {
-                    Some(twin) => self.outcome.findings[twin].sightings += 1,
-                    None => self.adopt(finding, sign, case, index),
-                }
-            }
-            self.history = vec![case.clone()];
-            let others = trial
-                .judgement
-                .faults()
-                .filter(|sign| recorded.is_none_or(|(_, own)| own.symptom != sign.symptom));
-            self.deal_with(others, &trial.transcript, &Traits::new(), index)?;
-            self.lab.driver.reset();
-        }
-        Ok(())
     }
 
     fn search(&mut self) -> Result<(), Error> {
@@ -306,6 +245,9 @@ impl<'a> Search<'a> {
         let start = Instant::now();
         let trial = self.lab.play(&self.eras[era], case, self.lab.timing)?;
         let cost = self.cost(&trial, start.elapsed());
+        if std::mem::take(&mut self.is_after_triage) {
+            self.outcome.stats.triaged += opening_time(&trial);
+        }
         if trial.transcript.failed_to_open() {
             self.outcome.add_gap(
                 match self.lab.driver.target() {
@@ -374,10 +316,7 @@ impl<'a> Search<'a> {
                     .map(|sent| each(sent.size, sent.overdue && sent.reply.is_none()))
                     .sum::<f64>();
         }
-        let opening = exchanges()
-            .next()
-            .filter(|first| first.step().is_none())
-            .map_or(Duration::ZERO, |first| first.waited);
+        let opening = opening_time(trial);
         let restart = self.lab.driver.start_time().as_secs_f64();
         (elapsed.saturating_sub(opening).as_secs_f64() + f64::from(restarts > 0.0) * restart) * 1e6
     }
@@ -437,6 +376,15 @@ impl<'a> Search<'a> {
             || time.is_some_and(|time| clock >= time)
             || budget.cases.is_some_and(|cases| stats.cases >= cases)
     }
+}
+
+fn opening_time(trial: &Trial) -> Duration {
+    let first = trial
+        .transcript
+        .exchanges
+        .first()
+        .filter(|first| first.step().is_none());
+    first.map_or(Duration::ZERO, |first| first.waited)
 }
 
 fn note_what_is_left_out(era: &Era, outcome: &mut Outcome) {

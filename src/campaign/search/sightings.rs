@@ -68,6 +68,7 @@ impl Search<'_> {
                 investigated = None;
             }
             self.outcome.stats.triaged += start.elapsed();
+            self.is_after_triage = true;
             let (Some(investigated), Some(case)) = (investigated, self.history.last().cloned())
             else {
                 self.known.dismiss(sign);
