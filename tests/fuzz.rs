@@ -318,3 +318,29 @@ fn a_signal_ends_the_run_and_every_process_of_the_server() {
         assert!(eventually(&|| !is_running(&marker)), "{signal} {flags}");
     }
 }
+
+#[test]
+fn a_wait_that_a_default_asks_for_is_no_hang() {
+    let replay = |default: u32| {
+        let scratch = Scratch::new();
+        let steps = json!([{"call": "nap", "arguments": {}}]);
+        let case = json!({"shakedown": 1, "protocol": "2025-11-25", "steps": steps});
+        scratch.write("nap.json", case.to_string());
+        let schema = json!({"type": "object", "properties": {"seconds": {"default": default}}});
+        let result = json!({
+            "protocolVersion": "2025-11-25", "capabilities": {"tools": {}},
+            "serverInfo": {"name": "napper", "version": "1"},
+            "tools": [{"name": "nap", "inputSchema": schema}],
+        });
+        let server = python(&format!(
+            "import json, sys\n\
+             for asked in map(json.loads, sys.stdin):\n \
+             if 'id' in asked and asked['method'] != 'tools/call':\n  \
+             print(json.dumps(dict(jsonrpc='2.0', id=asked['id'], result={result})), flush=True)"
+        ));
+        scratch
+            .run("replay nap.json --tools * --timeout 300ms", &server)
+            .status
+    };
+    assert_eq!([replay(60), replay(0)], [0, 1]);
+}

@@ -123,7 +123,7 @@ fn wedged(
     culprit: Option<&Exchange>,
     unread: usize,
 ) {
-    if let Some(exchange) = unanswered.filter(|exchange| asks_to_wait(exchange)) {
+    if let Some(exchange) = unanswered.filter(|exchange| asks_to_wait(review, exchange)) {
         return note_long_wait(review, exchange);
     }
     let (transcript, culprit) = (review.transcript, unanswered.or(culprit));
@@ -211,7 +211,7 @@ fn check_answered(review: &mut Review, exchange: &Exchange) {
             &rules::RPC_ID_ECHO,
             super::envelope::wrong_id(exchange, stray).needing_proof(),
         );
-    } else if asks_to_wait(exchange) {
+    } else if asks_to_wait(review, exchange) {
         note_long_wait(review, exchange);
     } else {
         let breach = Breach::new(format!(
@@ -275,8 +275,8 @@ fn explained(
     }
 }
 
-/// A tool that sleeps for as long as an argument says is slow on request, not hung.
-fn asks_to_wait(exchange: &Exchange) -> bool {
+/// A tool that sleeps for as long as an argument or its default says is slow on request, not hung.
+fn asks_to_wait(review: &Review, exchange: &Exchange) -> bool {
     static DURATION: LazyLock<Regex> = LazyLock::new(|| {
         let words =
             "duration|delay|sleep|wait|timeout|interval|seconds|secs?|millis(econds)?|ms|minutes";
@@ -291,8 +291,18 @@ fn asks_to_wait(exchange: &Exchange) -> bool {
                 .as_f64()
                 .is_some_and(|seconds| seconds >= exchange.waited.as_secs_f64() / 2.0)
     };
-    let mut asks = false;
-    crate::protocol::json::walk(&exchange.params()["arguments"], &mut |part| {
+    let arguments = &exchange.params()["arguments"];
+    let schemas = exchange
+        .tool()
+        .and_then(|tool| review.oracle.schemas.get(tool));
+    let properties =
+        schemas.and_then(|schemas| schemas.listing["inputSchema"]["properties"].as_object());
+    let mut left_out = properties
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| arguments.get(name).is_none());
+    let mut asks = left_out.any(|(name, schema)| is_long((name, &schema["default"])));
+    crate::protocol::json::walk(arguments, &mut |part| {
         asks |= part
             .as_object()
             .is_some_and(|members| members.iter().any(is_long));

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::Search;
-use crate::campaign::coverage::News;
+use crate::campaign::coverage::{Coverage, News};
 use crate::campaign::experiment::{Experiment, Rigour, orders};
 use crate::campaign::guide::Strategy;
 use crate::campaign::lab::Trial;
@@ -17,6 +17,7 @@ use crate::protocol::rules::Kind;
 
 /// A batch with news in it is played again in this many parts.
 const PARTS: usize = 4;
+const SWEEPS_PER_READING: usize = 48;
 
 impl Search<'_> {
     /// Gives the turn's cost, or nothing if the strategy had no case.
@@ -31,6 +32,14 @@ impl Search<'_> {
             return suspects
                 .map(|case| self.experiment(Experiment::Writes, &case, era))
                 .transpose();
+        }
+        let is_batched = self
+            .guide
+            .coverage
+            .as_ref()
+            .is_some_and(Coverage::can_take_back);
+        if strategy == Strategy::Sweeps && is_batched {
+            return self.sweep_batch(era);
         }
         let Some(steps) = self.guide.draw(strategy, revision) else {
             return Ok(None);
@@ -48,6 +57,25 @@ impl Search<'_> {
             }
         };
         Ok(Some(cost))
+    }
+
+    /// A sweep tries each change once, so what it reaches has to be read before anything ends the process.
+    fn sweep_batch(&mut self, era: usize) -> Result<Option<f64>, Error> {
+        let revision = self.eras[era].oracle.catalog.revision;
+        let mut total = None;
+        for _ in 0..SWEEPS_PER_READING {
+            if self.unattributed.is_some() || self.is_done(true) {
+                return Ok(total);
+            }
+            let Some(steps) = self.guide.draw(Strategy::Sweeps, revision) else {
+                break;
+            };
+            *total.get_or_insert(0.0) += self.play_case(&Case::new(revision, steps), era)?.0;
+        }
+        if total.is_some() && self.unattributed.is_none() && self.lab.driver.is_running() {
+            self.read_coverage_of_burst(0, era)?;
+        }
+        Ok(total)
     }
 
     fn suspicion(&mut self, strategy: Strategy, case: &Case, trial: &Trial) -> Option<Experiment> {
