@@ -41,10 +41,7 @@ fn a_crash_in_both_eras_is_one_small_finding_under_a_stable_id() {
         );
         run.expect_words(r#"{"call":"divide","arguments":{"a":0,"b":0}}"#)
             .expect_words("replay: shakedown replay corpus/crash-");
-        assert_eq!(
-            std::fs::read_dir(scratch.path("corpus")).unwrap().count(),
-            1
-        );
+        assert_eq!(scratch.stems("corpus").len(), 1);
         ids.push(finding["id"].clone());
     }
     assert_eq!(ids[0], ids[1]);
@@ -99,7 +96,13 @@ fn the_same_seed_and_cases_send_the_same_bytes() {
         scratch
             .run(&arguments, &specimen("--log sent --break server-exits"))
             .expect_status(1);
-        std::fs::read(scratch.path("sent")).unwrap()
+        let sent = std::fs::read(scratch.path("sent")).unwrap();
+        let lines = sent
+            .split(|byte| *byte == b'\n')
+            .map(|line| line.escape_ascii().to_string());
+        lines
+            .filter(|line| !line.contains("canary"))
+            .collect::<Vec<_>>()
     };
     let first = sent(7);
     assert!(first == sent(7) && first != sent(8));

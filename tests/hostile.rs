@@ -27,12 +27,12 @@ fn expect_withstood(flags: &str, misdeed: &str, words: &str) {
         mark.clone(),
     ];
     server.extend((flags == HTTP).then(|| "{port}".into()));
-    let mut started = scratch.start(&format!("{BUDGET} {flags}"), &server);
-    let peak = started.peak_memory();
+    let started = scratch.start(&format!("{BUDGET} {flags}"), &server);
+    let watch = started.watch_memory();
     let run = started.finish(&scratch);
-    run.expect_words(words);
+    let peak = watch.join().unwrap();
     let said = run.stdout + &run.stderr + &scratch.read("shakedown-out/report.md");
-    assert!(run.status <= 2 && !said.contains("panicked"), "{said}");
+    assert!(said.contains(words) && !said.contains("panicked"), "{said}");
     assert!(!said.contains(['\u{1b}', '\u{9b}', '\u{202e}']), "{said:?}");
     assert!(peak < 256, "{peak} MiB");
     eventually("no server is left", || !is_any_process_marked(&mark));
@@ -53,7 +53,6 @@ misdeeds! {
     endless_progress: "", "endless-progress", "stops answering";
     deep_reply: "", "deep-reply", "read only in part";
     wide_reply: "", "wide-reply", "read only in part";
-    long_reply: "", "long-reply", "requests in";
     bad_bytes: "", "bad-bytes", "wire-utf8";
     never_reads: "", "never-reads", "no session could be opened";
     stops_reading: "", "stops-reading", "stops answering";

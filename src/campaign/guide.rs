@@ -182,7 +182,7 @@ impl Guide {
             Volleys => 400.0,
             Sequences if is_early(100 * tools) => 25.0,
             Sequences => 6.0,
-            Unlocking if is_early(100 * tools) => 25.0,
+            Unlocking if is_early(300 + 100 * tools) => 25.0,
             Unlocking => 2.0,
             Disturbances | Overlaps if is_early(40) => 10.0,
             Disturbances => 2.0,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::process::{Child, Command, Stdio};
-use std::thread::sleep;
+use std::thread::{JoinHandle, sleep, spawn};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -77,18 +77,16 @@ impl Started {
         );
     }
 
-    /// Waits for the end, and gives the most memory that the run held, in MiB.
-    pub fn peak_memory(&mut self) -> u64 {
-        let (child, mut peak) = (self.0.as_mut().unwrap(), 0);
-        let path = format!("/proc/{}/status", child.id());
-        while child.try_wait().unwrap().is_none() {
-            let status = fs::read_to_string(&path).unwrap_or_default();
-            let line = status.lines().find(|line| line.starts_with("VmHWM"));
-            let kibibytes = line.and_then(|line| line.split_whitespace().nth(1)?.parse().ok());
-            peak = kibibytes.unwrap_or(peak);
+    /// Follows the run to its end, and then gives the most memory that it held, in MiB.
+    pub fn watch_memory(&self) -> JoinHandle<u64> {
+        let path = format!("/proc/{}/status", self.0.as_ref().unwrap().id());
+        let kibibytes = move || -> Option<u64> {
             sleep(Duration::from_millis(10));
-        }
-        peak >> 10
+            let status = fs::read_to_string(&path).ok()?;
+            let line = status.lines().find(|line| line.starts_with("VmHWM"))?;
+            line.split_whitespace().nth(1)?.parse().ok()
+        };
+        spawn(|| std::iter::from_fn(kibibytes).max().unwrap() >> 10)
     }
 
     pub fn finish(mut self, scratch: &Scratch) -> Run {

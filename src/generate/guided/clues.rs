@@ -47,6 +47,16 @@ fn clues(message: &str) -> Vec<&str> {
     // Twice, as they are the likeliest.
     clues.extend(clues.clone());
     clues.extend(lookup::words(rest).take(24).map(|word| &rest[word]));
+    // A format or a list of choices says exactly what is wanted.
+    let is_format = |clue: &&str| {
+        ["YYYY", "yyyy", "%Y", "HH", "%H"]
+            .iter()
+            .any(|part| clue.contains(part))
+    };
+    let mut exact: Vec<_> = clues.iter().copied().filter(is_format).collect();
+    let choices = rest.split_once("one of").map_or("", |(_, choices)| choices);
+    exact.extend(lookup::words(choices).take(4).map(|word| &choices[word]));
+    clues.extend(exact.repeat(6));
     clues.retain(|clue| !clue.contains("canary"));
     clues
 }
