@@ -153,7 +153,9 @@ fn a_restart_command_lets_an_attached_crash_be_shrunk() {
     }
     assert_eq!(
         reproducer(run.expect_status(1).only_finding())["steps"],
-        json!([{"call": "divide", "arguments": {"a": 0, "b": 0}}])
+        json!([{"call": "divide", "arguments": {"a": 0, "b": 0}}]),
+        "{}",
+        run.stdout
     );
 }
 

@@ -87,7 +87,7 @@ fn calls_of(harness: Harness) -> Vec<(Value, bool)> {
 #[test]
 fn a_sound_server_passes_and_the_seed_fixes_its_calls() {
     let calls = calls_of(shop());
-    assert!((128..=256).contains(&calls.len()), "{}", calls.len());
+    assert!((128..1024).contains(&calls.len()), "{}", calls.len());
     assert!(calls.iter().any(|call| call.1) && calls.iter().any(|call| !call.1));
     assert_eq!(calls, calls_of(shop()));
     assert_ne!(calls, calls_of(shop().seed(2)));

@@ -22,6 +22,7 @@ use crate::case::recipe::{self, Bindings};
 use crate::case::transcript::{Ending, Exchange, Phase, Purpose, Received, Transcript};
 use crate::case::{Action, Case, Delivery, Step};
 use crate::protocol::rules;
+use crate::protocol::transport::Transport;
 use crate::target::environment::Environment;
 use crate::target::{LaunchError, Launcher, Link};
 
@@ -382,6 +383,8 @@ impl<'a> Player<'a> {
         self.connection
             .book_unfinished_line(Purpose::Step(self.step), self.record);
         let Link::Stream(link) = &mut self.connection.link else {
+            // On HTTP+SSE the stream is the session.
+            self.connection.web.is_spent |= self.connection.web.transport == Transport::Sse;
             return self.connection.hang_up_where(self.record, |_| true);
         };
         link.close_input();
