@@ -196,10 +196,19 @@ fn check_tie(review: &mut Review, received: &Received) {
                 wrong_id(&transcript.exchanges[index], received).needing_proof(),
             );
         }
-        Tie::Again => review.fail(
-            &rules::RPC_NO_STRAY_RESPONSE,
-            shown("A request is answered twice").cause("twice"),
-        ),
+        Tie::Again => {
+            let breach = shown("A request is answered twice").cause("twice");
+            // On a stream of an earlier case it may be a copy, which has a rule of its own.
+            let is_doubtful = transcript.transport.is_http() && received.via.is_none();
+            review.fail(
+                &rules::RPC_NO_STRAY_RESPONSE,
+                if is_doubtful {
+                    breach.needing_proof()
+                } else {
+                    breach
+                },
+            );
+        }
         Tie::Stray { excused: false } if !cause.is_some_and(is_lost) => {
             let earlier = &transcript.exchanges[..received.after];
             match earlier
