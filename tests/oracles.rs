@@ -226,6 +226,13 @@ fn lawful_servers_pass_every_rule_with_neither_finding_nor_note() {
         ("2025-11-25", String::new(), String::new()),
         ("2025-11-25", ALL.into(), String::new()),
         ("2025-11-25", format!("{WEB} --with asks"), on_web("mcp")),
+        ("2025-11-25", "--with tasks".into(), String::new()),
+        (
+            "2025-11-25",
+            "--with utilities --with asks --with rarities".into(),
+            String::new(),
+        ),
+        ("2026-07-28", String::new(), String::new()),
         ("2026-07-28", ALL.into(), String::new()),
         (
             "2026-07-28",

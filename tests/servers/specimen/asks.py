@@ -6,7 +6,7 @@ import json
 from collections.abc import Generator
 from typing import Any
 
-from faults import Json, Refusal, Silence, broken, need
+from faults import Json, Refusal, Silence, broken, has, need
 from session import Call
 from tools import text, tool
 
@@ -65,6 +65,8 @@ def visit(call: Call) -> Dialogue:
     params = {"mode": "url", "message": "Go.", "url": url, "elicitationId": f"visit-{next(ids)}"}
     if broken("elicit-required-error"):
         raise Refusal(-32042, "visit first", {"elicitations": []})
+    if has("rarities") and next(ids) % 3 == 0:
+        raise Refusal(-32042, "visit first", {"elicitations": [params]})
     yield "elicitation/create", params | ({"url": "nowhere"} if broken("elicit-url-shape") else {})
     if not call.is_stateless:
         named = "another" if broken("elicit-complete-id") else params["elicitationId"]

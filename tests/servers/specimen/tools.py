@@ -178,6 +178,6 @@ def count(call: Call) -> Json:
         call.notify("notifications/prompts/list_changed")
     if broken("rpc-notification-no-id"):
         call.send({"jsonrpc": "2.0", "id": "n", "method": "notifications/specimen"})
-    if broken("tool-embedded-needs-resources"):
+    if broken("tool-embedded-needs-resources") or has("rarities"):
         return {"content": [{"type": "resource", "resource": {"uri": "memo://count", "text": ""}}]}
     return text(str(len(shelf)))

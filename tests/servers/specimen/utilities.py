@@ -1,8 +1,9 @@
 """Logging, progress, completion and subscriptions. All but listening need `--with utilities`."""
 
 import os
+import time
 
-from faults import Json, Refusal, Silence, broken, need
+from faults import Json, Refusal, Silence, broken, has, need
 from session import META, Call
 from tools import text, tool
 
@@ -52,6 +53,9 @@ def work(call: Call) -> Json:
             )
     elif broken("progress-token-known"):
         call.notify("notifications/progress", progressToken="made up", progress=1)
+    if has("rarities"):
+        call.send({"jsonrpc": "2.0", "id": (own := f"own-{time.monotonic_ns()}"), "method": "ping"})
+        call.notify("notifications/cancelled", requestId=own)
     if broken("cancel-by-server"):
         call.notify("notifications/cancelled", requestId=call.id)
     return text("done")
