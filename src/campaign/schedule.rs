@@ -283,10 +283,8 @@ impl Schedule {
                     .push(Reverse((spent + arm.pace.ceil() as u64, index)));
                 self.has_volleys = true;
                 // An arm's last boundary is left for its own turn, which counts the arms that have some.
-                let boundary = match arm.boundaries.len() {
-                    0 | 1 => None,
-                    _ => arm.boundaries.pop_front_if(|case| suits_a_volley(case)),
-                };
+                let has_one = arm.boundaries.len() > 1 && suits_a_volley(&arm.boundaries[0]);
+                let boundary = has_one.then(|| arm.boundaries.pop_front()).flatten();
                 return Some(Shot {
                     is_boundary: boundary.is_some(),
                     case: boundary.unwrap_or_else(|| arm.random(&mut self.entropy)),

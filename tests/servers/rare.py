@@ -8,7 +8,7 @@ from typing import Any
 
 FAULT = sys.argv[1]
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
-RESULTS = {
+RESULTS: dict[str, Any] = {
     "initialize": {
         "protocolVersion": "2025-11-25",
         "capabilities": {"tools": {}},
