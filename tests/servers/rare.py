@@ -22,7 +22,7 @@ RESULTS: dict[str, Any] = {
 def check(number: Any) -> dict[str, Any]:
     if type(number) not in (int, float) or not float(number).is_integer():
         return {"content": [], "isError": True}
-    is_unlucky = zlib.crc32(b"%d" % number) % 4000 == 7
+    is_unlucky = zlib.crc32(b"%d" % number) % 1500 == 7
     if is_unlucky and FAULT == "crash":
         raise SystemError("an unlucky number")
     if is_unlucky and FAULT == "noise":
@@ -42,7 +42,7 @@ def serve(line: bytes) -> None:
             outcome = {"result": RESULTS[message["method"]]}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
         outcome = {"error": {"code": -32602, "message": "refused"}}
-    if isinstance(message, dict) and "id" in message and "method" in message:
+    if isinstance(message, dict) and type(message.get("id")) in (int, str) and "method" in message:
         print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **outcome}), flush=True)
 
 
