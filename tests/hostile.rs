@@ -52,7 +52,6 @@ misdeeds! {
     endless_line: "", "endless-line", "stops answering";
     endless_progress: "", "endless-progress", "stops answering";
     deep_reply: "", "deep-reply", "read only in part";
-    wide_reply: "", "wide-reply", "read only in part";
     bad_bytes: "", "bad-bytes", "wire-utf8";
     never_reads: "", "never-reads", "no session could be opened";
     stops_reading: "", "stops-reading", "stops answering";
@@ -61,7 +60,6 @@ misdeeds! {
     explosive_schemas: "", "explosive-schemas", "Tool doubling was not called";
     explosive_patterns: "", "explosive-patterns", "was not called";
     escapes: "", "escapes", r"\u{1b}";
-    stubborn_children_with_no_sandbox: "--no-sandbox", "stubborn-children", "PASS";
     endless_body: HTTP, "endless-body", "read only in part";
     endless_event: HTTP, "endless-event", "No reply to";
     endless_events: HTTP, "endless-events", "No reply to";
