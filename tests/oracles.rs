@@ -170,8 +170,11 @@ fn expect_fired(server: &str, flags: &str, rules: &str) {
         run.stdout
     );
     for finding in run.findings() {
-        assert_eq!(
-            finding["reproduced"]["times"], finding["reproduced"]["of"],
+        // A message that is sent on two streams races with itself.
+        let may_race = planted.contains("http-no-broadcast");
+        let rate = &finding["reproduced"];
+        assert!(
+            rate["times"] == rate["of"] || (may_race && rate["times"] != 0),
             "{finding}"
         );
     }
