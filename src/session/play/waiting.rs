@@ -20,7 +20,8 @@ use crate::session::connection::Heard;
 const BYTES_PER_TIMEOUT: usize = 4 << 20;
 /// Progress notifications can stretch a wait to this many timeouts.
 const MAX_STRETCH: u32 = 10;
-const DYING_GRACE: Duration = Duration::from_millis(500);
+const DYING_GRACE: Duration = Duration::from_millis(125);
+const MOST_BROKEN_FENCES: usize = 6;
 /// How long a reply that is not owed may trail the fence.
 const STRAGGLER_GRACE: Duration = Duration::from_millis(25);
 
@@ -157,11 +158,18 @@ impl Player<'_> {
         if self.is_over() {
             return false;
         }
-        let fence = self.send_fence().await;
-        self.wait_for([fence], allowance).await;
-        if self.record.is_settled(fence) && self.reply_at(fence).is_none() {
-            // Its connection broke, as it does a moment before a dying process is seen to end.
+        let mut fence = 0;
+        for _ in 0..MOST_BROKEN_FENCES {
+            fence = self.send_fence().await;
+            self.wait_for([fence], allowance).await;
+            if !self.record.is_settled(fence) || self.reply_at(fence).is_some() {
+                break;
+            }
+            // Its connection broke, as each idle one does a moment before a dying server is seen to end.
             self.pause(DYING_GRACE).await;
+            if self.is_over() || self.connection.web.is_spent {
+                break;
+            }
         }
         self.record.stamp(fence);
         let status = self.reply_at(fence).and_then(|reply| reply.status);
