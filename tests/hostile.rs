@@ -5,7 +5,7 @@
 mod common;
 
 use common::warehouse::{eventually, is_any_process_marked};
-use common::{PYTHON, Scratch, has_sandbox, in_repository};
+use common::{PYTHON, Scratch, in_repository};
 
 const BUDGET: &str = "fuzz --seed 1 --cases 30 --tools * --timeout 400ms --start-timeout 8s --shrink-time 200ms --max-frame 128KiB";
 const HTTP: &str = "--url http://127.0.0.1:{port}/mcp";
@@ -60,15 +60,11 @@ misdeeds! {
     explosive_schemas: "", "explosive-schemas", "Tool doubling was not called";
     explosive_patterns: "", "explosive-patterns", "was not called";
     escapes: "", "escapes", r"\u{1b}";
+daemon: "", "stubborn-daemon", "PASS";
+    daemon_with_no_sandbox: "--no-sandbox", "stubborn-daemon", "PASS";
+    many_tools_in_two_jobs: "--jobs 2", "many-tools", "name it with --tools";
     endless_body: HTTP, "endless-body", "read only in part";
     endless_event: HTTP, "endless-event", "No reply to";
     endless_events: HTTP, "endless-events", "No reply to";
     deep_event: HTTP, "deep-event", "read only in part";
-}
-
-#[test]
-fn a_daemon_ends_with_the_sandbox() {
-    if has_sandbox() {
-        expect_withstood("", "stubborn-daemon", "PASS");
-    }
 }

@@ -2,14 +2,18 @@
 
 mod common;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use common::Scratch;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
-use hyper_util::service::TowerToHyperService;
 use libtest_mimic::{Arguments, Trial};
 use rmcp::handler::server::wrapper::{Json, Parameters};
+use rmcp::transport::streamable_http_server::session::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ServiceExt, schemars, tool, tool_router};
@@ -78,15 +82,30 @@ async fn serve_stdio() {
     }
 }
 
+/// The SDK answers 500 to a request whose session ends under it. This server says 404, as is asked of it.
 async fn serve_http(port: u16) {
     let mut config = StreamableHttpServerConfig::default();
     config.allowed_origins = vec![format!("http://127.0.0.1:{port}")];
     let sessions = Arc::new(LocalSessionManager::default());
-    let service = StreamableHttpService::new(|| Ok(Thermometer), sessions, config);
+    let service = StreamableHttpService::new(|| Ok(Thermometer), sessions.clone(), config);
     let listener = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
     while let Ok((socket, _)) = listener.accept().await {
         socket.set_nodelay(true).unwrap();
-        let service = TowerToHyperService::new(service.clone());
+        let (service, sessions) = (service.clone(), sessions.clone());
+        let service = service_fn(move |request: Request<Incoming>| {
+            let (service, sessions) = (service.clone(), sessions.clone());
+            let session = request.headers().get("mcp-session-id");
+            let session = session.and_then(|id| id.to_str().ok()).map(Arc::from);
+            async move {
+                let mut response = service.handle(request).await;
+                if let Some(session) = session.filter(|_| response.status().is_server_error())
+                    && !sessions.has_session(&session).await.unwrap()
+                {
+                    *response.status_mut() = StatusCode::NOT_FOUND;
+                }
+                Ok::<_, Infallible>(response)
+            }
+        });
         tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
     }
 }

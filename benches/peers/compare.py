@@ -95,7 +95,7 @@ def run(command: list[str], server: list[str], tallies: Path, seconds: float) ->
 
 
 def ceiling(server: list[str], tallies: Path) -> float:
-    params = {"name": "echo", "arguments": {"text": "hello"}}
+    params = {"name": "echo_0", "arguments": {"text": "hello"}}
     request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
     with tempfile.TemporaryFile() as calls:
         calls.write(f"{json.dumps(request)}\n".encode() * CEILING_CALLS)

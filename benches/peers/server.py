@@ -1,7 +1,7 @@
 """A lawful MCP server that never acts on an argument, and counts the tool calls that it gets.
 
-Usage: server.py TALLY_FOLDER. It only checks arguments against its schemas; every valid call gets
-the same answer, so no payload can do harm here.
+Usage: server.py TALLY_FOLDER [TOOLS]. It only checks arguments against its schemas; every valid
+call gets the same answer, so no payload can do harm here.
 """
 
 import json
@@ -10,6 +10,7 @@ import struct
 import sys
 import time
 import uuid
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,15 @@ TALLY = struct.Struct("Qdd")
 REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 TEXT = {"type": "string"}
 COUNT = {"type": "integer", "minimum": 1, "maximum": 100}
-ARGUMENTS: dict[str, dict[str, dict[str, Any]]] = {
+KINDS: dict[str, dict[str, dict[str, Any]]] = {
     "echo": {"text": TEXT},
     "add": {"a": {"type": "number"}, "b": {"type": "number"}},
     "search": {"query": TEXT, "limit": COUNT, "exact": {"type": "boolean"}},
     "list_pages": {"order": {"type": "string", "enum": ["newest", "oldest"]}, "page": COUNT},
+}
+TOOL_COUNT = int(sys.argv[2]) if __name__ == "__main__" and sys.argv[2:] else len(KINDS)
+ARGUMENTS = {
+    f"{kind}_{number}": KINDS[kind] for number, kind in zip(range(TOOL_COUNT), cycle(KINDS))
 }
 TYPES = {"string": (str,), "boolean": (bool,), "number": (int, float), "integer": (int, float)}
 TOOLS = [

@@ -7,7 +7,6 @@ use std::time::Instant;
 use super::settings::Setup;
 use crate::case::Case;
 use crate::generate::Callable;
-use crate::generate::follow_ups::FollowUps;
 use crate::generate::value::{Generator, Hints};
 use crate::oracle::Oracle;
 use crate::protocol::catalog::Catalog;
@@ -20,10 +19,11 @@ const TOOL_MEMORY: usize = crate::schema::HEAVIEST;
 const PER_TOOL: usize = 32 << 10;
 const NO_ROOM: &str = "the tools before it took all the memory or time that a run has for schemas; name it with --tools";
 
+/// A clone shares the compiled schemas and the generators.
+#[derive(Clone)]
 pub struct Era {
     pub oracle: Oracle,
     pub callable: Vec<Callable>,
-    pub follow_ups: FollowUps,
     /// The tools that are not called, each with the reason.
     pub left_out: BTreeMap<String, String>,
     /// Those among them that the user has not allowed.
@@ -91,7 +91,6 @@ impl Era {
             }
         }
         Self {
-            follow_ups: FollowUps::new(oracle.catalog.revision, 0),
             oracle,
             callable,
             left_out,

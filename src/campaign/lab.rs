@@ -177,7 +177,7 @@ impl Lab {
         let mut transcript = self.driver.play(case, timing)?;
         if transcript.failed_to_open() {
             // The spare may have found a lock or a port taken by the server before it.
-            self.driver.keep_spare(false);
+            self.driver.start_plainly();
             self.starts += transcript.starts;
             transcript = self.driver.play_fresh(case, timing)?;
         }

@@ -8,6 +8,7 @@ pub mod era;
 mod experiment;
 mod findings;
 mod guide;
+mod history;
 pub mod insight;
 pub mod lab;
 pub mod night;
@@ -34,8 +35,8 @@ pub use triage::joined;
 use crate::case::Step;
 use crate::case::transcript::Transcript;
 use crate::corpus::{self, CorpusError, Reproducer};
-use crate::protocol::catalog::Catalog;
 use crate::session::{Halt, Interrupt, survey};
+use era::Era;
 use lab::Lab;
 use outcome::Finding;
 
@@ -44,7 +45,7 @@ pub enum Event<'a> {
     /// The run has turned to other work.
     Stage(&'a str),
     /// What the server offers, before any case is played.
-    Surveyed(&'a [Catalog]),
+    Surveyed(&'a [Era]),
     /// The figures so far, a few times a second.
     Progress(&'a Outcome),
     Found(&'a Finding),
@@ -140,27 +141,29 @@ fn lead(
             });
         }
     };
-    listener(Event::Surveyed(&catalogs));
-    search_of(settings, lab, catalogs, listener).run(saved, plan)
+    let prepare = |catalog| Era::new(catalog, &settings.setup, &settings.hints);
+    let eras: Vec<_> = catalogs.into_iter().map(prepare).collect();
+    listener(Event::Surveyed(&eras));
+    search_of(settings, lab, eras, listener).run(saved, plan)
 }
 
 /// Searches a server that another job has surveyed.
 fn join(
-    catalogs: Vec<Catalog>,
+    eras: Vec<Era>,
     settings: &Settings,
     interrupt: Interrupt,
     listener: &mut dyn FnMut(Event),
 ) -> Result<Outcome, Error> {
     let lab = Lab::new(&settings.setup, interrupt)?;
-    search_of(settings, lab, catalogs, listener).run(Vec::new(), Plan::Search)
+    search_of(settings, lab, eras, listener).run(Vec::new(), Plan::Search)
 }
 
 fn search_of<'a>(
     settings: &'a Settings,
     mut lab: Lab,
-    catalogs: Vec<Catalog>,
+    eras: Vec<Era>,
     listener: &'a mut dyn FnMut(Event),
 ) -> search::Search<'a> {
     lab.driver.keep_spare(true);
-    search::Search::new(settings, lab, catalogs, listener)
+    search::Search::new(settings, lab, eras, listener)
 }

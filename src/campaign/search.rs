@@ -16,6 +16,7 @@ use super::coverage::News;
 use super::era::Era;
 use super::findings::Known;
 use super::guide::{Guide, Strategy};
+use super::history::History;
 use super::lab::{Lab, Trial};
 use super::outcome::Outcome;
 use super::schedule::{MODELLED_START, Schedule};
@@ -25,7 +26,7 @@ use crate::case::Case;
 use crate::corpus::Reproducer;
 use crate::generate;
 use crate::generate::follow_ups::FollowUps;
-use crate::protocol::catalog::{Catalog, Listing};
+use crate::protocol::catalog::Listing;
 use crate::protocol::rules::Severity;
 use crate::session::Halt;
 use crate::target::{Process, Target};
@@ -39,15 +40,14 @@ pub const TRIAGE_ALLOWANCE: Duration = Duration::from_secs(90);
 /// The eras take turns, each in a fresh process. Turns start short and double. In microseconds of cost.
 const FIRST_ROUND: f64 = 1.5e6;
 const LONGEST_ROUND: f64 = 30e6;
-/// A process is replaced before its history gets too long to replay.
-const LONGEST_HISTORY: usize = 20_000;
-const HEAVIEST_HISTORY: usize = 8 << 20;
 const PROGRESS_PERIOD: Duration = Duration::from_millis(100);
 
 pub struct Search<'a> {
     settings: &'a Settings,
     lab: Lab,
     eras: Vec<Era>,
+    /// By era.
+    follow_ups: Vec<FollowUps>,
     known: Known,
     guide: Guide,
     watch: watch::Watch,
@@ -60,9 +60,7 @@ pub struct Search<'a> {
     surprised_at: u64,
     outcome: Outcome,
     listener: &'a mut dyn FnMut(Event),
-    /// The cases that the running process has seen, and their weight as data.
-    history: Vec<Case>,
-    history_weight: usize,
+    history: History,
     began: Instant,
     reported_at: Instant,
     is_aborted: bool,
@@ -72,20 +70,17 @@ impl<'a> Search<'a> {
     pub fn new(
         settings: &'a Settings,
         lab: Lab,
-        catalogs: Vec<Catalog>,
+        mut eras: Vec<Era>,
         listener: &'a mut dyn FnMut(Event),
     ) -> Self {
         let mut outcome = Outcome {
-            catalogs: catalogs.clone(),
+            catalogs: eras.iter().map(|era| era.oracle.catalog.clone()).collect(),
             ..Outcome::default()
         };
-        let mut eras: Vec<_> = catalogs
-            .into_iter()
-            .map(|catalog| Era::new(catalog, &settings.setup, &settings.hints))
-            .collect();
+        let mut follow_ups = Vec::new();
         for era in &mut eras {
             era.oracle.frame_limit = settings.frame_sizes.limit;
-            era.follow_ups = FollowUps::new(era.oracle.catalog.revision, settings.seed);
+            follow_ups.push(FollowUps::new(era.oracle.catalog.revision, settings.seed));
             note_what_is_left_out(era, &mut outcome);
         }
         let now = Instant::now();
@@ -100,11 +95,11 @@ impl<'a> Search<'a> {
             settings,
             lab,
             eras,
+            follow_ups,
             known,
             outcome,
             listener,
-            history: Vec::new(),
-            history_weight: 0,
+            history: History::default(),
             began: now,
             reported_at: now,
             is_aborted: false,
@@ -153,9 +148,9 @@ impl<'a> Search<'a> {
             if self.try_shared_input(era)? && self.is_done(true) {
                 break;
             }
-            if let Some(case) = self.eras[era].follow_ups.next() {
+            if let Some(case) = self.follow_ups[era].next() {
                 let (cost, _) = self.play_case(&case, era)?;
-                self.eras[era].follow_ups.settle(cost, true);
+                self.follow_ups[era].settle(cost, true);
                 continue;
             }
             let strategy = self.guide.next();
@@ -225,7 +220,7 @@ impl<'a> Search<'a> {
             if is_free { cost.min(1000.0) } else { cost },
             trial.as_ref(),
         );
-        self.eras[era].follow_ups.settle(cost, false);
+        self.follow_ups[era].settle(cost, false);
         Ok(cost)
     }
 
@@ -235,13 +230,13 @@ impl<'a> Search<'a> {
         if self.known.advises_skipping(&traits) {
             return Ok((10.0, None));
         }
-        if self.is_history_full() {
+        if self.history.is_full() {
             self.lab.driver.reset();
         }
         if !self.lab.driver.would_continue(case) {
             self.end_history();
         }
-        self.add_to_history(case.clone());
+        self.history.push(case.clone());
         let start = Instant::now();
         let trial = self.lab.play(&self.eras[era], case, self.lab.timing)?;
         let cost = self.cost(&trial, start.elapsed());
@@ -258,7 +253,7 @@ impl<'a> Search<'a> {
             self.is_aborted = true;
         }
         self.record(&trial);
-        self.eras[era].follow_ups.observe(case, &trial.transcript);
+        self.follow_ups[era].observe(case, &trial.transcript);
         self.keep_watch();
         self.learn_from(case, &trial, era);
         if trial.fatal_sign().is_none() {
@@ -267,15 +262,6 @@ impl<'a> Search<'a> {
         self.deal_with(trial.judgement.faults(), &trial.transcript, &traits, era)?;
         self.report_progress();
         Ok((cost, Some(trial)))
-    }
-
-    fn is_history_full(&self) -> bool {
-        self.history.len() >= LONGEST_HISTORY || self.history_weight > HEAVIEST_HISTORY
-    }
-
-    fn add_to_history(&mut self, case: Case) {
-        self.history_weight += case.size().1.min(64 << 10);
-        self.history.push(case);
     }
 
     fn report_progress(&mut self) {

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::era::Era;
 use super::experiment::{Experiment, Rigour};
 use super::lab::Lab;
+use crate::case::recipe::Recipe;
 use crate::case::{Action, Case, Step};
 use crate::corpus::Reproduced;
 use crate::oracle::Sign;
@@ -72,6 +73,9 @@ impl<'a> Triage<'a> {
     /// Finds what of a process's history, which ends with the sighting, shows the fault on a fresh server.
     /// If nothing does, the exhibit has the whole history and says that it never reproduced.
     pub fn isolate(&mut self, sighting: &Sign, history: &[Case]) -> Result<Exhibit, Halt> {
+        if sighting.is_fatal() {
+            self.lab.driver.prepare_copies();
+        }
         let suffix = |count: usize| joined(&history[history.len().saturating_sub(count)..]);
         let last = suffix(1);
         let mut candidates = vec![
@@ -163,11 +167,9 @@ impl<'a> Triage<'a> {
     /// Shrinks the case, and counts how often the result fails on a fresh server.
     pub fn minimize(&mut self, exhibit: Exhibit) -> Result<Exhibit, Halt> {
         let mut exhibit = exhibit;
-        // Hurried waits and a kept process save most of the time, but can mislead: then start over without.
+        // Haste saves most of the time, but can mislead: then start over without.
         if exhibit.reproduced.tries_needed() == 1 {
-            let is_stateless =
-                exhibit.case.steps.len() <= 8 && exhibit.case.tools_called().len() <= 1;
-            let small = self.shrink(&exhibit, self.hurried, is_stateless, 1)?;
+            let small = self.shrink_in_haste(&exhibit)?;
             let is_unchanged = small == exhibit.case;
             let measured = self.measure(Exhibit {
                 case: small,
@@ -208,6 +210,30 @@ impl<'a> Triage<'a> {
         Ok(if is_as_good { measured } else { exhibit })
     }
 
+    /// With short waits, and a kept process or copies of a template in place of fresh starts.
+    fn shrink_in_haste(&mut self, exhibit: &Exhibit) -> Result<Case, Halt> {
+        let Exhibit { case, sign, .. } = exhibit;
+        let is_stateless = case.steps.len() <= 8 && case.tools_called().len() <= 1;
+        let experiment = Experiment::showing(&sign.symptom);
+        let takes_restarts =
+            !is_stateless || sign.is_fatal() || needs_fresh_server(sign) || experiment.is_some();
+        // The others look at a process from outside.
+        let suits_copies = matches!(experiment, None | Some(Experiment::Orders))
+            && !case.holds(&|recipe| matches!(recipe, Recipe::Canary(_)));
+        if takes_restarts && suits_copies && self.lab.driver.begin_copies() {
+            let trial = self
+                .lab
+                .test_for(&sign.symptom, self.era, case, self.hurried);
+            if !trial.is_ok_and(|trial| trial.shows(&sign.symptom).is_some()) {
+                self.lab.driver.end_copies();
+                self.lab.driver.reset();
+            }
+        }
+        let small = self.shrink(exhibit, self.hurried, is_stateless, 1);
+        self.lab.driver.end_copies();
+        small
+    }
+
     fn shrink(
         &mut self,
         exhibit: &Exhibit,
@@ -228,7 +254,7 @@ impl<'a> Triage<'a> {
                 if Instant::now() > deadline {
                     return None;
                 }
-                if !keeps_process || exhibit.sign.needs_proof || exhibit.sign.step.is_none() {
+                if !keeps_process || needs_fresh_server(&exhibit.sign) {
                     lab.driver.reset();
                 }
                 let trial = match Experiment::showing(&exhibit.sign.symptom) {
@@ -307,6 +333,10 @@ impl<'a> Triage<'a> {
             ..exhibit
         })
     }
+}
+
+fn needs_fresh_server(sign: &Sign) -> bool {
+    sign.needs_proof || sign.step.is_none()
 }
 
 /// For one call with invalid arguments, the call with none.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use regex::Regex;
 use serde_json::Value;
 
@@ -35,8 +36,16 @@ pub fn find(
     project: &Path,
     overridden: &[&str],
 ) -> anyhow::Result<Server> {
-    let settings = dirs::config_dir()
+    // On macOS, these programs keep their settings in the folder for data.
+    let settings = choose_native_strategy()
         .into_iter()
+        .map(|user| {
+            if cfg!(target_os = "macos") {
+                user.data_dir()
+            } else {
+                user.config_dir()
+            }
+        })
         .flat_map(|folder| IN_USER_SETTINGS.iter().map(move |file| folder.join(file)));
     let usual = IN_PROJECT
         .iter()

@@ -10,8 +10,9 @@ use super::value::text_for;
 use super::{Callable, Source, harmless_method, is_on_real_host};
 use crate::case::{Action, Case, Step};
 use crate::protocol::catalog::Catalog;
-use crate::protocol::messages::{INVENTED, LOG_LEVELS};
+use crate::protocol::messages::INVENTED;
 use crate::protocol::meta;
+use crate::protocol::parts::LOG_LEVELS;
 use crate::protocol::revision::Revision;
 
 const MOST_TOOLS: usize = 100;

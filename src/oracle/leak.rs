@@ -17,6 +17,7 @@ use crate::text;
 const SEARCHED_BYTES: usize = 256 << 10;
 
 /// Recognises the canary secret, plain or in a common encoding.
+#[derive(Clone)]
 pub struct SecretFinder(pub Regex);
 
 impl SecretFinder {

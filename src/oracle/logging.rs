@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::review::{Breach, Review, outcome};
 use crate::case::transcript::{Exchange, Received};
-use crate::protocol::messages::{INVENTED, LOG_LEVELS};
+use crate::protocol::messages::INVENTED;
+use crate::protocol::parts::LOG_LEVELS;
 use crate::protocol::{code, meta, rules};
 
 fn rank(level: &Value) -> Option<usize> {

@@ -34,6 +34,7 @@ mod tools;
 pub mod writes;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 pub use leak::spellings_of_secret;
 pub use review::{Judgement, Sign};
@@ -46,9 +47,10 @@ use leak::SecretFinder;
 use review::Review;
 
 /// Judges transcripts of one server in one revision.
+#[derive(Clone)]
 pub struct Oracle {
     pub catalog: Catalog,
-    pub schemas: HashMap<String, ToolSchemas>,
+    pub schemas: Arc<HashMap<String, ToolSchemas>>,
     /// The largest frame that the maintainer says the server takes.
     pub frame_limit: Option<usize>,
     secret: Option<SecretFinder>,
@@ -57,7 +59,7 @@ pub struct Oracle {
 impl Oracle {
     /// `canary` is the random part of the secret that was planted in the server's environment.
     pub fn new(catalog: Catalog, canary: Option<&str>) -> Self {
-        let schemas = ToolSchemas::of(&catalog);
+        let schemas = ToolSchemas::of(&catalog).into();
         Self {
             catalog,
             schemas,

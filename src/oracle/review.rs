@@ -298,21 +298,19 @@ impl<'a> Review<'a> {
             .trim_end()
             .to_owned();
         let signs = &mut self.judgement.signs;
-        let is_repeat = |sign: &Sign| {
-            sign.symptom == symptom && sign.subject == breach.subject && sign.severity == severity
+        let sign = Sign {
+            rule,
+            kind: breach.kind.unwrap_or(rule.kind),
+            severity,
+            symptom,
+            subject: breach.subject,
+            title: text::clip(&breach.title, 200),
+            evidence: breach.evidence.join("\n"),
+            step: breach.step,
+            needs_proof: breach.needs_proof,
         };
-        if signs.len() < MAX_SIGNS && !signs.iter().any(is_repeat) {
-            signs.push(Sign {
-                rule,
-                kind: breach.kind.unwrap_or(rule.kind),
-                severity,
-                symptom,
-                subject: breach.subject,
-                title: text::clip(&breach.title, 200),
-                evidence: breach.evidence.join("\n"),
-                step: breach.step,
-                needs_proof: breach.needs_proof,
-            });
+        if signs.len() < MAX_SIGNS && !signs.iter().any(|known| known.is_like(&sign)) {
+            signs.push(sign);
         }
     }
 

@@ -6,6 +6,7 @@ pub mod headers;
 pub mod json;
 pub mod messages;
 pub mod offer;
+pub mod parts;
 pub mod revision;
 pub mod rules;
 pub mod shape;

@@ -74,7 +74,9 @@ impl Live {
             panel.tick();
         } else if self.logged_at.elapsed() > log_period {
             self.logged_at = Instant::now();
-            mention(self.headlines(ledger, &figures).join("; "));
+            let mut parts = self.headlines(ledger, &figures).to_vec();
+            parts.extend(stages(ledger));
+            mention(parts.join("; "));
         }
     }
 

@@ -89,6 +89,7 @@ pub struct Driver {
     answering: Answering,
     interrupt: Interrupt,
     start_time: Duration,
+    slowest_start: Duration,
     /// Runs before each case that gets a fresh server.
     pub reset_command: Option<ShellCommand>,
     runtime: Runtime,
@@ -103,6 +104,7 @@ impl Driver {
             launcher: Launcher::new(target),
             interrupt,
             start_time: Duration::ZERO,
+            slowest_start: Duration::ZERO,
             reset_command: None,
             runtime,
         })
@@ -116,6 +118,30 @@ impl Driver {
 
     pub fn offer_probes(&mut self, wanted: bool) {
         self.launcher.offer_probes(wanted);
+    }
+
+    /// Starts a template in the background, for [`Self::begin_copies`].
+    pub fn prepare_copies(&mut self) {
+        let _inside = self.runtime.enter();
+        self.launcher.prepare_copies(self.slowest_start);
+    }
+
+    /// Has fresh servers forked from a template, and says whether they can be. A copy proves nothing.
+    pub fn begin_copies(&mut self) -> bool {
+        self.prepare_copies();
+        self.launcher.copies.begin()
+    }
+
+    pub fn end_copies(&mut self) {
+        self.launcher.copies.are_in_use = false;
+    }
+
+    /// For when a fresh server would not open: those that were started ahead are the likely cause.
+    pub fn start_plainly(&mut self) {
+        match self.launcher.copies.are_in_use {
+            true => self.launcher.copies.give_up(),
+            false => self.keep_spare(false),
+        }
     }
 
     /// Ends the current server, so that the next case gets a fresh one.
@@ -164,6 +190,13 @@ impl Driver {
         if running.is_none() {
             self.run_reset_command()?;
         }
+        let is_copy = self.launcher.copies.are_in_use;
+        let start = if is_copy {
+            timing.start.min(self.slowest_start * 2)
+        } else {
+            timing.start
+        };
+        let timing = Timing { start, ..timing };
         let playing = play::play(&mut self.launcher, running, case, timing, &self.answering);
         let played = self.runtime.block_on(self.interrupt.unless_raised(playing));
         let (transcript, connection) = played.ok_or(Halt::Interrupted)??;
@@ -171,9 +204,10 @@ impl Driver {
         if let Some(first) = transcript
             .exchanges
             .first()
-            .filter(|first| transcript.starts > 0 && first.reply.is_some())
+            .filter(|first| transcript.starts > 0 && first.reply.is_some() && !is_copy)
         {
             self.start_time = (self.start_time * 3 + first.waited) / 4;
+            self.slowest_start = self.slowest_start.max(first.waited);
         }
         Ok(transcript)
     }

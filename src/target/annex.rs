@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::coverage::{Offer, SCRIPTS};
+use super::coverage::Offer;
 use super::process_tree;
 use super::sandbox::{Door, Interior};
 use crate::case::effects::Usage;
@@ -18,6 +18,20 @@ pub const CANARIES_INSIDE: &str = "/shakedown-canary";
 /// Their names as we see them.
 pub const PROBES: &str = "probes";
 pub const CANARIES: &str = "canary";
+
+/// What is in the folder for probes, by name.
+pub const SCRIPTS: [(&str, &str); 4] = [
+    ("sitecustomize.py", include_str!("python/sitecustomize.py")),
+    (
+        "shakedown_coverage.py",
+        include_str!("python/shakedown_coverage.py"),
+    ),
+    (
+        "shakedown_template.py",
+        include_str!("python/shakedown_template.py"),
+    ),
+    ("preload.cjs", include_str!("coverage/preload.cjs")),
+];
 
 pub struct Annex {
     pub(super) place: Place,

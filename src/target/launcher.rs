@@ -2,7 +2,9 @@
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
+use std::time::Duration;
 
+use super::copies::Copies;
 use super::http::HttpLink;
 use super::process::Process;
 use super::shell::ShellCommand;
@@ -17,6 +19,7 @@ pub struct Launcher {
     /// The spare from before probes were last switched on or off.
     other_spare: Option<Link>,
     needs_restart: bool,
+    pub copies: Copies,
 }
 
 impl Launcher {
@@ -28,6 +31,7 @@ impl Launcher {
             is_probed: false,
             other_spare: None,
             needs_restart: false,
+            copies: Copies::default(),
         }
     }
 
@@ -50,8 +54,21 @@ impl Launcher {
         }
     }
 
+    /// A template runs beside the server as a spare does, and so needs the same isolation.
+    pub fn prepare_copies(&mut self, slowest_start: Duration) {
+        if let Target::Command(launch) = &self.target
+            && self.keeps_spare
+            && launch.endpoint.is_none()
+        {
+            self.copies.prepare(launch, slowest_start);
+        }
+    }
+
     /// A server that has been sent nothing. Must be called inside a runtime.
     pub fn start(&mut self) -> Result<Link, LaunchError> {
+        if let Some(copy) = self.copies.take() {
+            return Ok(Link::Stream(copy.into()));
+        }
         // Two starts at once would slow the one that is waited for.
         let Some(link) = self.spare.take() else {
             return self.cold_start();

@@ -2,6 +2,7 @@
 
 mod annex;
 pub mod canaries;
+mod copies;
 pub mod coverage;
 pub mod environment;
 mod folders;
@@ -16,6 +17,8 @@ mod process_tree;
 pub mod sandbox;
 pub mod shell;
 mod stream_link;
+#[cfg(target_os = "linux")]
+mod template;
 
 use std::ffi::OsString;
 use std::io;

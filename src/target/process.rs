@@ -12,11 +12,12 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
+use super::Launch;
 use super::annex::{self, Annex, Place};
 use super::coverage::Offer;
 use super::http::PORT_PLACEHOLDER;
+use super::process_tree::{self, Mark};
 use super::sandbox::Door;
-use super::{Launch, process_tree};
 use crate::case::transcript::{Ending, Exit};
 
 /// Long enough for the validation errors that follow a Python traceback.
@@ -38,41 +39,87 @@ pub struct Process {
     pub door: Option<Arc<Door>>,
     /// Absent if its sandbox could not be built.
     pub annex: Option<Arc<Annex>>,
-    child: Child,
+    life: Life,
+    /// Of our child, which everything else descends from.
     id: u32,
-    is_sandboxed: bool,
     memory_cap: u64,
     memory_checks: Interval,
     stderr: Arc<Mutex<Tail>>,
     stderr_drain: JoinHandle<()>,
 }
 
+/// How we learn of a server's end, and bring it about.
+enum Life {
+    Sandboxed(Child),
+    /// With the variable that all its descendants inherit.
+    Bare(Child, Mark),
+    /// Forked from a template, which sends its exit code.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    Copy {
+        verdict: Box<dyn AsyncRead + Send + Sync + Unpin>,
+        /// The processes that were there before it.
+        elders: Vec<u32>,
+        /// Kept, so that `id` cannot pass to another process.
+        _template: Arc<Process>,
+    },
+}
+
+impl Life {
+    /// Cancelling it loses nothing.
+    async fn exit(&mut self) -> Option<Exit> {
+        match self {
+            Self::Sandboxed(child) | Self::Bare(child, _) => child.wait().await.ok().map(exit_of),
+            Self::Copy { verdict, .. } => {
+                let mut code = [0; size_of::<i32>()];
+                verdict.read_exact(&mut code).await.ok()?;
+                Some(match i32::from_ne_bytes(code) {
+                    status @ 0.. => Exit::Status(status),
+                    signal => Exit::Signal(signal.saturating_neg()),
+                })
+            }
+        }
+    }
+}
+
+/// With three pipes. `port` takes the place of `{port}` in the arguments and the variables.
+pub fn command_of(launch: &Launch, port: Option<u16>) -> std::process::Command {
+    let filled = |word: OsString| match (word.to_str(), port) {
+        (Some(text), Some(port)) => text.replace(PORT_PLACEHOLDER, &port.to_string()).into(),
+        _ => word,
+    };
+    let variables = launch.environment.variables();
+    let mut command = std::process::Command::new(&launch.program);
+    command
+        .args(launch.arguments.iter().cloned().map(filled))
+        .env_clear()
+        .envs(variables.map(|(name, value)| (name, filled(value))));
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    command
+}
+
 impl Process {
-    /// `port` takes the place of `{port}` in the arguments and the variables.
     pub fn spawn(
         launch: &Launch,
         port: Option<u16>,
         is_probed: bool,
     ) -> io::Result<(Self, ChildStdout, ChildStdin)> {
-        let filled = |word: OsString| match (word.to_str(), port) {
-            (Some(text), Some(port)) => text.replace(PORT_PLACEHOLDER, &port.to_string()).into(),
-            _ => word,
-        };
-        let variables = launch.environment.variables();
-        let mut command = std::process::Command::new(&launch.program);
-        command
-            .args(launch.arguments.iter().cloned().map(filled))
-            .env_clear()
-            .envs(variables.map(|(name, value)| (name, filled(value))));
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let door = match &launch.sandbox {
-            Some(sandbox) => Some(Arc::new(sandbox.confine(&mut command)?)),
+        let (process, output, input) = Self::run(command_of(launch, port), launch, is_probed)?;
+        Ok((process, output, input.ok_or_else(no_pipes)?))
+    }
+
+    pub(super) fn run(
+        mut command: std::process::Command,
+        launch: &Launch,
+        is_probed: bool,
+    ) -> io::Result<(Self, ChildStdout, Option<ChildStdin>)> {
+        let (door, mark) = match &launch.sandbox {
+            Some(sandbox) => (Some(Arc::new(sandbox.confine(&mut command)?)), None),
             None => {
                 process_tree::set_apart(&mut command);
-                None
+                (None, Some(Mark::put_on(&mut command)))
             }
         };
         let folder = door.is_none().then(annex::folder_on_host).transpose()?;
@@ -81,13 +128,13 @@ impl Process {
             false => Offer::default(),
         };
         let mut child = Command::from(command).kill_on_drop(true).spawn()?;
-        let (Some(id), Some(stdin), Some(stdout), Some(errors)) = (
+        let (Some(id), stdin, Some(stdout), Some(errors)) = (
             child.id(),
             child.stdin.take(),
             child.stdout.take(),
             child.stderr.take(),
         ) else {
-            return Err(io::Error::other("the new process has no pipes"));
+            return Err(no_pipes());
         };
         let inside = launch.sandbox.as_ref().zip(door.clone());
         let place =
@@ -99,21 +146,49 @@ impl Process {
             id,
             is_probed,
         });
+        let life = match mark {
+            Some(mark) => Life::Bare(child, mark),
+            None => Life::Sandboxed(child),
+        };
+        let mut process = Self::watching(life, id, launch.memory_cap, errors);
+        (process.door, process.annex) = (door, annex.map(Arc::new));
+        Ok((process, stdout, stdin))
+    }
+
+    /// For the copy that `template` is about to fork.
+    #[cfg(target_os = "linux")]
+    pub(super) fn copy_of(
+        template: &Arc<Self>,
+        verdict: impl AsyncRead + Send + Sync + Unpin + 'static,
+        errors: impl AsyncRead + Send + Unpin + 'static,
+    ) -> Self {
+        let life = Life::Copy {
+            verdict: Box::new(verdict),
+            elders: process_tree::members(template.id),
+            _template: template.clone(),
+        };
+        Self::watching(life, template.id, template.memory_cap, errors)
+    }
+
+    fn watching(
+        life: Life,
+        id: u32,
+        memory_cap: u64,
+        errors: impl AsyncRead + Send + Unpin + 'static,
+    ) -> Self {
         let stderr = Arc::default();
         let mut memory_checks = interval(MEMORY_CHECK_PERIOD);
         memory_checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let process = Self {
-            door,
-            annex: annex.map(Arc::new),
-            child,
+        Self {
+            door: None,
+            annex: None,
+            life,
             id,
-            is_sandboxed: launch.sandbox.is_some(),
-            memory_cap: launch.memory_cap,
+            memory_cap,
             memory_checks,
             stderr_drain: tokio::spawn(drain(errors, Arc::clone(&stderr))),
             stderr,
-        };
-        Ok((process, stdout, stdin))
+        }
     }
 
     /// Keeps `output` with stderr, for a server whose stdout is only a log.
@@ -123,10 +198,10 @@ impl Process {
 
     /// Waits until the server exits or outgrows its cap. Cancelling it loses nothing.
     pub async fn ended(&mut self) -> Ending {
-        let status = loop {
+        let exit = loop {
             tokio::select! {
                 biased;
-                status = self.child.wait() => break status,
+                exit = self.life.exit() => break exit,
                 _ = self.memory_checks.tick() => {
                     let resident = self.resident_bytes();
                     if resident > self.memory_cap {
@@ -139,7 +214,7 @@ impl Process {
         if !self.stderr_drain.is_finished() {
             let _ = timeout(STDERR_GRACE, &mut self.stderr_drain).await;
         }
-        status.map_or(Ending::WentMute, |status| Ending::Exited(exit_of(status)))
+        exit.map_or(Ending::WentMute, Ending::Exited)
     }
 
     pub fn stderr_mark(&self) -> u64 {
@@ -158,22 +233,38 @@ impl Process {
     }
 
     pub fn resident_bytes(&self) -> u64 {
-        // The sandbox's keeper and init are copies of us, not the server.
-        let ours = if self.is_sandboxed { 2 } else { 0 };
-        process_tree::members(self.id)
-            .into_iter()
-            .skip(ours)
-            .map(process_tree::resident_bytes)
-            .sum()
+        let members = self.members().into_iter();
+        members.map(process_tree::resident_bytes).sum()
+    }
+
+    /// The server's own processes.
+    fn members(&self) -> Vec<u32> {
+        let mut members = process_tree::members(self.id);
+        match &self.life {
+            Life::Bare(..) => {}
+            // The sandbox's keeper and init are copies of us.
+            Life::Sandboxed(_) => drop(members.drain(..members.len().min(2))),
+            Life::Copy { elders, .. } => members.retain(|member| !elders.contains(member)),
+        }
+        members
     }
 
     fn signal_stop(&mut self) {
-        let is_running = self.child.id().is_some();
-        if self.is_sandboxed && is_running {
-            process_tree::terminate(self.id);
-        } else if !self.is_sandboxed {
-            process_tree::kill_all(self.id, is_running);
-            let _ = self.child.start_kill();
+        match &mut self.life {
+            Life::Sandboxed(child) => child.id().into_iter().for_each(process_tree::terminate),
+            Life::Bare(child, mark) => {
+                process_tree::kill_all(self.id, child.id().is_some());
+                let _ = child.start_kill();
+                process_tree::kill(mark.bearers());
+            }
+            Life::Copy { .. } => process_tree::kill(self.members()),
+        }
+    }
+
+    fn is_gone(&mut self) -> bool {
+        match &mut self.life {
+            Life::Sandboxed(child) | Life::Bare(child, _) => !matches!(child.try_wait(), Ok(None)),
+            Life::Copy { .. } => self.members().is_empty(),
         }
     }
 }
@@ -184,10 +275,14 @@ impl Drop for Process {
         self.signal_stop();
         // Wait, so that the next server never meets this one's locks and nothing outlives us.
         let start = Instant::now();
-        while matches!(self.child.try_wait(), Ok(None)) && start.elapsed() < STOP_GRACE {
+        while !self.is_gone() && start.elapsed() < STOP_GRACE {
             std::thread::sleep(Duration::from_micros(200));
         }
     }
+}
+
+fn no_pipes() -> io::Error {
+    io::Error::other("the new process has no pipes")
 }
 
 fn lock(tail: &Mutex<Tail>) -> MutexGuard<'_, Tail> {

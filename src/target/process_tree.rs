@@ -5,6 +5,27 @@ use std::process::Command;
 
 const MAX_MEMBERS: usize = 4096;
 
+/// A variable with a value of its own for one server. It gives away a daemon that has left the tree.
+pub struct Mark(String);
+
+impl Mark {
+    pub fn put_on(command: &mut Command) -> Self {
+        let (name, value) = ("SHAKEDOWN_PROCESS", format!("{:032x}", fastrand::u128(..)));
+        command.env(name, &value);
+        Self(format!("{name}={value}"))
+    }
+
+    pub fn bearers(&self) -> Vec<u32> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let bears = |id: &u32| {
+            let variables = fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
+            memchr::memmem::find(&variables, self.0.as_bytes()).is_some()
+        };
+        ids.filter(bears).collect()
+    }
+}
+
 /// `root` and its descendants, parents first.
 pub fn members(root: u32) -> Vec<u32> {
     let mut found = vec![root];
@@ -100,7 +121,11 @@ mod unix {
         if let Some(group) = pid(root) {
             let _ = kill_process_group(group, Signal::KILL);
         }
-        for member in descendants.into_iter().filter_map(pid) {
+        kill(descendants);
+    }
+
+    pub fn kill(members: Vec<u32>) {
+        for member in members.into_iter().filter_map(pid) {
             let _ = kill_process(member, Signal::KILL);
         }
     }
@@ -117,4 +142,6 @@ mod elsewhere {
     pub fn terminate(_: u32) {}
 
     pub fn kill_all(_: u32, _: bool) {}
+
+    pub fn kill(_: Vec<u32>) {}
 }

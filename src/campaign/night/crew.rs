@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 
 use super::ledger::{Ledger, Snapshot};
 use crate::campaign::board::{Board, Part, Seat};
+use crate::campaign::era::Era;
 use crate::campaign::outcome::{Finding, Outcome};
 use crate::campaign::{self, Error, Event, Plan, Redactor, Settings};
 use crate::case::Case;
 use crate::corpus::Reproducer;
 use crate::corpus::inputs::Inputs;
-use crate::protocol::catalog::Catalog;
 use crate::session::Interrupt;
 
 const TICK: Duration = Duration::from_millis(200);
@@ -50,11 +50,12 @@ pub trait Watcher {
 }
 
 enum Message {
-    Surveyed(Vec<Catalog>),
+    Surveyed(Vec<Era>),
     /// The corpus is replayed, and the search has begun.
     Searching,
     Stage(String),
-    Progress(Box<Snapshot>),
+    /// With a share of its job's `unread`.
+    Progress(Box<Snapshot>, Arc<()>),
     Found {
         finding: Arc<Finding>,
         is_cut_short: bool,
@@ -66,7 +67,7 @@ enum Message {
 /// What a job starts from.
 enum Start {
     Survey(Vec<(PathBuf, Reproducer)>),
-    Catalogs(Vec<Catalog>),
+    Eras(Vec<Era>),
 }
 
 type Job<'scope> = ScopedJoinHandle<'scope, Result<Outcome, Error>>;
@@ -112,7 +113,7 @@ impl Crew<'_> {
                 board: &board,
                 sender,
                 jobs: vec![Some(first)],
-                catalogs: Vec::new(),
+                eras: Vec::new(),
                 error: None,
             };
             self.oversee(&mut shift, messages, ledger, watcher);
@@ -145,16 +146,17 @@ impl Crew<'_> {
                 continue;
             };
             match message {
-                Message::Surveyed(catalogs) => {
-                    shift.catalogs.clone_from(&catalogs);
-                    ledger.note_catalogs(catalogs);
+                Message::Surveyed(eras) => {
+                    ledger
+                        .note_catalogs(eras.iter().map(|era| era.oracle.catalog.clone()).collect());
+                    shift.eras = eras;
                 }
                 Message::Searching => {
                     ledger.settle_drafts();
                     self.start_the_others(shift);
                 }
                 Message::Stage(stage) => ledger.stages[job] = stage,
-                Message::Progress(snapshot) => ledger.note_snapshot(job, *snapshot),
+                Message::Progress(snapshot, _unread) => ledger.note_snapshot(job, *snapshot),
                 Message::Found {
                     finding,
                     is_cut_short,
@@ -183,9 +185,9 @@ impl Crew<'_> {
     }
 
     fn start_the_others(&self, shift: &mut Shift) {
-        let catalogs = std::mem::take(&mut shift.catalogs);
+        let eras = std::mem::take(&mut shift.eras);
         for job in 1..self.jobs {
-            let start = Start::Catalogs(catalogs.clone());
+            let start = Start::Eras(eras.clone());
             match self.spawn(shift.scope, job, shift.board, &shift.sender, start) {
                 Ok(started) => shift.jobs.push(Some(started)),
                 Err(error) => return shift.fail(error),
@@ -229,7 +231,7 @@ struct Shift<'scope, 'env> {
     board: &'scope Arc<Board>,
     sender: SyncSender<(usize, Message)>,
     jobs: Vec<Option<Job<'scope>>>,
-    catalogs: Vec<Catalog>,
+    eras: Vec<Era>,
     error: Option<Error>,
 }
 
@@ -263,10 +265,16 @@ fn work(
 ) -> Result<Outcome, Error> {
     let Seat { job, board, .. } = &settings.seat;
     let mut has_played = *job > 0;
+    // With thousands of tools a snapshot takes megabytes, so they must not queue up.
+    let unread = Arc::new(());
     let mut listener = |event: Event| match event {
-        Event::Surveyed(catalogs) => mouth.say(Message::Surveyed(catalogs.to_vec())),
+        Event::Surveyed(eras) => mouth.say(Message::Surveyed(eras.to_vec())),
         Event::Stage(stage) => mouth.say(Message::Stage(stage.into())),
-        Event::Progress(outcome) => mouth.offer(Message::Progress(Snapshot::of(outcome).into())),
+        Event::Progress(_) if Arc::strong_count(&unread) > 1 => {}
+        Event::Progress(outcome) => mouth.offer(Message::Progress(
+            Snapshot::of(outcome).into(),
+            unread.clone(),
+        )),
         Event::Found(finding) => {
             let (finding, is_cut_short) = (Arc::new(finding.clone()), interrupt.is_raised());
             // First the ledger, so that it hears of a finding before anything that builds on it.
@@ -295,8 +303,6 @@ fn work(
             interrupt.clone(),
             &mut listener,
         ),
-        Start::Catalogs(catalogs) => {
-            campaign::join(catalogs, settings, interrupt.clone(), &mut listener)
-        }
+        Start::Eras(eras) => campaign::join(eras, settings, interrupt.clone(), &mut listener),
     }
 }

@@ -167,14 +167,14 @@ impl Search<'_> {
         {
             self.spare_pumped(case);
         }
-        self.history = vec![case.clone()];
+        self.history = [case.clone()].into_iter().collect();
         self.deal_with(
             trial.judgement.faults(),
             &trial.transcript,
             &Traits::new(),
             era,
         )?;
-        self.history.clear();
+        self.history = Default::default();
         Ok(cost)
     }
 
@@ -224,7 +224,9 @@ impl Search<'_> {
     }
 
     fn batch_behind(&self, news: &News) -> Vec<Case> {
-        let batch = &self.history[self.history.len().saturating_sub(news.cases)..];
+        let batch = self
+            .history
+            .since(self.history.len().saturating_sub(news.cases));
         batch
             .iter()
             .filter(|case| pool::is_worth_keeping(case))

@@ -64,7 +64,7 @@ impl Search<'_> {
                     None => self.adopt(finding, sign, case, index),
                 }
             }
-            self.history = vec![case.clone()];
+            self.history = [case.clone()].into_iter().collect();
             let others = trial
                 .judgement
                 .faults()

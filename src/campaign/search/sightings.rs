@@ -46,16 +46,15 @@ impl Search<'_> {
                 .fold(self.outcome.stats.latency_at(0.99), Duration::max);
             let folder = &self.settings.corpus;
             self.lab.driver.offer_probes(false);
-            let moved = self.in_plainer_era(sign, era);
-            let (era, history) = match &moved {
-                Some((era, case)) => (*era, std::slice::from_ref(case)),
-                None => (era, &self.history[..]),
+            let (era, history) = match self.in_plainer_era(sign, era) {
+                Some((era, case)) => (era, vec![case]),
+                None => (era, self.history.all()),
             };
             let mut investigated = findings::investigate(
                 &mut self.lab,
                 &self.eras[era],
                 sign,
-                history,
+                &history,
                 usual_latency,
                 folder,
             )?;
@@ -155,7 +154,7 @@ impl Search<'_> {
         if self.guide.coverage.is_none() || self.lab.interrupt.is_raised() {
             return Ok(false);
         }
-        let (history, timing) = (joined(&self.history), self.lab.timing);
+        let (history, timing) = (joined(&self.history.all()), self.lab.timing);
         let mut is_due = true;
         for _ in 0..2 {
             is_due = is_due

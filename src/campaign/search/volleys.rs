@@ -59,7 +59,7 @@ impl Search<'_> {
             (self.outcome.stats.cases.saturating_sub(self.surprised_at)) / CALM_PER_CALL;
         let session = Case::new(self.eras[era].oracle.catalog.revision, []);
         if allowance < FEWEST_CALLS
-            || self.is_history_full()
+            || self.history.is_full()
             || !self.lab.driver.would_continue(&session)
         {
             return Ok(None);
@@ -172,7 +172,7 @@ impl Search<'_> {
         }
         let count = shots.len();
         for shot in shots {
-            self.add_to_history(shot.case);
+            self.history.push(shot.case);
         }
         count
     }
@@ -192,7 +192,7 @@ impl Search<'_> {
             return self.read_coverage_of_burst(played, era);
         }
         self.surprised_at = self.outcome.stats.cases;
-        let history = self.history.clone();
+        let history = self.history.all();
         if let Some(Landed {
             mut shots,
             transcript,
@@ -223,10 +223,10 @@ impl Search<'_> {
         } in suspects
         {
             self.lab.driver.reset();
-            self.history = [&history[..after], &cases].concat();
+            self.history = history.iter().take(after).cloned().chain(cases).collect();
             self.deal_with(trial.judgement.faults(), &trial.transcript, &traits, era)?;
         }
-        self.history.clear();
+        self.history = Default::default();
         Ok(())
     }
 

@@ -24,8 +24,6 @@ const CASES_PER_AUDIT: usize = 256;
 const USAGE_PERIOD: Duration = Duration::from_millis(250);
 /// The growth, over all processes so far, that is first looked into. It doubles each time.
 const FIRST_ALARM: [f64; 3] = [(2 << 20) as f64, 24.0, 8.0];
-/// Memory that a large frame took says nothing about leaks.
-const HEAVY: usize = 32 << 10;
 const TIME_FOR_MEASURING: Duration = Duration::from_millis(1500);
 const TIME_FOR_SUSPECTS: Duration = Duration::from_secs(4);
 const MOST_FINDINGS_PER_RESOURCE: usize = 3;
@@ -102,8 +100,7 @@ impl Search<'_> {
             .is_some_and(|at| at.elapsed() > USAGE_PERIOD)
         {
             let usage = annex.usage();
-            let since = self.history.get(watch.measured..).unwrap_or_default();
-            let was_light = since.iter().all(|case| case.size().1 < HEAVY);
+            let was_light = self.history.was_light_since(watch.measured);
             for resource in Resource::ALL
                 .into_iter()
                 .filter(|one| was_light || *one != Resource::Memory)
@@ -129,7 +126,7 @@ impl Search<'_> {
             .len()
             .saturating_sub(usize::from(!self.lab.driver.is_running()));
         self.glance_at_layer(survived);
-        (self.history, self.history_weight) = (Vec::new(), 0);
+        self.history = Default::default();
         (self.watch.glanced, self.watch.measured, self.watch.annex) = (0, 0, None);
     }
 
@@ -137,7 +134,9 @@ impl Search<'_> {
         let watch = &mut self.watch;
         let since = self
             .history
-            .get(std::mem::replace(&mut watch.glanced, end)..end);
+            .since(std::mem::replace(&mut watch.glanced, end));
+        let count = since.len().checked_sub(self.history.len() - end);
+        let since = count.map(|count| &since[..count]);
         let Some((annex, since)) = watch.annex.as_ref().zip(since) else {
             return;
         };
@@ -235,6 +234,7 @@ impl Search<'_> {
         let is_untried = |case: &&Case| !self.watch.tried.contains(&(resource, topic(case)));
         let recent = self
             .history
+            .since(0)
             .iter()
             .rev()
             .filter(|case| is_repeatable(case))

@@ -17,6 +17,9 @@ const DEEPEST_SITE: usize = 12;
 const MOST_LISTED: usize = 2000;
 /// The total size of the values tried for one list.
 const MOST_EFFORT: usize = 1_000_000;
+/// Of values longer than the first, one list holds about so many bytes.
+const BULKY: usize = 64 << 10;
+const MOST_BULK: usize = 6 << 20;
 const MOST_RECURSIVE_MISSES: usize = 500;
 const MISS_TRIES: usize = 8;
 
@@ -233,12 +236,16 @@ impl Survey {
     ) -> Vec<T> {
         parts.sort_by_key(|(rank, ..)| *rank);
         let (mut list, mut seen, mut effort) = (Vec::new(), HashSet::new(), 0);
+        let mut bulk = 0;
         for (_, site, part) in &parts {
             for value in self.placed(*site, part) {
                 effort += cost_of_value(&value);
-                if !seen.insert(value.to_string()) {
+                let text = value.to_string();
+                let weight = if text.len() > BULKY { text.len() } else { 0 };
+                if (weight > 0 && bulk > MOST_BULK) || !seen.insert(text) {
                     break;
                 }
+                bulk += weight;
                 if let Some(confirmed) = confirm(value) {
                     list.push(confirmed);
                     break;

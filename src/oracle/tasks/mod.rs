@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::guessable::are_neighbours;
 use super::review::{Breach, Review};
 use crate::case::transcript::{Exchange, Received};
-use crate::protocol::messages::TASK;
+use crate::protocol::parts::TASK;
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::{self, Rule};
 use crate::protocol::tasks::{is_final, task_in};

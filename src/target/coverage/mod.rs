@@ -19,11 +19,6 @@ use serde_json::{Map, Value};
 
 use super::annex::{self, Annex};
 
-/// The probes' files, by name.
-pub const SCRIPTS: [(&str, &str); 2] = [
-    ("sitecustomize.py", include_str!("sitecustomize.py")),
-    ("preload.cjs", include_str!("preload.cjs")),
-];
 /// The server can write to the log too, so only so much is read: at once, and of one process.
 const LONGEST_READ: u64 = 4 << 20;
 const LONGEST_LOG: u64 = 64 << 20;
@@ -89,15 +84,20 @@ impl Offer {
             offer._map = Some(map);
         }
         for (name, added, separator) in &offer.additions {
-            let mut value = OsString::from(added);
-            let old = command.get_envs().find(|(known, _)| known == name);
-            if let Some((_, Some(old))) = old.filter(|_| !separator.is_empty()) {
-                value.extend([separator.as_ref(), old]);
-            }
-            command.env(name, value);
+            put_in_front(command, name, added, separator);
         }
         offer
     }
+}
+
+/// Adds to a variable of `command`. With no separator, replaces it.
+pub(super) fn put_in_front(command: &mut Command, name: &str, added: &str, separator: &str) {
+    let mut value = OsString::from(added);
+    let old = command.get_envs().find(|(known, _)| *known == name);
+    if let Some((_, Some(old))) = old.filter(|_| !separator.is_empty()) {
+        value.extend([separator.as_ref(), old]);
+    }
+    command.env(name, value);
 }
 
 /// Reads what the probes of one process tell. Each place is told once.

@@ -73,17 +73,17 @@ pub(super) fn serve(door: BorrowedFd) -> bool {
 
 /// Sends a descriptor, or word that there is none, and closes it.
 pub(super) fn hand_out(door: BorrowedFd, descriptor: Option<OwnedFd>) -> bool {
-    let handed = descriptor.as_ref().map(|one| [one.as_fd()]);
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let handed = descriptor.as_ref().map(AsFd::as_fd);
+    send_descriptors(door, handed.as_slice())
+}
+
+/// Sends up to four, with no allocation and no wait.
+pub fn send_descriptors(socket: BorrowedFd, handed: &[BorrowedFd]) -> bool {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    if let Some(handed) = &handed {
+    if !handed.is_empty() {
         control.push(SendAncillaryMessage::ScmRights(handed));
     }
-    net::sendmsg(
-        door,
-        &[IoSlice::new(&[0])],
-        &mut control,
-        SendFlags::NOSIGNAL,
-    )
-    .is_ok()
+    let flags = SendFlags::NOSIGNAL | SendFlags::DONTWAIT;
+    net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, flags).is_ok()
 }

@@ -14,7 +14,10 @@ use std::path::PathBuf;
 use std::process::Command;
 
 #[cfg(target_os = "linux")]
-pub use {door::Door, interior::Interior};
+pub use {
+    door::{Door, send_descriptors},
+    interior::Interior,
+};
 
 /// The holes that the user asked for.
 #[derive(Clone, Debug, Default)]

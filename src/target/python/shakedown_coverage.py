@@ -1,4 +1,4 @@
-"""Shakedown's coverage probe for Python. It is found through PYTHONPATH when the interpreter starts.
+"""Shakedown's coverage probe for Python.
 
 Each place in the server's own code is written to a log the first time that it is reached, with the
 constants just ahead of it. A place is a line, a branch inside a line, or one more lap of a loop.
@@ -14,8 +14,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from importlib.machinery import PathFinder
-from importlib.util import module_from_spec
 from types import CodeType, FrameType
 from typing import Any
 
@@ -319,16 +317,9 @@ def trace() -> None:
     arm()
 
 
-def run_displaced_module() -> None:
-    """The installation may have a `sitecustomize` of its own."""
-    sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
-    spec = PathFinder.find_spec(__name__)
-    if spec and spec.loader:
-        spec.loader.exec_module(module_from_spec(spec))
-
-
-run_displaced_module()
-if not os.path.exists(SEAL):
+def install() -> None:
+    if os.path.exists(SEAL):
+        return
     write("probe", "python")
     if hasattr(sys, "monitoring"):
         monitor(sys.monitoring)

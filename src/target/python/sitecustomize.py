@@ -1,0 +1,25 @@
+"""Shakedown's way into a Python server. It is found through PYTHONPATH when the interpreter starts."""
+
+import os
+import sys
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+
+FOLDER = os.path.dirname(os.path.abspath(__file__))
+
+
+def run_displaced_module() -> None:
+    """The installation may have a `sitecustomize` of its own."""
+    sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
+    spec = PathFinder.find_spec(__name__)
+    if spec and spec.loader:
+        spec.loader.exec_module(module_from_spec(spec))
+
+
+if "SHAKEDOWN_TEMPLATE" in os.environ:
+    from shakedown_template import install
+else:
+    from shakedown_coverage import install
+
+run_displaced_module()
+install()

@@ -1,0 +1,89 @@
+//! A Python server that has done its imports, and forks copies of itself in place of fresh starts.
+//!
+//! The copies take turns in one sandbox, so there are no more once one has left something behind.
+
+use std::io::{self, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::net::unix::pipe;
+
+use super::annex::PROBES_INSIDE;
+use super::coverage::put_in_front;
+use super::layer::Snapshot;
+use super::process::{self, Process};
+use super::sandbox::send_descriptors;
+use super::{Launch, StreamLink};
+
+pub struct Template {
+    process: Arc<Process>,
+    orders: UnixStream,
+    give_up_at: Instant,
+    /// Its processes and files from when it said that it was ready.
+    pristine: Option<(Vec<u32>, Snapshot)>,
+}
+
+impl Template {
+    /// Any server can be started so. One that is not ready within `patience` is not of the right kind.
+    pub fn start(launch: &Launch, patience: Duration) -> io::Result<Self> {
+        let (orders, theirs) = UnixStream::pair()?;
+        let mut command = process::command_of(launch, None);
+        command.stdin(OwnedFd::from(theirs));
+        command.env("SHAKEDOWN_TEMPLATE", "1");
+        put_in_front(&mut command, "PYTHONPATH", PROBES_INSIDE, ":");
+        let (process, output, _) = Process::run(command, launch, false)?;
+        process.log_also(output);
+        Ok(Self {
+            process: process.into(),
+            orders,
+            give_up_at: Instant::now() + patience,
+            pristine: None,
+        })
+    }
+
+    /// Waits for it, if need be.
+    pub fn is_ready(&mut self) -> bool {
+        if self.pristine.is_none() {
+            let left = self.give_up_at.saturating_duration_since(Instant::now());
+            let left = left.max(Duration::from_millis(1));
+            let waits = self.orders.set_read_timeout(Some(left));
+            if waits
+                .and_then(|()| self.orders.read_exact(&mut [0]))
+                .is_ok()
+            {
+                self.pristine = self.state();
+            }
+        }
+        self.pristine.is_some()
+    }
+
+    fn state(&self) -> Option<(Vec<u32>, Snapshot)> {
+        let annex = self.process.annex.as_ref()?;
+        let is_bytecode = |path: &Path| path.ends_with("__pycache__");
+        Some((annex.members(), Snapshot::take(annex, &is_bytecode)))
+    }
+
+    /// A server that has been sent nothing, unless an earlier copy has changed the sandbox.
+    pub fn copy(&self) -> Option<StreamLink> {
+        (self.state()? == *self.pristine.as_ref()?).then_some(())?;
+        let (their_input, input) = io::pipe().ok()?;
+        let (output, their_output) = io::pipe().ok()?;
+        let (errors, their_errors) = io::pipe().ok()?;
+        let (verdict, their_verdict) = io::pipe().ok()?;
+        let listen = |end: io::PipeReader| pipe::Receiver::from_owned_fd(end.into()).ok();
+        let input = pipe::Sender::from_owned_fd(input.into()).ok()?;
+        let process = Process::copy_of(&self.process, listen(verdict)?, listen(errors)?);
+        let handed = [
+            their_input.as_fd(),
+            their_output.as_fd(),
+            their_errors.as_fd(),
+            their_verdict.as_fd(),
+        ];
+        send_descriptors(self.orders.as_fd(), &handed).then_some(())?;
+        let streams = (Box::new(listen(output)?) as _, Box::new(input) as _);
+        Some(StreamLink::new(streams, Some(process)))
+    }
+}
