@@ -129,14 +129,16 @@ def main() -> None:
         server = [sys.executable, "-SB", str(HERE / "server.py"), str(tallies)]
         print("| | Tool calls a second |\n| --- | --- |")
         print(f"| The server alone, reading a file | {ceiling(server, tallies):,.0f} |")
-        rates = {}
-        for name, command in contestants(os.path.abspath(options.binary), server, tallies).items():
-            if not shutil.which(command[0]):
-                print(f"| {name} | not on PATH |")
-                continue
-            rounds = [run(command, server, tallies, options.seconds) for _ in range(options.rounds)]
-            rates[name] = statistics.median(rounds)
-            print(f"| {name} | {rates[name]:,.0f} |", flush=True)
+        entered = contestants(os.path.abspath(options.binary), server, tallies)
+        rounds: dict[str, list[float]] = {name: [] for name in entered}
+        # In turn, since the speed of a machine drifts.
+        for _ in range(options.rounds):
+            for name, command in entered.items():
+                if shutil.which(command[0]):
+                    rounds[name].append(run(command, server, tallies, options.seconds))
+    rates = {name: statistics.median(each) for name, each in rounds.items() if each}
+    for name in entered:
+        print(f"| {name} | {f'{rates[name]:,.0f}' if name in rates else 'not on PATH'} |")
     ours = rates.pop("shakedown")
     if rates:
         fastest = max(rates, key=lambda name: rates[name])

@@ -1,100 +1,106 @@
 //! The cases that the running process has seen, for when the last alone does not explain a failure.
 
-use crate::case::{Case, Step};
+use std::ops::Range;
+
+use crate::case::{Action, Case, Delivery, Step};
 use crate::protocol::json::depth;
+use crate::protocol::revision::Revision;
 
 /// A process is replaced before its history gets too long to replay.
 const LONGEST: usize = 20_000;
 const HEAVIEST: usize = 8 << 20;
-/// At least so many of the last cases are at hand. Older ones wait as text, in a tenth of the memory.
-const AT_HAND: usize = 2048;
-const PACKED_AT_ONCE: usize = 128;
-/// Well within what the parser reads back.
-const DEEPEST_PACKED: usize = 64;
 /// The server takes memory for such a case, and that says nothing about leaks.
 const HEAVY: usize = 32 << 10;
+/// Well within what the parser reads back.
+const DEEPEST_PACKED: usize = 64;
+const CALL: &str = "tools/call";
 
 #[derive(Default)]
 pub struct History {
-    old: Vec<Old>,
-    recent: Vec<Case>,
+    entries: Vec<Entry>,
+    /// The params of plain tool calls, which are most cases. As text they take a tenth of the memory.
+    packed: Vec<u8>,
     weight: usize,
     /// How many cases there were after the last heavy one.
     heavy_until: usize,
 }
 
-enum Old {
-    /// The steps of a case that has the revision of the recent ones, and a session.
-    Packed(Box<str>),
-    Whole(Box<Case>),
-}
-
-impl Old {
-    fn of(case: Case) -> Self {
-        let is_shallow = |step: &Step| step.payload().is_none_or(|one| depth(one) < DEEPEST_PACKED);
-        let is_ordinary = case.open && case.flat_steps().all(is_shallow);
-        match is_ordinary.then(|| serde_json::to_string(&case.steps)) {
-            Some(Ok(text)) => Self::Packed(text.as_str().into()),
-            _ => Self::Whole(case.into()),
-        }
-    }
-}
-
-impl FromIterator<Case> for History {
-    fn from_iter<I: IntoIterator<Item = Case>>(cases: I) -> Self {
-        Self {
-            recent: cases.into_iter().collect(),
-            ..Self::default()
-        }
-    }
+enum Entry {
+    Call(Revision, Range<usize>),
+    Whole(Case),
 }
 
 impl History {
-    pub fn push(&mut self, case: Case) {
+    pub fn of<'a>(cases: impl IntoIterator<Item = &'a Case>) -> Self {
+        let mut history = Self::default();
+        cases.into_iter().for_each(|case| history.push(case));
+        history
+    }
+
+    pub fn push(&mut self, case: &Case) {
         let weight = case.size().1;
-        self.weight += weight.min(64 << 10);
-        self.recent.push(case);
-        if weight >= HEAVY {
+        let entry = self
+            .pack(case)
+            .unwrap_or_else(|| Entry::Whole(case.clone()));
+        self.entries.push(entry);
+        if weight < HEAVY {
+            self.weight += weight;
+        } else {
+            // A recipe sends much and holds little.
+            self.weight += case.footprint().max(HEAVY);
             self.heavy_until = self.len();
-        }
-        if self.recent.len() >= AT_HAND + PACKED_AT_ONCE {
-            let oldest = self.recent.drain(..PACKED_AT_ONCE);
-            self.old.extend(oldest.map(Old::of));
         }
     }
 
+    fn pack(&mut self, case: &Case) -> Option<Entry> {
+        let [step] = &case.steps[..] else { return None };
+        let Action::Request {
+            method,
+            params: Some(params),
+            id: None,
+        } = &step.action
+        else {
+            return None;
+        };
+        let is_plain = step.name.is_none() && step.delivery == Delivery::default();
+        if !(case.open && is_plain && method == CALL && depth(params) < DEEPEST_PACKED) {
+            return None;
+        }
+        let start = self.packed.len();
+        serde_json::to_writer(&mut self.packed, params).ok()?;
+        Some(Entry::Call(case.revision, start..self.packed.len()))
+    }
+
     pub fn len(&self) -> usize {
-        self.old.len() + self.recent.len()
+        self.entries.len()
     }
 
     pub fn is_full(&self) -> bool {
         self.len() >= LONGEST || self.weight > HEAVIEST
     }
 
-    pub fn last(&self) -> Option<&Case> {
-        self.recent.last()
-    }
-
     pub fn was_light_since(&self, index: usize) -> bool {
         self.heavy_until <= index
     }
 
-    /// The cases from this index on, as far as they are at hand.
-    pub fn since(&self, index: usize) -> &[Case] {
-        let start = index.saturating_sub(self.old.len());
-        self.recent.get(start..).unwrap_or_default()
+    /// The cases from this index on.
+    pub fn since(&self, index: usize) -> impl DoubleEndedIterator<Item = Case> {
+        let entries = self.entries.get(index..).unwrap_or_default();
+        entries.iter().filter_map(|entry| match entry {
+            Entry::Whole(case) => Some(case.clone()),
+            Entry::Call(revision, place) => {
+                let params = serde_json::from_slice(&self.packed[place.clone()]).ok()?;
+                Some(Case::new(*revision, [Step::request(CALL, Some(params))]))
+            }
+        })
+    }
+
+    pub fn last(&self) -> Option<Case> {
+        self.since(0).next_back()
     }
 
     pub fn all(&self) -> Vec<Case> {
-        let unpack = |old: &Old| match old {
-            Old::Whole(case) => Some(Case::clone(case)),
-            Old::Packed(text) => {
-                let steps: Vec<Step> = serde_json::from_str(text).ok()?;
-                Some(Case::new(self.recent.first()?.revision, steps))
-            }
-        };
-        let old = self.old.iter().filter_map(unpack);
-        old.chain(self.recent.iter().cloned()).collect()
+        self.since(0).collect()
     }
 }
 
@@ -104,24 +110,36 @@ mod tests {
 
     use super::*;
     use crate::case::recipe;
-    use crate::protocol::revision::Revision;
 
     #[test]
-    fn a_long_history_comes_back_whole_and_in_order() {
+    fn cases_come_back_whole_and_in_order() {
         let deep = (0..200).fold(Value::Null, |inner, _| json!([inner]));
-        let step = |number: usize| match number % 4 {
-            0 => Step::call("add", json!({"a": number, "b": 0.1, "c": "\0é"})),
-            1 => Step::raw(recipe::repeat("a", number)),
-            2 => Step::request("ping", None).with_id(Value::Null),
-            _ if number == 3 => Step::call("add", deep.clone()),
-            _ => Step::request("ping", Some(Value::Null)),
+        let steps = [
+            Step::call("add", json!({"b": 0.1, "a": u64::MAX, "c": "\0é"})),
+            Step::raw(recipe::repeat("a", 9)),
+            Step::call("add", json!({})).with_id(Value::Null),
+            Step::call("add", deep),
+            Step::request(CALL, Some(Value::Null)),
+        ];
+        let cases = steps.map(|step| Case::new(Revision::Jul2026, [step]));
+        let history = History::of(&cases);
+        assert_eq!(history.all(), cases);
+        assert_eq!(history.since(3).collect::<Vec<_>>(), cases[3..]);
+    }
+
+    #[test]
+    fn what_a_case_holds_fills_it_and_not_what_it_sends() {
+        let call = |text| {
+            Case::new(
+                Revision::Jul2026,
+                [Step::call("say", json!({"text": text}))],
+            )
         };
-        let case = |number| Case::new(Revision::Jul2026, [step(number)]);
-        let cases: Vec<_> = (0..2 * AT_HAND).map(case).collect();
-        let mut history = History::default();
-        cases.iter().for_each(|case| history.push(case.clone()));
-        assert!(history.all() == cases);
-        assert!(history.since(cases.len() - 5) == &cases[cases.len() - 5..]);
-        assert!((AT_HAND..cases.len()).contains(&history.since(0).len()));
+        let (recipe, text) = (
+            call(recipe::repeat("a", 1 << 20)),
+            call("a".repeat(1 << 20).into()),
+        );
+        assert!(!History::of([&recipe; 9]).is_full());
+        assert!(History::of([&text; 9]).is_full());
     }
 }

@@ -9,10 +9,9 @@ use std::collections::{BinaryHeap, VecDeque};
 use super::board::Part;
 use super::lab::Trial;
 use super::steer::Traits;
-use crate::case::{Case, Step};
+use crate::case::Case;
 use crate::generate::Source;
 use crate::generate::choices::{Choose, Entropy};
-use crate::protocol::json;
 
 /// What a restart is taken to cost where it is not measured, in microseconds.
 pub const MODELLED_START: f64 = 3e5;
@@ -24,6 +23,9 @@ const BOUNDARY_MEMORY: usize = 16 << 20;
 /// For each source, and for all together.
 const KEPT_SUCCESSES: usize = 32;
 const ALL_KEPT_SUCCESSES: usize = 4096;
+/// Past so many successes of a source, only one in so many is kept.
+const MANY_SUCCESSES: usize = 1024;
+const KEPT_ONE_IN: usize = 8;
 const MUTATION_PERCENT: u8 = 25;
 /// An arm joins the volleys after so many plain turns in a row, and twice as many each time it drops out.
 const PLAIN_TURNS: u32 = 4;
@@ -38,7 +40,7 @@ struct Arm {
     /// Where the rest of them start, if there are more.
     resume_at: Option<usize>,
     successes: Vec<Case>,
-    next_success: usize,
+    success_count: usize,
     /// What a random case of it costs, in microseconds.
     pace: f64,
     plain_turns: u32,
@@ -84,16 +86,10 @@ impl Arm {
                 self.resume_at = Some(index);
                 break;
             }
-            room = room.saturating_sub(footprint(&case));
+            room = room.saturating_sub(case.footprint());
             self.boundaries.push_back(case);
         }
     }
-}
-
-/// About how many bytes a case takes in memory.
-fn footprint(case: &Case) -> usize {
-    let payloads = case.flat_steps().filter_map(Step::payload);
-    size_of::<Step>() * case.steps.len() + payloads.map(json::footprint).sum::<usize>()
 }
 
 /// Whether a case of a tool's arm is one small call.
@@ -141,7 +137,7 @@ impl Schedule {
             boundaries: VecDeque::new(),
             resume_at: Some(0),
             successes: Vec::new(),
-            next_success: 0,
+            success_count: 0,
             pace: 0.0,
             plain_turns: 0,
             needed_plain_turns: PLAIN_TURNS,
@@ -232,15 +228,16 @@ impl Schedule {
     pub fn keep(&mut self, arm: usize, succeeded: &Case) {
         let kept = (ALL_KEPT_SUCCESSES / self.arms.len()).clamp(1, KEPT_SUCCESSES);
         let arm = &mut self.arms[arm];
-        if succeeded.size().1 >= 4096 {
+        arm.success_count += 1;
+        let is_wanted =
+            arm.success_count < MANY_SUCCESSES || arm.success_count.is_multiple_of(KEPT_ONE_IN);
+        if !is_wanted || succeeded.size().1 >= 4096 {
             return;
         }
-        if arm.successes.len() < kept {
-            arm.successes.push(succeeded.clone());
-        } else {
-            arm.successes[arm.next_success % kept] = succeeded.clone();
+        if arm.successes.len() >= kept {
+            arm.successes.remove(0);
         }
-        arm.next_success += 1;
+        arm.successes.push(succeeded.clone());
     }
 
     /// Takes in how a random case went when it was played alone.

@@ -27,7 +27,7 @@ use crate::corpus::Reproducer;
 use crate::generate;
 use crate::generate::follow_ups::FollowUps;
 use crate::protocol::catalog::Listing;
-use crate::protocol::rules::Severity;
+use crate::protocol::rules::{Rule, Severity};
 use crate::session::Halt;
 use crate::target::{Process, Target};
 use crate::text::counted;
@@ -59,6 +59,7 @@ pub struct Search<'a> {
     /// How many cases had been played when one last reached new code, or a volley went wrong.
     surprised_at: u64,
     outcome: Outcome,
+    tested: Vec<&'static Rule>,
     listener: &'a mut dyn FnMut(Event),
     history: History,
     began: Instant,
@@ -81,7 +82,13 @@ impl<'a> Search<'a> {
         for era in &mut eras {
             era.oracle.frame_limit = settings.frame_sizes.limit;
             follow_ups.push(FollowUps::new(era.oracle.catalog.revision, settings.seed));
-            note_what_is_left_out(era, &mut outcome);
+            for tool in &era.callable {
+                outcome.tools.entry(tool.name.clone()).or_default();
+            }
+            // It is the same for every job, and can be thousands of tools.
+            if settings.seat.job == 0 {
+                note_what_is_left_out(era, &mut outcome);
+            }
         }
         let now = Instant::now();
         let known = Known::default();
@@ -98,6 +105,7 @@ impl<'a> Search<'a> {
             follow_ups,
             known,
             outcome,
+            tested: Vec::new(),
             listener,
             history: History::default(),
             began: now,
@@ -236,7 +244,7 @@ impl<'a> Search<'a> {
         if !self.lab.driver.would_continue(case) {
             self.end_history();
         }
-        self.history.push(case.clone());
+        self.history.push(case);
         let start = Instant::now();
         let trial = self.lab.play(&self.eras[era], case, self.lab.timing)?;
         let cost = self.cost(&trial, start.elapsed());
@@ -279,7 +287,13 @@ impl<'a> Search<'a> {
         self.outcome.tally(&trial.transcript);
         (self.listener)(Event::Played(&trial.transcript));
         let judgement = &trial.judgement;
-        (self.outcome.tested).extend(judgement.tested.iter().map(|rule| rule.id));
+        for rule in &judgement.tested {
+            // Rules compare by address, which is far quicker than by id.
+            if !self.tested.contains(rule) {
+                self.tested.push(rule);
+                self.outcome.tested.insert(rule.id);
+            }
+        }
         let notes = judgement
             .signs
             .iter()

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use http::HttpDetail;
 
-use crate::protocol::json::walk;
+use crate::protocol::json::{self, walk};
 use crate::protocol::revision::Revision;
 
 /// The variable of the server's environment that holds the canary secret.
@@ -318,6 +318,12 @@ impl Case {
             .map(Step::weight)
             .fold(0, usize::saturating_add);
         (self.flat_steps().count(), weight)
+    }
+
+    /// About how many bytes it takes in memory.
+    pub(crate) fn footprint(&self) -> usize {
+        let payloads = self.flat_steps().filter_map(Step::payload);
+        size_of::<Step>() * self.steps.len() + payloads.map(json::footprint).sum::<usize>()
     }
 
     /// The tools that the case may call, also from inside hand-made messages.

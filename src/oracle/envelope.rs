@@ -10,7 +10,7 @@ use super::subject;
 use crate::case::transcript::{Content, Exchange, Form, Phase, Received, Tie};
 use crate::protocol::catalog::items;
 use crate::protocol::code;
-use crate::protocol::json::is_integer;
+use crate::protocol::json::{find, is_integer, member};
 use crate::protocol::messages::{
     CLIENT_REQUESTS, INVENTED, Method, SERVER_NOTIFICATIONS, SERVER_REQUESTS, is_meant_as_message,
 };
@@ -141,13 +141,13 @@ fn check_message(review: &mut Review, received: &Received) {
             .note_if(answers_batch)
             .needing_proof()
     });
-    if let Some(error) = message.get("error").filter(|error| !error.is_null()) {
+    if let Some(error) = find(message, "error").filter(|error| !error.is_null()) {
         let holds = is_integer(&error["code"]) && error["message"].is_string();
         review.expect(&rules::RPC_ERROR_SHAPE, holds, || {
             shown("An error lacks an integer code or a string message")
         });
     }
-    match message["method"].as_str() {
+    match member(message, "method").as_str() {
         Some(method) => check_server_call(review, received, method),
         None => check_tie(review, received),
     }
@@ -156,11 +156,11 @@ fn check_message(review: &mut Review, received: &Received) {
 
 fn envelope_problem(message: &Value) -> Option<&'static str> {
     match (
-        message.get("method"),
-        message.get("result"),
-        message.get("error"),
+        find(message, "method"),
+        find(message, "result"),
+        find(message, "error"),
     ) {
-        _ if message["jsonrpc"] != "2.0" => Some("lacks \"jsonrpc\": \"2.0\""),
+        _ if member(message, "jsonrpc") != "2.0" => Some("lacks \"jsonrpc\": \"2.0\""),
         (Some(method), ..) => (!method.is_string()).then_some("has a method that is not a string"),
         (_, Some(_), Some(_)) => Some("has both result and error"),
         (_, None, None | Some(Value::Null)) => Some("has neither result nor error"),
@@ -273,7 +273,7 @@ fn check_known_method(review: &mut Review, method: &Method, exchange: &Exchange,
     let is_handle = method.name == "tools/call" && reply.is_interim();
     if let Some(result) = reply.result().filter(|result| {
         !is_handle
-            && result["resultType"]
+            && member(result, "resultType")
                 .as_str()
                 .is_none_or(|kind| kind == "complete")
     }) {

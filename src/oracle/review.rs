@@ -7,6 +7,7 @@ use super::Oracle;
 use crate::case::http::{Call, Role};
 use crate::case::transcript::{Content, Exchange, Phase, Received, Tie, Transcript};
 use crate::protocol::catalog::Catalog;
+use crate::protocol::json::member;
 use crate::protocol::meta;
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::{Kind, Rule, Severity};
@@ -323,7 +324,7 @@ impl<'a> Review<'a> {
 }
 
 fn is_rate_limit(reply: &Received) -> bool {
-    let message = reply.message["error"]["message"]
+    let message = member(&reply.message, "error")["message"]
         .as_str()
         .unwrap_or_default()
         .to_lowercase();

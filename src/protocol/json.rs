@@ -122,15 +122,20 @@ fn without_surrogates(token: &str) -> String {
     out + rest
 }
 
-/// As `value[name]`. In an envelope's few members, looking at each is quicker than hashing the name.
-pub fn member<'a>(value: &'a Value, name: &str) -> &'a Value {
-    match value {
-        Value::Object(members) if members.len() <= 8 => {
-            let found = members.iter().find(|(key, _)| *key == name);
-            found.map_or(&Value::Null, |(_, member)| member)
-        }
-        _ => &value[name],
+/// As `value.get(name)`. In an envelope's few members, looking at each is quicker than hashing the name.
+pub fn find<'a>(value: &'a Value, name: &str) -> Option<&'a Value> {
+    match value.as_object()? {
+        members if members.len() <= 8 => members
+            .iter()
+            .find(|(key, _)| *key == name)
+            .map(|(_, member)| member),
+        members => members.get(name),
     }
+}
+
+/// As `value[name]`, and as quick as [`find`].
+pub fn member<'a>(value: &'a Value, name: &str) -> &'a Value {
+    find(value, name).unwrap_or(&Value::Null)
 }
 
 /// How many containers deep `value` goes.

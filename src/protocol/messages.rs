@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::json::find;
 use super::parts::*;
 use super::revision::Revision::{self, Jun2025, Mar2025, Nov2024, Nov2025};
 use super::revision::Span;
@@ -56,7 +57,7 @@ pub const INVENTED: &str = "shakedown-invented";
 
 /// Tells a message, however broken, from other JSON such as a structured log line.
 pub fn is_meant_as_message(value: &Value) -> bool {
-    let has = |name: &str| value.get(name).is_some();
+    let has = |name: &str| find(value, name).is_some();
     has("jsonrpc") || (has("id") && (has("result") || has("error")))
 }
 

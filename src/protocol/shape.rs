@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use serde_json::Value;
 
-use super::json::is_integer;
+use super::json::{self, is_integer};
 use super::revision::{Revision, Span};
 use super::rules::{self, Rule};
 
@@ -179,10 +179,8 @@ impl Checker {
             }
             (Shape::Object(members), Value::Object(_)) => self.visit_members(members, value, rule),
             (Shape::Tagged(variants), Value::Object(_)) => {
-                match variants
-                    .iter()
-                    .find(|variant| value["type"] == variant.name)
-                {
+                let tag = json::member(value, "type");
+                match variants.iter().find(|variant| tag == variant.name) {
                     Some(variant) if variant.span.contains(self.revision) => {
                         self.visit(&variant.shape, value, rule);
                     }
@@ -205,7 +203,7 @@ impl Checker {
             .filter(|member| member.span.contains(revision))
         {
             self.optional_depth += usize::from(!member.required);
-            self.inside(member.name, |this| match value.get(member.name) {
+            self.inside(member.name, |this| match json::find(value, member.name) {
                 Some(inner) => this.visit(&member.shape, inner, rule),
                 None if member.required => {
                     this.misfit(member.shape.rule_or(rule), "is missing".into());

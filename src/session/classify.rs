@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::case::transcript::Form;
-use crate::protocol::json::{depth, is_integer, parse};
+use crate::protocol::json::{depth, find, is_integer, member, parse};
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::{self, Rule};
 
@@ -106,18 +106,18 @@ fn form_of(message: &Value) -> (Form, Option<&'static Rule>) {
     let Some(members) = message.as_object() else {
         return garbage(&rules::SILENT_INVALID_ENVELOPE);
     };
-    if !members.contains_key("method")
+    if find(message, "method").is_none()
         && (members.contains_key("result") || members.contains_key("error"))
     {
         return (Form::Response, Some(&rules::SILENT_UNSOLICITED_RESPONSE));
     }
-    if message["jsonrpc"] != "2.0"
-        || !message["method"].is_string()
-        || !message.get("params").is_none_or(are_params)
+    if member(message, "jsonrpc") != "2.0"
+        || !member(message, "method").is_string()
+        || !find(message, "params").is_none_or(are_params)
     {
         return garbage(&rules::SILENT_INVALID_ENVELOPE);
     }
-    let form = match message.get("id") {
+    let form = match find(message, "id") {
         None => Form::Notification,
         Some(Value::String(_)) => Form::Request,
         Some(id)
@@ -140,7 +140,7 @@ fn form_of(message: &Value) -> (Form, Option<&'static Rule>) {
 fn are_params(params: &Value) -> bool {
     let is_token = |token: &Value| token.is_string() || is_integer(token);
     let is_meta = |meta: &Value| meta.is_object() && meta.get("progressToken").is_none_or(is_token);
-    params.is_object() && params.get("_meta").is_none_or(is_meta)
+    params.is_object() && find(params, "_meta").is_none_or(is_meta)
 }
 
 #[cfg(test)]

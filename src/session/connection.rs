@@ -78,7 +78,7 @@ impl Connection {
     }
 
     /// Writes to stdio. Unless `is_last`, more of the same frame follows.
-    pub fn write(&mut self, bytes: &[u8], is_last: bool) {
+    pub fn write(&mut self, bytes: Vec<u8>, is_last: bool) {
         if let Link::Stream(link) = &mut self.link {
             link.send(bytes);
         }
@@ -170,7 +170,7 @@ impl Connection {
         }
         if !self.is_mid_line() && !self.is_mid_write && !self.held_answers.is_empty() {
             let answers = std::mem::take(&mut self.held_answers);
-            self.write(&answers, true);
+            self.write(answers, true);
         }
         match timeout_at(deadline, self.link.next()).await {
             Ok(Event::Line(line)) => {

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::classify::{Classified, ids_in};
 use crate::case::transcript::{Form, Phase, Tie};
 use crate::protocol::json::is_integer;
+use crate::protocol::json::{find, member};
 use crate::protocol::messages::is_meant_as_message;
 use crate::protocol::offer::Offer;
 use crate::protocol::revision::Revision;
@@ -120,7 +121,7 @@ impl Ledger {
     pub fn book(&mut self, sent: &mut Classified, exchange: usize) {
         let message = &sent.message;
         let lifecycle_excuse = self.advance(message, sent.form);
-        let is_reused = sent.form == Form::Request && self.has_sent(&message["id"]);
+        let is_reused = sent.form == Form::Request && self.has_sent(member(message, "id"));
         let reuse_excuse = is_reused.then_some(&rules::SILENT_BAD_REQUEST_ID);
         let only_large = sent
             .excuse
@@ -135,7 +136,7 @@ impl Ledger {
             .map_or(std::slice::from_ref(message), Vec::as_slice);
         for id in members
             .iter()
-            .filter_map(|member| member.get("id"))
+            .filter_map(|one| find(one, "id"))
             .filter(|id| !id.is_null())
         {
             if *id == self.next_id {
@@ -143,7 +144,7 @@ impl Ledger {
             } else {
                 self.chosen_ids.insert(Key::of(id));
             }
-            let is_initialize = message["method"] == "initialize";
+            let is_initialize = member(message, "method") == "initialize";
             let awaited = Awaited {
                 exchange,
                 case: self.case,
@@ -159,8 +160,8 @@ impl Ledger {
 
     /// Moves the session on, and says why the message is out of place, if it is.
     fn advance(&mut self, message: &Value, form: Form) -> Option<&'static rules::Rule> {
-        let method = message["method"].as_str()?;
-        let own_meta = &message["params"]["_meta"];
+        let method = member(message, "method").as_str()?;
+        let own_meta = member(member(message, "params"), "_meta");
         let is_stateless = self.revision.is_stateless();
         let is_opening = |one: &Awaited| one.is_initialize && one.is_owed;
         let reopens = method == "initialize"
@@ -194,11 +195,11 @@ impl Ledger {
 
     /// Relates a message from the server to what we sent. It came on the stream of the exchange `likeliest`.
     pub fn tie(&mut self, message: &Value, likeliest: Option<usize>) -> Tie {
-        let id = &message["id"];
+        let id = member(message, "id");
         if !is_meant_as_message(message) {
             return Tie::None;
         }
-        if message.get("method").is_some() {
+        if find(message, "method").is_some() {
             let is_tracked = !id.is_null() && self.server_ids.len() < MAX_SERVER_IDS;
             return if is_tracked && !self.server_ids.insert(Key::of(id)) {
                 Tie::ReusedId
@@ -208,7 +209,7 @@ impl Ledger {
         }
         if ["id", "result", "error"]
             .iter()
-            .all(|name| message.get(name).is_none())
+            .all(|name| find(message, name).is_none())
         {
             return Tie::None;
         }
@@ -225,7 +226,7 @@ impl Ledger {
         let likeliest = likeliest.map(|exchange| (self.case, exchange));
         if let Some(awaited) = take(&mut self.awaited, &key, likeliest).or_else(corrected) {
             if awaited.is_initialize {
-                self.agree(&message["result"]);
+                self.agree(member(message, "result"));
             }
             return if awaited.case == self.case {
                 Tie::Answers(awaited.exchange)

@@ -279,7 +279,7 @@ impl<'a> Player<'a> {
             match member.action {
                 Action::Pause { milliseconds } => {
                     // Our answers wait for the end of the group, so that the order of bytes is ours alone.
-                    self.connection.write(&std::mem::take(&mut bytes), false);
+                    self.connection.write(std::mem::take(&mut bytes), false);
                     self.pause_exactly(Duration::from_secs_f64(milliseconds / 1e3))
                         .await;
                     continue;
@@ -328,12 +328,13 @@ impl<'a> Player<'a> {
         let mut start = 0;
         for &offset in &step.delivery.split_at {
             if (start + 1..bytes.len()).contains(&offset) {
-                self.connection.write(&bytes[start..offset], false);
+                self.connection.write(bytes[start..offset].to_vec(), false);
                 self.pause(SPLIT_PAUSE).await;
                 start = offset;
             }
         }
-        self.connection.write(&bytes[start..], true);
+        bytes.drain(..start);
+        self.connection.write(bytes, true);
         self.excuse_shared_ids(first..self.exchanges().len());
         first..self.exchanges().len()
     }

@@ -62,11 +62,15 @@ impl StreamLink {
         self.process.as_ref()
     }
 
-    pub fn send(&mut self, bytes: &[u8]) {
+    pub fn send(&mut self, bytes: Vec<u8>) {
         if let Some(guest) = self.guest.as_mut().filter(|_| !bytes.is_empty()) {
             guest.note_progress();
         }
-        self.outbox.extend_from_slice(bytes);
+        if self.outbox.is_empty() && bytes.len() > self.outbox.capacity() {
+            self.outbox = bytes;
+        } else {
+            self.outbox.extend(bytes);
+        }
     }
 
     /// Writes as much of what is queued as the server has room for.

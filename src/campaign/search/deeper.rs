@@ -6,6 +6,7 @@ use super::Search;
 use crate::campaign::coverage::{Coverage, News};
 use crate::campaign::experiment::{Experiment, Rigour, orders};
 use crate::campaign::guide::Strategy;
+use crate::campaign::history::History;
 use crate::campaign::lab::Trial;
 use crate::campaign::schedule::MODELLED_START;
 use crate::campaign::steer::Traits;
@@ -167,14 +168,14 @@ impl Search<'_> {
         {
             self.spare_pumped(case);
         }
-        self.history = [case.clone()].into_iter().collect();
+        self.history = History::of([case]);
         self.deal_with(
             trial.judgement.faults(),
             &trial.transcript,
             &Traits::new(),
             era,
         )?;
-        self.history = Default::default();
+        self.history = History::default();
         Ok(cost)
     }
 
@@ -227,11 +228,7 @@ impl Search<'_> {
         let batch = self
             .history
             .since(self.history.len().saturating_sub(news.cases));
-        batch
-            .iter()
-            .filter(|case| pool::is_worth_keeping(case))
-            .cloned()
-            .collect()
+        batch.filter(pool::is_worth_keeping).collect()
     }
 
     /// Takes in what the last `played` cases have reached together.

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::Search;
 use crate::campaign::era::Era;
+use crate::campaign::history::History;
 use crate::campaign::outcome::Finding;
 use crate::campaign::past::Past;
 use crate::campaign::steer::Traits;
@@ -64,7 +65,7 @@ impl Search<'_> {
                     None => self.adopt(finding, sign, case, index),
                 }
             }
-            self.history = [case.clone()].into_iter().collect();
+            self.history = History::of([case]);
             let others = trial
                 .judgement
                 .faults()

@@ -68,8 +68,7 @@ impl Search<'_> {
             }
             self.outcome.stats.triaged += start.elapsed();
             self.is_after_triage = true;
-            let (Some(investigated), Some(case)) = (investigated, self.history.last().cloned())
-            else {
+            let (Some(investigated), Some(case)) = (investigated, self.history.last()) else {
                 self.known.dismiss(sign);
                 continue;
             };
@@ -107,7 +106,7 @@ impl Search<'_> {
         let (plainer, last) = plainer.zip(self.history.last())?;
         let case = Case {
             revision: self.eras[plainer].oracle.catalog.revision,
-            ..last.clone()
+            ..last
         };
         if plainer == era
             || !is_quick

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::Search;
 use crate::campaign::Error;
+use crate::campaign::history::History;
 use crate::campaign::lab::Trial;
 use crate::campaign::schedule::{Schedule, Shot, suits_a_volley};
 use crate::campaign::steer::Traits;
@@ -172,7 +173,7 @@ impl Search<'_> {
         }
         let count = shots.len();
         for shot in shots {
-            self.history.push(shot.case);
+            self.history.push(&shot.case);
         }
         count
     }
@@ -223,10 +224,10 @@ impl Search<'_> {
         } in suspects
         {
             self.lab.driver.reset();
-            self.history = history.iter().take(after).cloned().chain(cases).collect();
+            self.history = History::of(history.iter().take(after).chain(&cases));
             self.deal_with(trial.judgement.faults(), &trial.transcript, &traits, era)?;
         }
-        self.history = Default::default();
+        self.history = History::default();
         Ok(())
     }
 

@@ -8,6 +8,7 @@ use super::Search;
 use crate::campaign::experiment::growth::{self, control_for};
 use crate::campaign::experiment::{Experiment, Rigour};
 use crate::campaign::guide::Strategy;
+use crate::campaign::history::History;
 use crate::campaign::{Error, Event, FUZZING, joined};
 use crate::case::effects::{Resource, Usage};
 use crate::case::recipe::Recipe;
@@ -126,18 +127,14 @@ impl Search<'_> {
             .len()
             .saturating_sub(usize::from(!self.lab.driver.is_running()));
         self.glance_at_layer(survived);
-        self.history = Default::default();
+        self.history = History::default();
         (self.watch.glanced, self.watch.measured, self.watch.annex) = (0, 0, None);
     }
 
     fn glance_at_layer(&mut self, end: usize) {
         let watch = &mut self.watch;
-        let since = self
-            .history
-            .since(std::mem::replace(&mut watch.glanced, end));
-        let count = since.len().checked_sub(self.history.len() - end);
-        let since = count.map(|count| &since[..count]);
-        let Some((annex, since)) = watch.annex.as_ref().zip(since) else {
+        let start = std::mem::replace(&mut watch.glanced, end);
+        let Some((annex, count)) = watch.annex.as_ref().zip(end.checked_sub(start)) else {
             return;
         };
         let tops = self.lab.folders.tops();
@@ -154,7 +151,7 @@ impl Search<'_> {
                 .iter()
                 .any(|finding| finding.sign.symptom == symptom)
         };
-        let is_suspect = |case: &&Case| {
+        let is_suspect = |case: &Case| {
             let tools = || {
                 case.steps
                     .iter()
@@ -168,7 +165,7 @@ impl Search<'_> {
         };
         watch
             .suspects
-            .extend(since.iter().filter(is_suspect).cloned());
+            .extend(self.history.since(start).take(count).filter(is_suspect));
         watch
             .suspects
             .drain(..watch.suspects.len().saturating_sub(MOST_SUSPECTS));
@@ -231,29 +228,28 @@ impl Search<'_> {
     /// The running server is past its warm-up, so it is the one to ask.
     fn find_grower(&mut self, resource: Resource, era: usize) -> Result<Option<Case>, Error> {
         let (lab, era) = (&mut self.lab, &self.eras[era]);
-        let is_untried = |case: &&Case| !self.watch.tried.contains(&(resource, topic(case)));
+        let is_untried = |case: &Case| !self.watch.tried.contains(&(resource, topic(case)));
         let recent = self
             .history
             .since(0)
-            .iter()
             .rev()
-            .filter(|case| is_repeatable(case))
+            .filter(is_repeatable)
             .filter(is_untried);
         // By topic: how much its cases added in all, and those that added something.
-        let mut rises: HashMap<String, (f64, Vec<&Case>)> = HashMap::new();
+        let mut rises: HashMap<String, (f64, Vec<Case>)> = HashMap::new();
         let amount =
             |lab: &crate::campaign::lab::Lab| lab.annex()?.usage().map(|usage| usage[resource]);
         let (start, mut before) = (Instant::now(), amount(lab));
         for case in recent.take(2000) {
-            if start.elapsed() > TIME_FOR_MEASURING || !lab.driver.would_continue(case) {
+            if start.elapsed() > TIME_FOR_MEASURING || !lab.driver.would_continue(&case) {
                 break;
             }
-            lab.play(era, case, lab.timing)?;
+            lab.play(era, &case, lab.timing)?;
             let now = amount(lab);
             let rise = now
                 .zip(std::mem::replace(&mut before, now))
                 .map_or(0.0, |(now, then)| now - then);
-            let (total, risers) = rises.entry(topic(case)).or_default();
+            let (total, risers) = rises.entry(topic(&case)).or_default();
             *total += rise;
             risers.extend((rise > 0.0).then_some(case));
         }
@@ -265,11 +261,11 @@ impl Search<'_> {
         let least = control_for(&Case::new(era.oracle.catalog.revision, []));
         let risers = ranked
             .iter()
-            .flat_map(|(_, risers)| risers.iter().rev().take(3).copied());
+            .flat_map(|(_, risers)| risers.iter().rev().take(3));
         let start = Instant::now();
         for case in [&least]
             .into_iter()
-            .filter(is_untried)
+            .filter(|case| is_untried(case))
             .chain(risers)
             .take(16)
         {

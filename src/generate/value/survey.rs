@@ -10,6 +10,7 @@ use super::mood::Mood;
 use super::plan::{Kind, LONGEST_ARRAY, Plan, Presence, Shape, SlotId, WHOLE, cost_of_value};
 use super::{Hints, NearMiss, planner};
 use crate::generate::choices::Choose;
+use crate::protocol::json;
 use crate::schema::{Schema, Violation};
 
 const MOST_SITES: usize = 1000;
@@ -17,9 +18,9 @@ const DEEPEST_SITE: usize = 12;
 const MOST_LISTED: usize = 2000;
 /// The total size of the values tried for one list.
 const MOST_EFFORT: usize = 1_000_000;
-/// Of values longer than the first, one list holds about so many bytes.
-const BULKY: usize = 64 << 10;
-const MOST_BULK: usize = 6 << 20;
+/// Of values that take more memory than the first, one list holds about so many bytes.
+const BULKY: usize = 8 << 10;
+const MOST_BULK: usize = 10 << 20;
 const MOST_RECURSIVE_MISSES: usize = 500;
 const MISS_TRIES: usize = 8;
 
@@ -240,12 +241,11 @@ impl Survey {
         for (_, site, part) in &parts {
             for value in self.placed(*site, part) {
                 effort += cost_of_value(&value);
-                let text = value.to_string();
-                let weight = if text.len() > BULKY { text.len() } else { 0 };
-                if (weight > 0 && bulk > MOST_BULK) || !seen.insert(text) {
+                let weight = Some(json::footprint(&value)).filter(|bytes| *bytes > BULKY);
+                if (weight.is_some() && bulk > MOST_BULK) || !seen.insert(value.to_string()) {
                     break;
                 }
-                bulk += weight;
+                bulk += weight.unwrap_or(0);
                 if let Some(confirmed) = confirm(value) {
                     list.push(confirmed);
                     break;

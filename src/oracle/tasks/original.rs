@@ -3,6 +3,7 @@
 use super::{Breach, History, Pair, Review, answered, check_end_is_final, check_shape, task_of};
 use crate::oracle::review::outcome;
 use crate::protocol::catalog::items;
+use crate::protocol::json::find;
 use crate::protocol::messages::INVENTED;
 use crate::protocol::tasks::is_final;
 use crate::protocol::{code, meta, rules};
@@ -14,8 +15,11 @@ pub(super) fn check(review: &mut Review, histories: &[History]) {
             .transcript
             .exchanges
             .iter()
-            .any(|exchange| exchange.params().get("task").is_some());
-    for pair @ (exchange, reply) in answered(review).take_while(|_| wants_checking) {
+            .any(|exchange| find(exchange.params(), "task").is_some());
+    if !wants_checking {
+        return;
+    }
+    for pair @ (exchange, reply) in answered(review) {
         if exchange.tool().is_some() {
             check_call(review, pair);
         } else if runs_tasks

@@ -28,6 +28,7 @@ const LONGEST_LOG: u64 = 64 << 20;
 pub enum Probe {
     Python,
     Node,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     Afl,
 }
 
@@ -49,6 +50,7 @@ pub enum Record {
         words: Vec<Value>,
     },
     /// An index into AFL's map.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     Edge(usize),
 }
 
@@ -150,6 +152,7 @@ impl Reader {
         }
         let whole = memchr::memrchr(b'\n', &self.unfinished).map_or(0, |end| end + 1);
         let lines = self.unfinished[..whole].split(|byte| *byte == b'\n');
+        #[cfg_attr(not(target_os = "linux"), allow(unused_mut))]
         let mut records: Vec<_> = lines.filter_map(parse).collect();
         self.unfinished.drain(..whole);
         #[cfg(target_os = "linux")]

@@ -21,6 +21,7 @@ pub use {
 
 /// The holes that the user asked for.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub struct Policy {
     pub allow_net: bool,
     /// Folders, in canonical form, where writes reach the real disk.

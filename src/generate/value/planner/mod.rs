@@ -80,6 +80,12 @@ pub fn plan(graph: &Graph, hints: &Hints) -> Plan {
     }
     let complement = planner.slot(vec![Term::breach(ROOT)], "");
     planner.fill(STEPS[1]);
+    // A server can have thousands of plans.
+    planner.slots.shrink_to_fit();
+    planner
+        .slots
+        .iter_mut()
+        .for_each(|slot| slot.shapes.shrink_to_fit());
     let mut plan = Plan {
         slots: planner.slots,
         complement,
