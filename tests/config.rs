@@ -70,6 +70,10 @@ fn flags_override_settings_whose_paths_start_at_their_file() {
         .run("fuzz --no-config", &[])
         .expect_status(2)
         .expect_words("no server was named");
+    project
+        .run("fuzz python server.py", &[])
+        .expect_status(2)
+        .expect_words("goes after `--`");
 }
 
 #[test]

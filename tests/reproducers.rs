@@ -186,3 +186,26 @@ fn minimize_shrinks_a_handwritten_case_and_keeps_the_original() {
         (&json!("crash"), original)
     );
 }
+
+#[test]
+fn a_crash_keeps_its_trace_when_the_end_shows_only_a_step_later() {
+    let scratch = Scratch::new();
+    let cancel = json!({"requestId": {"$id-of": "doomed"}});
+    let steps = json!([
+        {"call": "store", "arguments": {"slot": 7}},
+        {"together": [
+            {"call": "count", "arguments": {}, "as": "doomed"},
+            {"pause_ms": 300},
+            {"notify": "notifications/cancelled", "params": cancel},
+        ]},
+        {"request": "ping"},
+    ]);
+    scratch.write("case.json", handwritten(steps));
+    let mut server = ["sh", "-c", r#""$@"; sleep 1"#, "sh"]
+        .map(String::from)
+        .to_vec();
+    server.extend(specimen("--break remembers"));
+    let run = scratch.run("replay case.json --tools *", &server);
+    run.expect_status(1)
+        .expect_words("ends on ping: OverflowError");
+}

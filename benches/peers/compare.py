@@ -22,14 +22,14 @@ from pathlib import Path
 from server import TALLY
 
 HERE = Path(__file__).resolve().parent
-# More than any of them gets through: the clock ends each run.
-PLENTY = "1000000"
+# For each tool. It takes one tool at a time, and so has to get through them all in about one run.
+ITERATIONS = "25000"
 CEILING_CALLS = 100_000
 
 
 def contestants(shakedown: str, server: list[str], tallies: Path) -> dict[str, list[str]]:
     ours = [shakedown, "fuzz", "--seed", "1", "--time", "1h", "--jobs", "1", "--coverage", "off"]
-    wallfacer = ["wallfacer", "fuzz", "--seed", "1", "--iterations", PLENTY, "--mode"]
+    wallfacer = ["wallfacer", "fuzz", "--seed", "1", "--iterations", ITERATIONS, "--mode"]
     # It makes all the arguments for a tool before it sends any.
     fuzzer = ["mcp-fuzzer", "--mode", "tools", "--seed", "1", "--runs", "2000"]
     fuzzer += ["--protocol", "stdio", "--endpoint", shlex.join(server), "--phase"]
@@ -116,7 +116,7 @@ def leave_the_network() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", default=str(HERE.parents[1] / "target/release/shakedown"))
-    parser.add_argument("--seconds", type=float, default=5, help="for each run")
+    parser.add_argument("--seconds", type=float, default=10, help="for each run")
     parser.add_argument("--rounds", type=int, default=3, help="the median of them is shown")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -1,7 +1,8 @@
 """A lawful MCP server that never acts on an argument, and counts the tool calls that it gets.
 
 Usage: server.py TALLY_FOLDER [TOOLS]. It only checks arguments against its schemas; every valid
-call gets the same answer, so no payload can do harm here.
+call gets the same answer, so no payload can do harm here. Those answers are made in advance, so that
+a benchmark measures the client more than the server.
 """
 
 import json
@@ -17,73 +18,109 @@ from typing import Any
 # Calls, and the times of the first and the last. It is mapped, so that a kill loses nothing.
 TALLY = struct.Struct("Qdd")
 REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+Schema = dict[str, Any]
+
+
+def record(required: dict[str, Schema], **optional: Schema) -> Schema:
+    return {"type": "object", "properties": required | optional, "required": list(required)}
+
+
 TEXT = {"type": "string"}
+FLAG = {"type": "boolean"}
+NUMBER = {"type": "number"}
 COUNT = {"type": "integer", "minimum": 1, "maximum": 100}
-KINDS: dict[str, dict[str, dict[str, Any]]] = {
-    "echo": {"text": TEXT},
-    "add": {"a": {"type": "number"}, "b": {"type": "number"}},
-    "search": {"query": TEXT, "limit": COUNT, "exact": {"type": "boolean"}},
-    "list_pages": {"order": {"type": "string", "enum": ["newest", "oldest"]}, "page": COUNT},
+ORDER = {"type": "string", "enum": ["newest", "oldest"]}
+EDITS = {"type": "array", "items": record({"old": TEXT, "new": TEXT})}
+# As among published tools: about three arguments, a third with an array, most with an optional one.
+KINDS = {
+    "echo": record({"text": TEXT}),
+    "add": record({"a": NUMBER, "b": NUMBER}),
+    "search": record({"query": TEXT}, limit=COUNT, exact=FLAG),
+    "list_pages": record({"book": TEXT}, order=ORDER, page=COUNT, size=COUNT),
+    "new_ticket": record({"title": TEXT}, body=TEXT, labels={"type": "array", "items": TEXT}),
+    "preview": record({"page": TEXT, "edits": EDITS}, brief=FLAG),
 }
 TOOL_COUNT = int(sys.argv[2]) if __name__ == "__main__" and sys.argv[2:] else len(KINDS)
-ARGUMENTS = {
-    f"{kind}_{number}": KINDS[kind] for number, kind in zip(range(TOOL_COUNT), cycle(KINDS))
+SCHEMAS = {f"{kind}_{number}": KINDS[kind] for number, kind in zip(range(TOOL_COUNT), cycle(KINDS))}
+TYPES = {
+    "string": (str,),
+    "boolean": (bool,),
+    "number": (int, float),
+    "integer": (int, float),
+    "array": (list,),
+    "object": (dict,),
 }
-TYPES = {"string": (str,), "boolean": (bool,), "number": (int, float), "integer": (int, float)}
 TOOLS = [
     {
         "name": name,
         "description": "Answers ok.",
-        "inputSchema": {"type": "object", "properties": members, "required": list(members)},
+        "inputSchema": schema,
         "annotations": {"readOnlyHint": True},
     }
-    for name, members in ARGUMENTS.items()
+    for name, schema in SCHEMAS.items()
 ]
 
 
-def fits(value: Any, schema: dict[str, Any]) -> bool:
-    if type(value) not in TYPES[schema["type"]]:
+def fits(value: Any, schema: Schema) -> bool:
+    kind = schema["type"]
+    if type(value) not in TYPES[kind]:
         return False
-    if schema["type"] == "integer":
+    if kind == "object":
+        for name, member in schema["properties"].items():
+            if not (fits(value[name], member) if name in value else name not in schema["required"]):
+                return False
+    elif kind == "array":
+        return all(fits(item, schema["items"]) for item in value)
+    elif kind == "integer":
         return bool(schema["minimum"] <= value <= schema["maximum"] and value == int(value))
     return "enum" not in schema or value in schema["enum"]
 
 
-def error(code: int, message: str) -> dict[str, Any]:
-    return {"error": {"code": code, "message": message}}
+def ending(**members: Any) -> bytes:
+    """A reply from after its id."""
+    return f",{json.dumps(members)[1:]}\n".encode()
 
 
-def call(params: dict[str, Any]) -> dict[str, Any]:
+def error(code: int, message: str) -> bytes:
+    return ending(error={"code": code, "message": message})
+
+
+def outcome(text: str, is_error: bool) -> bytes:
+    return ending(result={"content": [{"type": "text", "text": text}], "isError": is_error})
+
+
+SUCCESS, REFUSAL = outcome("ok", False), outcome("the arguments do not fit the schema", True)
+
+
+def call(params: dict[str, Any]) -> bytes:
     name, given = params.get("name"), params.get("arguments", {})
-    if not isinstance(name, str) or name not in ARGUMENTS or not isinstance(given, dict):
+    if not isinstance(name, str) or name not in SCHEMAS or not isinstance(given, dict):
         return error(-32602, "no such tool, or no object of arguments")
-    is_valid = all(fits(given.get(key), schema) for key, schema in ARGUMENTS[name].items())
-    text = "ok" if is_valid else "the arguments do not fit the schema"
-    return {"result": {"content": [{"type": "text", "text": text}], "isError": not is_valid}}
+    return SUCCESS if fits(given, SCHEMAS[name]) else REFUSAL
 
 
-def initialize(params: dict[str, Any]) -> dict[str, Any]:
+def initialize(params: dict[str, Any]) -> bytes:
     offered = params.get("protocolVersion")
     described = all(isinstance(params.get(key), dict) for key in ("capabilities", "clientInfo"))
     if not isinstance(offered, str) or not described:
         return error(-32602, "initialize needs protocolVersion, capabilities and clientInfo")
-    return {
-        "result": {
+    return ending(
+        result={
             "protocolVersion": offered if offered in REVISIONS else REVISIONS[0],
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "counter", "version": "1.0.0"},
         }
-    }
+    )
 
 
-def answer(method: str, params: dict[str, Any]) -> dict[str, Any]:
+def answer(method: str, params: dict[str, Any]) -> bytes:
     if method == "tools/call":
         return call(params)
     if method == "initialize":
         return initialize(params)
     if method == "tools/list":
-        return {"result": {"tools": TOOLS}}
-    return {"result": {}} if method == "ping" else error(-32601, "no such method")
+        return ending(result={"tools": TOOLS})
+    return ending(result={}) if method == "ping" else error(-32601, "no such method")
 
 
 def main() -> None:
@@ -91,10 +128,10 @@ def main() -> None:
     path.write_bytes(bytes(TALLY.size))
     with path.open("r+b") as file:
         tally = mmap.mmap(file.fileno(), TALLY.size)
-    calls, first = 0, 0.0
+    calls, first, parse, out = 0, 0.0, json.JSONDecoder().raw_decode, sys.stdout.buffer
     for line in sys.stdin.buffer:
         try:
-            request = json.loads(line)
+            request = parse(line.decode().lstrip())[0]
             number, method, params = request["id"], request["method"], request.get("params", {})
         except (ValueError, LookupError, TypeError, RecursionError):
             continue
@@ -104,10 +141,9 @@ def main() -> None:
             now = time.time()
             calls, first = calls + 1, first or now
             TALLY.pack_into(tally, 0, calls, first, now)
-        sys.stdout.write(
-            json.dumps({"jsonrpc": "2.0", "id": number, **answer(method, params)}) + "\n"
-        )
-        sys.stdout.flush()
+        spelt = b"%d" % number if type(number) is int else json.dumps(number).encode()
+        out.write(b'{"jsonrpc":"2.0","id":' + spelt + answer(method, params))
+        out.flush()
 
 
 if __name__ == "__main__":

@@ -88,6 +88,10 @@ impl Pool {
         self.kept += 1;
     }
 
+    pub fn inputs(&self) -> &[Case] {
+        &self.inputs
+    }
+
     fn open(&mut self, lore: &Lore) {
         if !std::mem::replace(&mut self.is_open, true) {
             for steps in sweep::openings(lore).take(MOST_OPENINGS) {

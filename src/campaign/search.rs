@@ -3,6 +3,7 @@
 mod bench;
 mod checklist;
 mod deeper;
+mod growers;
 mod regressions;
 mod sharing;
 mod sightings;
@@ -51,6 +52,7 @@ pub struct Search<'a> {
     known: Known,
     guide: Guide,
     watch: watch::Watch,
+    growers: growers::Growers,
     /// A batch of cases, the news that one of them reached, and their era.
     unattributed: Option<(Vec<Case>, News, usize)>,
     is_attributing: bool,
@@ -95,6 +97,7 @@ impl<'a> Search<'a> {
         Self {
             guide: Guide::new(settings, &eras, &lab),
             watch: Default::default(),
+            growers: Default::default(),
             unattributed: None,
             is_attributing: false,
             is_after_triage: false,

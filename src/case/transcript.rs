@@ -37,7 +37,7 @@ pub struct Transcript {
     pub url: Option<url::Url>,
     /// Set when the server is gone or of no more use.
     pub ending: Option<Ending>,
-    /// What the server wrote to stderr, from the last step on.
+    /// What the server wrote to stderr, from the last step on that came after a reply.
     pub stderr: String,
     /// How many processes were started for this case.
     pub starts: u64,

@@ -33,6 +33,7 @@ mod values;
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
 use crate::report::terminal::mention;
@@ -75,7 +76,10 @@ enum Verb {
 
 /// Runs the command line and gives its exit status.
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().verb {
+    let outcome = match Cli::try_parse()
+        .unwrap_or_else(|error| with_tip(error).exit())
+        .verb
+    {
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Qa(args) => qa::run(args),
         Verb::Bench(args) => bench::run(args),
@@ -98,6 +102,23 @@ pub fn main() -> ExitCode {
         mention(lines.join("\n"));
         TROUBLE.into()
     })
+}
+
+/// A stray word is most often a server's command with no `--` before it.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let stray = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+    let usage = error.get(ContextKind::Usage).map(ToString::to_string);
+    if error.kind() == ErrorKind::UnknownArgument
+        && stray.is_some_and(|word| !word.starts_with('-'))
+        && usage.is_some_and(|usage| usage.contains("[-- "))
+    {
+        let tip = "the server's command goes after `--`, as in: -- python -m my_server";
+        error.insert(
+            ContextKind::Suggested,
+            ContextValue::StyledStrs(vec![tip.into()]),
+        );
+    }
+    error
 }
 
 /// An interrupt that Ctrl-C and SIGTERM raise, so that the run can end its servers and report.

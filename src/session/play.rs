@@ -183,7 +183,13 @@ impl<'a> Player<'a> {
             if self.is_over() {
                 return;
             }
-            if index > first_step {
+            // With no reply since, the last words of an earlier step may be there already.
+            if index > first_step
+                && self
+                    .exchanges()
+                    .last()
+                    .is_some_and(|last| last.reply.is_some())
+            {
                 self.stderr_mark = self.connection.link.stderr_mark();
             }
             self.step = index;

@@ -25,7 +25,7 @@ pub fn control_for(case: &Case) -> Case {
     )
 }
 
-fn amount(lab: &Lab, resource: Resource) -> Option<f64> {
+pub fn amount(lab: &Lab, resource: Resource) -> Option<f64> {
     Some(lab.annex()?.usage()?[resource])
 }
 

@@ -1,15 +1,12 @@
 //! Watches the running server from outside for writes and growth, cheaply, and names suspects.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Search;
-use crate::campaign::experiment::growth::{self, control_for};
-use crate::campaign::experiment::{Experiment, Rigour};
 use crate::campaign::guide::Strategy;
 use crate::campaign::history::History;
-use crate::campaign::{Error, Event, FUZZING, joined};
+use crate::campaign::{Error, joined};
 use crate::case::effects::{Resource, Usage};
 use crate::case::recipe::Recipe;
 use crate::case::{Action, Case};
@@ -23,11 +20,6 @@ const CASES_PER_GLANCE: usize = 256;
 const MOST_SUSPECTS: usize = 1024;
 const CASES_PER_AUDIT: usize = 256;
 const USAGE_PERIOD: Duration = Duration::from_millis(250);
-/// The growth, over all processes so far, that is first looked into. It doubles each time.
-const FIRST_ALARM: [f64; 3] = [(2 << 20) as f64, 24.0, 8.0];
-const TIME_FOR_MEASURING: Duration = Duration::from_millis(1500);
-const TIME_FOR_SUSPECTS: Duration = Duration::from_secs(4);
-const MOST_FINDINGS_PER_RESOURCE: usize = 3;
 
 #[derive(Default)]
 pub struct Watch {
@@ -39,10 +31,8 @@ pub struct Watch {
     suspects: Vec<Case>,
     usage: Option<Usage>,
     measured_at: Option<Instant>,
-    growth: [f64; 3],
-    alarms: [i32; 3],
-    /// What has been tried in earnest, and so is either reported or cleared.
-    tried: HashSet<(Resource, String)>,
+    /// By resource, over all processes since it was last looked into.
+    pub(super) growth: [f64; 3],
 }
 
 impl Watch {
@@ -59,7 +49,7 @@ impl Watch {
 }
 
 /// Whether `case` can be played over and over in one session.
-fn is_repeatable(case: &Case) -> bool {
+pub(super) fn is_repeatable(case: &Case) -> bool {
     let stays = |action: &Action| {
         !matches!(
             action,
@@ -71,14 +61,6 @@ fn is_repeatable(case: &Case) -> bool {
         && case.size().1 < 4096
         && case.flat_steps().all(|step| stays(&step.action))
         && !case.holds(&|recipe| matches!(recipe, Recipe::Canary(_)))
-}
-
-/// What a case is about: its last tool, or its last method.
-fn topic(case: &Case) -> String {
-    let names = case
-        .flat_steps()
-        .filter_map(|step| step.tool_call().map(|(tool, _)| tool).or(step.method()));
-    names.last().unwrap_or_default().into()
 }
 
 impl Search<'_> {
@@ -182,100 +164,5 @@ impl Search<'_> {
             self.go_deeper(Strategy::Audits, era)?;
         }
         Ok(())
-    }
-
-    /// Looks for the case behind growth that has passed its alarm, and has that proved on a fresh server.
-    pub(super) fn look_into_growth(&mut self, era: usize) -> Result<(), Error> {
-        let watch = &self.watch;
-        let is_alarming = |resource: &Resource| {
-            let at = *resource as usize;
-            watch.growth[at] >= FIRST_ALARM[at] * 2_f64.powi(watch.alarms[at])
-        };
-        let resource = Resource::ALL.into_iter().find(is_alarming);
-        let Some(resource) =
-            resource.filter(|_| self.lab.driver.is_running() && self.history.len() >= 32)
-        else {
-            return Ok(());
-        };
-        self.watch.growth[resource as usize] = 0.0;
-        self.watch.alarms[resource as usize] += 1;
-        let symptom = format!("{} {}", rules::GROWTH_BOUNDED.id, resource.name());
-        let found: Vec<_> = self
-            .outcome
-            .findings
-            .iter()
-            .filter(|one| one.sign.symptom == symptom)
-            .collect();
-        let is_every_request = found.iter().any(|one| one.case == control_for(&one.case));
-        if is_every_request || found.len() >= MOST_FINDINGS_PER_RESOURCE {
-            return Ok(());
-        }
-        (self.listener)(Event::Stage(&format!(
-            "looking into the growth of {}",
-            resource.name()
-        )));
-        let suspect = self.find_grower(resource, era)?;
-        self.end_history();
-        self.lab.driver.reset();
-        if let Some(case) = suspect {
-            self.watch.tried.insert((resource, topic(&case)));
-            self.experiment(Experiment::Growth(resource), &case, era)?;
-        }
-        (self.listener)(Event::Stage(FUZZING));
-        Ok(())
-    }
-
-    /// The running server is past its warm-up, so it is the one to ask.
-    fn find_grower(&mut self, resource: Resource, era: usize) -> Result<Option<Case>, Error> {
-        let (lab, era) = (&mut self.lab, &self.eras[era]);
-        let is_untried = |case: &Case| !self.watch.tried.contains(&(resource, topic(case)));
-        let recent = self
-            .history
-            .since(0)
-            .rev()
-            .filter(is_repeatable)
-            .filter(is_untried);
-        // By topic: how much its cases added in all, and those that added something.
-        let mut rises: HashMap<String, (f64, Vec<Case>)> = HashMap::new();
-        let amount =
-            |lab: &crate::campaign::lab::Lab| lab.annex()?.usage().map(|usage| usage[resource]);
-        let (start, mut before) = (Instant::now(), amount(lab));
-        for case in recent.take(2000) {
-            if start.elapsed() > TIME_FOR_MEASURING || !lab.driver.would_continue(&case) {
-                break;
-            }
-            lab.play(era, &case, lab.timing)?;
-            let now = amount(lab);
-            let rise = now
-                .zip(std::mem::replace(&mut before, now))
-                .map_or(0.0, |(now, then)| now - then);
-            let (total, risers) = rises.entry(topic(&case)).or_default();
-            *total += rise;
-            risers.extend((rise > 0.0).then_some(case));
-        }
-        let mut ranked: Vec<_> = rises
-            .into_values()
-            .filter(|(total, _)| *total > 0.0)
-            .collect();
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let least = control_for(&Case::new(era.oracle.catalog.revision, []));
-        let risers = ranked
-            .iter()
-            .flat_map(|(_, risers)| risers.iter().rev().take(3));
-        let start = Instant::now();
-        for case in [&least]
-            .into_iter()
-            .filter(|case| is_untried(case))
-            .chain(risers)
-            .take(16)
-        {
-            if start.elapsed() > TIME_FOR_SUSPECTS {
-                break;
-            }
-            if growth::follow(lab, era, case, resource, Rigour::Quick)?.is_some() {
-                return Ok(Some(case.clone()));
-            }
-        }
-        Ok(None)
     }
 }
