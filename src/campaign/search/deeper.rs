@@ -90,7 +90,7 @@ impl Search<'_> {
             }
             Strategy::Pumps => {
                 let is_slow = slowdown::slowest(&trial.transcript)?.waited >= slowdown::SLOW * 2;
-                (is_slow && trial.transcript.starts == 0).then_some(Experiment::Slowdown)
+                is_slow.then_some(Experiment::Slowdown)
             }
             _ => None,
         }
