@@ -71,7 +71,7 @@ fn shrinking(criterion: &mut Criterion) {
             .is_some_and(|text| text.contains('%'));
         has_percent && arguments["limit"].as_u64() > Some(40)
     };
-    let small = json!({"query": "%", "limit": 41, "exact": false, "order": "newest", "weight": 0});
+    let small = json!({"query": "%", "limit": 41, "exact": false, "order": "best", "weight": 0});
     assert_eq!(bench.shrink(large.clone(), fails), Some(small));
     criterion.bench_function("shrink", |timer| {
         timer.iter(|| bench.shrink(large.clone(), fails))

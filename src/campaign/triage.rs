@@ -25,6 +25,7 @@ const FLAKY_PLAYS: u32 = 20;
 const PLAYS_TO_GIVE_UP: u32 = 12;
 /// A case that fails only now and then is repeated this often in one process.
 const REPETITIONS: usize = 32;
+const HEAVIEST_REPETITIONS: usize = 8 << 20;
 /// How far back the cause of a late death is sought.
 const LATE_HISTORY: usize = 4096;
 
@@ -114,8 +115,13 @@ impl<'a> Triage<'a> {
             } else {
                 1
             };
-            let repeated =
-                |times: usize| (joined(&vec![last.clone(); times.max(1)]), self.lab.timing);
+            let most = (HEAVIEST_REPETITIONS / last.footprint().max(1)).max(1);
+            let repeated = |times: usize| {
+                (
+                    joined(&vec![last.clone(); times.clamp(1, most)]),
+                    self.lab.timing,
+                )
+            };
             // Before the long histories, which show a flaky fault too but take long to shrink.
             candidates.insert(candidates.len().min(5), repeated(times));
             candidates.extend([

@@ -12,6 +12,8 @@ use crate::generate::choices::Choose;
 
 /// Just past the sizes that tables and counters tend to have. Each is drawn less often than the one before.
 const FILLS: [usize; 8] = [3, 11, 18, 34, 66, 130, 260, 1030];
+/// A schema can make even the smallest call huge.
+const HEAVIEST_FILL: usize = 4 << 20;
 
 /// A tool that may change something, if the few that are looked at have one.
 pub(super) fn writer<'a>(lore: &'a Lore, u: &mut Unstructured) -> Option<&'a Studied> {
@@ -77,7 +79,7 @@ fn fill(chain: &mut Chain, call: &Step, u: &mut Unstructured) {
     let size = (1..FILLS.len()).take_while(|_| u.percent(65)).count();
     let are_distinct = u.percent(50) && chain.steps.is_empty();
     chain.push(call.clone());
-    for _ in 1..FILLS[size] {
+    for _ in 1..FILLS[size].min(HEAVIEST_FILL / call.weight().max(1)) {
         let distinct = are_distinct.then(|| marked(call, &new_number(u)));
         let again = distinct
             .filter(|step| chain.allows(step))
