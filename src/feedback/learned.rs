@@ -1,7 +1,10 @@
 //! All that one search has learned.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
 
+use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::batch_size::BatchSize;
@@ -17,8 +20,6 @@ use crate::generate::choices::Choose;
 use crate::generate::follow_ups::FollowUps;
 use crate::generate::guided::{Knowledge, Surroundings};
 use crate::settings::{Isolation, Settings};
-use arbitrary::Unstructured;
-use std::time::Duration;
 
 pub struct Feedback {
     pub knowledge: Knowledge,
@@ -75,19 +76,17 @@ impl Feedback {
         }
     }
 
-    /// Takes in what the replies to a case have shown.
-    pub fn learn(&mut self, trial: &Trial, era: usize) {
-        let (case, transcript) = (
-            &self.upstream.bare(trial.execution.case.clone()),
-            trial.transcript(),
-        );
+    /// Takes in what the replies to a case have shown, and gives the case without its usual answers.
+    pub fn learn(&mut self, trial: &Trial, era: usize) -> Arc<Case> {
+        let bare = self.upstream.bare(trial.execution.case.clone());
+        let (case, transcript) = (&*bare, trial.transcript());
         let changes = self.upstream.changes;
         self.upstream.learn(&trial.execution.case, transcript);
         self.cases += 1;
         // What a call did with other answers than its usual ones says nothing of its arguments.
         if case.has_answers() || self.upstream.changes != changes {
             self.exceptions.add(&trial.execution.events);
-            return;
+            return bare;
         }
         self.follow_ups[era].observe(case, transcript);
         let has_program = case.has_program_canary();
@@ -107,6 +106,7 @@ impl Feedback {
         if (is_news || has_new_exception) && trial.fatal_violation().is_none() {
             self.keep(case, Vec::new());
         }
+        bare
     }
 
     /// `nearby` are the constants on the lines that `case` was the first to reach.

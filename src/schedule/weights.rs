@@ -77,8 +77,9 @@ pub fn of(work: Work) -> Weight {
         Work::Random(Topic::Features) | Work::FollowUps { .. } => each(3.0),
         Work::Unlocking { .. } | Work::Disturbances { .. } | Work::Races { .. } => each(2.0),
 
-        // Each is seconds of waiting.
-        Work::UpstreamWaits => restarting(2, each(12.0)),
+        // Each is seconds or minutes of waiting, three for an endpoint. A long run has to get through them.
+        Work::UpstreamWaits { is_long_run: true } => each(100.0),
+        Work::UpstreamWaits { .. } => restarting(2, each(12.0)),
 
         // The SDK takes these, and it has had its boundaries.
         Work::Random(Topic::Http) => each(6.0),

@@ -81,7 +81,7 @@ impl Stage for Checklist<'_> {
             && self.unlocking.is_promising
             && search.spent() < LONGEST_UNLOCKING
         {
-            if let Some(trial) = self.unlocking.play(search, placement)?.flatten() {
+            if let (_, Some(trial)) = self.unlocking.play(search, placement)? {
                 (self.listener)(trial.transcript());
             }
             return Ok(Turn::Worked);

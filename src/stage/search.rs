@@ -459,8 +459,7 @@ impl Intake<'_> {
     fn take_in(&mut self, execution: Execution) -> Trial {
         let trial = self.era.1.judge(execution);
         self.sink.record(&trial, Provenance::Case);
-        self.feedback.learn(&trial, self.era.0);
-        let case = self.feedback.upstream.bare(trial.execution.case.clone());
+        let case = self.feedback.learn(&trial, self.era.0);
         if case.is_plain_call() && trial.has_succeeded() {
             let successes = &mut self.played.successes;
             successes.truncate(MOST_SUCCESSES - 1);

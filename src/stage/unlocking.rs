@@ -15,6 +15,8 @@ pub struct Unlocking {
     solver: Solver,
     tools: usize,
     played: usize,
+    /// How many of the routes to an API have been looked at.
+    routes: usize,
     /// Whether the answers of a tool still change.
     pub is_promising: bool,
 }
@@ -25,24 +27,25 @@ impl Unlocking {
             solver: Solver::new(settings.documented.clone()),
             tools,
             played: 0,
+            routes: 0,
             is_promising: true,
         }
     }
 
-    /// Plays the solver's next case, and gives its trial. Nothing if there is none to play.
+    /// Plays the solver's next case, and gives its trial if it has one.
     pub fn play(
         &mut self,
         search: &mut Search,
         placement: Placement,
-    ) -> Result<Option<Option<Trial>>, Halt> {
+    ) -> Result<(Turn, Option<Trial>), Halt> {
         let (knowledge, sink, era) = (&search.feedback.knowledge, search.sink, search.era());
         let stored = |tool: &str| {
             let recipe = sink.stored_recipe(tool)?;
             era.objection(&recipe).is_none().then_some(recipe.steps)
         };
-        let upstream = &search.feedback.upstream;
-        let beyond_help = upstream
-            .routes
+        let routes = &search.feedback.upstream.routes;
+        let new_routes = &routes[std::mem::replace(&mut self.routes, routes.len())..];
+        let beyond_help = new_routes
             .iter()
             .filter(|route| route.successes().is_empty());
         // Its arguments have got as far as an API, which has only failures to give.
@@ -50,7 +53,7 @@ impl Unlocking {
         let next = (search.entropy).draw(|u| self.solver.next(knowledge, &stored, u));
         let Some(mut next) = next else {
             self.is_promising = self.solver.is_promising(knowledge);
-            return Ok(None);
+            return Ok((Turn::Idle, None));
         };
         let reached = |search: &Search| search.feedback.coverage.as_ref().map(Coverage::reached);
         let before = reached(search);
@@ -78,7 +81,7 @@ impl Unlocking {
         }
         self.played += 1;
         self.is_promising = self.solver.is_promising(&search.feedback.knowledge);
-        Ok(Some(trial))
+        Ok((Turn::Worked, trial))
     }
 }
 
@@ -93,7 +96,6 @@ impl Stage for Unlocking {
     }
 
     fn run(&mut self, search: &mut Search) -> Result<Turn, Halt> {
-        let played = self.play(search, Placement::Search)?;
-        Ok(played.map_or(Turn::Idle, |_| Turn::Worked))
+        Ok(self.play(search, Placement::Search)?.0)
     }
 }

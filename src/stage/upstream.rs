@@ -42,6 +42,7 @@ enum Try {
 pub struct UpstreamWaits {
     slowed: usize,
     outwaited: usize,
+    is_long_run: bool,
 }
 
 /// The steps of `route`, or `steps` in their place, with `answer` for its endpoint.
@@ -222,7 +223,9 @@ impl Stage for UpstreamAnswers {
 
 impl Stage for UpstreamWaits {
     fn work(&self) -> Work {
-        Work::UpstreamWaits
+        Work::UpstreamWaits {
+            is_long_run: self.is_long_run,
+        }
     }
 
     fn run(&mut self, search: &mut Search) -> Result<Turn, Halt> {
@@ -233,7 +236,7 @@ impl Stage for UpstreamWaits {
         let steps =
             |route: &Route, answer| with_answer(upstream, route, route.steps.clone(), answer);
         // Each of these may take a few such waits to confirm.
-        let is_long_run = left > Some(check::long_wait(search.settings.timing) * 10);
+        self.is_long_run = left > Some(check::long_wait(search.settings.timing) * 10);
         if let Some(route) = upstream
             .routes
             .get(self.slowed)
@@ -246,7 +249,7 @@ impl Stage for UpstreamWaits {
         } else if let Some(route) = upstream
             .routes
             .get(self.outwaited / 2)
-            .filter(|_| is_long_run)
+            .filter(|_| self.is_long_run)
         {
             let (rule, answer) = match self.outwaited % 2 {
                 0 => (&rules::UPSTREAM_TIMES_OUT, Answer::of_fault(Fault::Silent)),

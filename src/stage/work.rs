@@ -43,7 +43,9 @@ pub enum Work {
     /// The answers and probes that each endpoint gets once.
     Upstream,
     RandomUpstream,
-    UpstreamWaits,
+    UpstreamWaits {
+        is_long_run: bool,
+    },
     RepetitiveTexts {
         is_early: bool,
     },

@@ -1,4 +1,4 @@
-//! A request body that can arrive late, in pieces, or not at all.
+//! A body that can arrive late, in pieces, or not at all.
 
 use std::collections::VecDeque;
 use std::io;

@@ -7,6 +7,8 @@ mod endpoint;
 mod link;
 pub mod sse;
 
+#[cfg(target_os = "linux")]
+pub use body::PacedBody;
 pub use call::{CallId, Outgoing, ResponsePart};
 pub use endpoint::{Endpoint, PORT_PLACEHOLDER, tls_provider};
 pub use link::HttpLink;

@@ -1,15 +1,13 @@
 //! Speaks TLS and HTTP for one host and port. Each connection carries one request, on any server alike.
 
 use std::io;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::{Context, Poll};
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Either, Full};
-use hyper::body::{Body, Bytes, Frame, Incoming};
-use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use http_body_util::BodyExt;
+use hyper::body::{Bytes, Incoming};
+use hyper::header::CONTENT_TYPE;
 use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
 use hyper::{Request, Response};
@@ -22,7 +20,9 @@ use tokio_rustls::rustls;
 
 use super::{Authority, SharedScript};
 use crate::case::answer::{Answer, Fault};
+use crate::case::http::BodyStyle;
 use crate::case::upstream::{Obstacle, UpstreamRequest};
+use crate::server::http::PacedBody;
 
 /// A client that says nothing for so long waits for a greeting, which HTTP does not have.
 const FIRST_WORD: Duration = Duration::from_secs(1);
@@ -112,24 +112,26 @@ impl Service {
         &self,
         request: Request<Incoming>,
         is_tls: bool,
-    ) -> io::Result<Response<Either<Full<Bytes>, CutBody>>> {
+    ) -> io::Result<Response<PacedBody>> {
         let (request, waiting) = (read(request, is_tls).await, Arc::new(()));
         let answer = (self.script.lock()).answer((&self.host, self.port), request, &waiting);
         let answer = answer.ok_or(io::ErrorKind::ConnectionReset)?;
         if let Some(delay) = answer.delay_ms {
             sleep(Duration::from_millis(delay)).await;
         }
-        let (mut body, mut head) = (Bytes::from(answer.body()), head_of(&answer));
-        let body = match answer.fault {
-            None => Either::Left(Full::new(body)),
+        let mut body = Vec::from(answer.body());
+        let style = match answer.fault {
+            None => None,
             Some(Fault::Cut) => {
-                head = head.header(CONTENT_LENGTH, body.len() + 1);
-                Either::Right(CutBody(Some(body.split_to(body.len() / 2)), false))
+                // Even an empty body then has a start to send, and an end to withhold.
+                body.extend(b"  ");
+                Some(BodyStyle::Truncated)
             }
             Some(Fault::Silent) => std::future::pending().await,
             Some(Fault::Broken | Fault::Refused) => Err(io::ErrorKind::ConnectionReset)?,
         };
-        head.body(body).map_err(io::Error::other)
+        let body = PacedBody::new(Bytes::from(body), style, &[]);
+        head_of(&answer).body(body).map_err(io::Error::other)
     }
 }
 
@@ -168,25 +170,4 @@ fn head_of(answer: &Answer) -> hyper::http::response::Builder {
     }
     let headers = answer.headers.iter();
     headers.fold(head, |head, (name, value)| head.header(name, value))
-}
-
-/// The bytes that are still to be sent, and whether they have had their chance to go out.
-struct CutBody(Option<Bytes>, bool);
-
-impl Body for CutBody {
-    type Data = Bytes;
-    type Error = io::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        if let Some(start) = self.0.take() {
-            return Poll::Ready(Some(Ok(Frame::data(start))));
-        } else if std::mem::replace(&mut self.1, true) {
-            return Poll::Ready(Some(Err(io::ErrorKind::ConnectionReset.into())));
-        }
-        context.waker().wake_by_ref();
-        Poll::Pending
-    }
 }

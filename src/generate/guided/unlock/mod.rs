@@ -1,7 +1,8 @@
 //! Finds for each tool a recipe: the calls that end in a success of it.
 //!
 //! `blame` says which argument an error refuses. `values`, `members` and `setups` propose repairs,
-//! from what `clues` and `documented` read. `solver` tries the likeliest, and proves and shortens what works.
+//! from what `clues` and `documented` read. `progress` tries the likeliest for one tool, and proves and shortens
+//! what works. `solver` chooses the tool.
 
 mod attempt;
 mod blame;
@@ -9,6 +10,7 @@ mod clues;
 mod documented;
 mod members;
 mod paths;
+mod progress;
 mod setups;
 mod solver;
 mod values;
