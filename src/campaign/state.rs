@@ -12,6 +12,7 @@ use super::outcome::Outcome;
 use super::shared::Earlier;
 use super::stored::StoredOutcome;
 use crate::corpus::{self, CorpusError};
+use crate::feedback::HandlerCoverage;
 use crate::finding::Gap;
 use crate::secrets::Redactor;
 use crate::text_file::FileError;
@@ -37,6 +38,9 @@ pub struct About {
     pub inputs: String,
     /// The file and line at which the source registers each tool.
     pub tool_places: BTreeMap<String, (String, usize)>,
+    /// By tool.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub handlers: BTreeMap<String, HandlerCoverage>,
     /// What was ruled out before the search began.
     pub gaps: Vec<Gap>,
     /// The ids that the corpus held at the first start.

@@ -84,7 +84,7 @@ fn start_of(text: &str) -> &str {
 }
 
 /// A word is kept or masked whole: a secret that lost a part could no longer be found and hidden.
-fn without_input(message: &str, arguments: &Value) -> String {
+pub fn without_input(message: &str, arguments: &Value) -> String {
     let mut inputs = Vec::new();
     walk(arguments, &mut |part| {
         let text = part.as_str().filter(|_| inputs.len() < MOST_INPUTS);

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -64,6 +66,31 @@ pub struct FileCoverage {
     pub path: String,
     pub reached: u64,
     pub reachable: Option<u64>,
+    /// Whether each line of code was reached. Empty once it has been stored.
+    #[serde(skip)]
+    pub lines: Arc<BTreeMap<u64, bool>>,
+}
+
+/// How much of the function that handles a tool the search reached.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HandlerCoverage {
+    pub file: String,
+    pub reached: usize,
+    /// The numbers of its other lines of code.
+    pub missed: Vec<u64>,
+}
+
+impl FileCoverage {
+    /// Nothing if no line of code is known there.
+    pub fn of_handler(&self, file: String, lines: RangeInclusive<u64>) -> Option<HandlerCoverage> {
+        let inside = self.lines.iter().filter(|(line, _)| lines.contains(line));
+        let (reached, missed): (Vec<_>, Vec<_>) = inside.partition(|(_, is_reached)| **is_reached);
+        (reached.len() + missed.len() > 0).then(|| HandlerCoverage {
+            file,
+            reached: reached.len(),
+            missed: missed.into_iter().map(|(line, _)| *line).collect(),
+        })
+    }
 }
 
 /// Places that were not known before.
@@ -158,7 +185,8 @@ impl Coverage {
                     let file = FileCoverage {
                         path: path.clone(),
                         reached: 0,
-                        reachable: Some(lines),
+                        reachable: Some(lines.len() as u64),
+                        lines: Arc::new(lines.into_iter().map(|line| (line, false)).collect()),
                     };
                     self.files.insert(path, file);
                 }
@@ -197,6 +225,7 @@ impl Coverage {
             }
             let ProbeRecord::Place {
                 path,
+                line,
                 detail,
                 words,
                 ..
@@ -207,6 +236,7 @@ impl Coverage {
             };
             nearby.extend(words);
             if let Some(file) = self.files.get_mut(&path).filter(|_| detail.is_empty()) {
+                Arc::make_mut(&mut file.lines).insert(line, true);
                 file.reached += 1;
                 self.reached += 1;
             }

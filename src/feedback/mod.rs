@@ -7,6 +7,6 @@ mod learned;
 pub mod pool;
 mod upstream;
 
-pub use coverage::{Coverage, CoverageSummary, FileCoverage, News};
+pub use coverage::{Coverage, CoverageSummary, FileCoverage, HandlerCoverage, News};
 pub use learned::Feedback;
 pub use upstream::{KnownUpstream, Route};

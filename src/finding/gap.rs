@@ -45,21 +45,22 @@ pub enum Gap {
     NoSession,
     Interrupted,
     StillRunning,
-    ToolLeftOut {
-        tool: String,
+    ToolsLeftOut {
+        tools: Vec<String>,
         reason: String,
     },
-    ToolNeverSucceeded {
-        tool: String,
+    /// They were all refused in the same words.
+    ToolsNeverSucceeded {
+        tools: Vec<String>,
         calls: u64,
-        /// To the call that got furthest.
+        /// To the call of the first that got furthest.
         answer: String,
         /// The arguments that the answer objects to.
         refused: Vec<String>,
         /// That call, as a line for the `[examples]` table.
         example: Option<String>,
     },
-    ToolNotReached(String),
+    ToolsNotReached(Vec<String>),
     /// The host and the port.
     UpstreamUnserved(String, Obstacle),
     /// These tools got nothing but failures from their API.
@@ -234,20 +235,34 @@ impl fmt::Display for Gap {
                 out,
                 "The rest of the run: it was still going when this was written. If it is not now, the same command resumes it"
             ),
-            Self::ToolLeftOut { tool, reason } => {
-                write!(out, "Tool {tool} was not called: {reason}")
-            }
-            Self::ToolNeverSucceeded {
-                tool,
+            Self::ToolsLeftOut { tools, reason } => match &tools[..] {
+                [tool] => write!(out, "Tool {tool} was not called: {reason}"),
+                _ => write!(
+                    out,
+                    "{} tools were not called: {reason}. They are {}",
+                    tools.len(),
+                    tools.join(", ")
+                ),
+            },
+            Self::ToolsNeverSucceeded {
+                tools,
                 calls,
                 answer,
                 refused,
                 example,
             } => {
-                write!(out, "Tool {tool} had no successful call in {calls}. ")?;
+                match &tools[..] {
+                    [tool] => write!(out, "Tool {tool} had no successful call in {calls}. It ")?,
+                    _ => write!(
+                        out,
+                        "{} tools had no successful call in {calls}, all with one answer: {}. The first ",
+                        tools.len(),
+                        tools.join(", ")
+                    )?,
+                }
                 match &refused[..] {
-                    [] => write!(out, "It answered: {answer}")?,
-                    names => write!(out, "It refused {}: {answer}", names.join(" or "))?,
+                    [] => write!(out, "answered: {answer}")?,
+                    names => write!(out, "refused {}: {answer}", names.join(" or "))?,
                 }
                 let end = if answer.ends_with(['.', '?', '!']) {
                     ""
@@ -288,9 +303,15 @@ impl fmt::Display for Gap {
                 counted(tools.len(), "tool"),
                 clip(&tools.join(", "), 400)
             ),
-            Self::ToolNotReached(tool) => {
-                write!(out, "Tool {tool} was not called before the run ended")
-            }
+            Self::ToolsNotReached(tools) => match &tools[..] {
+                [tool] => write!(out, "Tool {tool} was not called before the run ended"),
+                _ => write!(
+                    out,
+                    "{} tools were not called before the run ended: {}",
+                    tools.len(),
+                    tools.join(", ")
+                ),
+            },
             Self::MoreIdleTools(count) => write!(out, "{count} more tools had no successful call"),
             Self::ExamplesUnused { tool, nearest } => write!(
                 out,

@@ -12,8 +12,8 @@ mod parity;
 mod project;
 mod recorder;
 mod source;
+pub mod tool_code;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use install::SetupFactory;
@@ -24,7 +24,7 @@ use crate::campaign::Outcome;
 use crate::exec::Halt;
 use crate::exec::ServerExecutor;
 use crate::exec::survey;
-use crate::finding::{Place, ReleaseGap};
+use crate::finding::ReleaseGap;
 use crate::interrupt::Interrupt;
 use crate::protocol::revision::Revision;
 use crate::protocol::rules;
@@ -32,7 +32,7 @@ use crate::report::checks::{Checks, CommandRun, Mismatch};
 use crate::server::shell::ShellCommand;
 use crate::settings::Settings;
 use docs::Docs;
-use inventory::{Class, Runtime};
+use inventory::Runtime;
 use metadata::Metadata;
 use source::SourceInventory;
 
@@ -133,7 +133,7 @@ impl<'a> ReleaseCheck<'a> {
             docs: &docs,
         }
         .compare(&mut self.checks);
-        self.checks.tool_places = places_of(&source);
+        self.checks.tool_places = tool_code::places_of(&source);
         self.checks
             .mismatches
             .extend(listings::notes(&runtime, session.recorder));
@@ -302,21 +302,4 @@ pub fn parity_with(file: PathBuf, catalog: crate::protocol::catalog::Catalog) ->
     }
     .compare(&mut checks);
     checks
-}
-
-/// Where these files and folders register each tool.
-pub fn tool_places(sources: &[PathBuf]) -> BTreeMap<String, Place> {
-    places_of(&SourceInventory::read(sources))
-}
-
-fn places_of(source: &SourceInventory) -> BTreeMap<String, Place> {
-    let items = source
-        .registrations
-        .iter()
-        .rev()
-        .map(|registration| &registration.item);
-    let tools = items.filter(|item| item.class == Class::Tool);
-    tools
-        .filter_map(|tool| Some((tool.id.clone(), tool.place.clone()?)))
-        .collect()
 }

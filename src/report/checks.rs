@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::course::CampaignLayout;
 use crate::campaign::state::About;
+use crate::feedback::HandlerCoverage;
 use crate::finding::{Evidence, Gap, Place};
 use crate::protocol::rules::{Rule, Severity};
 
@@ -24,6 +25,7 @@ pub struct Checks {
     pub is_merged: bool,
     /// Where the source registers each tool.
     pub tool_places: BTreeMap<String, Place>,
+    pub handlers: BTreeMap<String, HandlerCoverage>,
     pub benchmark: Option<super::benchmark::Benchmark>,
     /// Set by a fuzzing run.
     pub campaign: Option<CampaignLayout>,
@@ -86,15 +88,21 @@ impl Checks {
         numbers.dedup();
         let shard_count = shards.iter().map(|about| about.shard.1).max().unwrap_or(1);
         let places = shards.iter().flat_map(|shard| shard.tool_places.clone());
+        // The shard that got furthest has the last word.
+        let mut handlers: Vec<_> = shards
+            .iter()
+            .flat_map(|shard| shard.handlers.clone())
+            .collect();
+        handlers.sort_by_key(|(_, handler)| handler.reached);
         Self {
             gaps,
+            handlers: handlers.into_iter().collect(),
             tool_places: places
                 .map(|(tool, (file, line))| (tool, Place { file, line }))
                 .collect(),
             is_cut_short: running
                 || numbers.len() < shard_count
                 || shards.iter().any(|shard| shard.cut_short),
-
             campaign: Some(CampaignLayout {
                 jobs: shards.iter().map(|shard| shard.jobs).sum(),
                 shards: numbers,

@@ -99,8 +99,8 @@ impl ReportedClients {
         groups.map(row).chain(rest).collect()
     }
 
-    pub fn has_losses(&self) -> bool {
-        !self.losses.is_empty()
+    pub fn count_with_losses(&self) -> usize {
+        self.losses.chunk_by(|a, b| a.client == b.client).count()
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::checks::{Checks, Mismatch};
+use super::excerpt::{self, NumberedLine};
 use super::shell::shell_word;
 use super::standing::Status;
 use crate::corpus::Recorded;
@@ -50,6 +51,9 @@ pub struct ReportedFinding {
     pub origin: Origin,
     pub sdk: Option<Sdk>,
     pub location: Option<Place>,
+    /// The lines around its location.
+    #[serde(default)]
+    pub source: Vec<NumberedLine>,
     #[serde(skip_deserializing)]
     pub revision: Option<&'static str>,
     /// The smallest input, as in the reproducer. A long history is cut to its end.
@@ -90,10 +94,17 @@ impl ReportedFinding {
             .case
             .last_tool()
             .and_then(|tool| checks.tool_places.get(tool));
-        let place = match (finding.violation.origin, &finding.violation.location) {
-            (Origin::Sdk, _) => None,
-            (_, Some(line)) => Some(place_of(line, redactor)),
-            (_, None) => registered.cloned(),
+        let (place, source) = match (
+            finding.violation.origin,
+            &finding.violation.location,
+            registered,
+        ) {
+            (Origin::Sdk, ..) | (_, None, None) => (None, Vec::new()),
+            (_, Some(line), _) => (
+                Some(place_of(line, redactor)),
+                excerpt::around_frame(line, redactor),
+            ),
+            (_, None, Some(place)) => (Some(place.clone()), excerpt::around(place, redactor)),
         };
         let finding = &finding.masked(redactor);
         let (violation, steps) = (&finding.violation, Vec::from_iter(finding.case.to_lines()));
@@ -128,6 +139,7 @@ impl ReportedFinding {
             origin: violation.origin,
             sdk: finding.sdk.clone(),
             location: place,
+            source,
             revision: Some(finding.case.revision.date()),
             steps: shown
                 .iter()
@@ -205,6 +217,7 @@ impl ReportedFinding {
             origin: Origin::Unknown,
             sdk: None,
             location: None,
+            source: Vec::new(),
             revision: None,
             steps: Vec::new(),
             transcript: Vec::new(),
@@ -289,6 +302,18 @@ impl ReportedFinding {
     /// A file may name a rule that the registry does not have.
     pub fn entry(&self) -> Option<&'static Rule> {
         rules::all().find(|rule| rule.id == self.check())
+    }
+
+    /// The text of the line at its location.
+    pub fn source_line(&self) -> Option<&str> {
+        let number = self.location.as_ref()?.line;
+        Some(
+            self.source
+                .iter()
+                .find(|one| one.line == number)?
+                .text
+                .trim(),
+        )
     }
 
     pub fn evidence_text(&self) -> String {

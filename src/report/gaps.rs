@@ -1,7 +1,13 @@
 //! Missing evidence: what did not run is listed, never passed.
 
+use std::cmp::Reverse;
+
+use serde_json::Value;
+
 use super::checks::Checks;
 use crate::campaign::Outcome;
+use crate::campaign::outcome::ToolTally;
+use crate::campaign::tool_errors::without_input;
 use crate::finding::Gap;
 
 /// Past this many, tools with no successful call are only counted.
@@ -19,39 +25,89 @@ pub fn of(outcome: &Outcome, checks: &Checks) -> Vec<Gap> {
         .collect();
     gaps.extend((!names.is_empty()).then_some(Gap::UpstreamUndescribed(names)));
     let mut idle = others.into_iter().filter(|(_, tally)| tally.succeeded == 0);
+    let mut groups: Vec<(Idleness, Vec<_>)> = Vec::new();
     for (tool, tally) in idle.by_ref().take(MOST_TOOLS_NAMED) {
-        let tool = tool.clone();
-        gaps.push(
-            match (tally.left_out.clone(), tally.first_refusal.clone()) {
-                (Some(reason), _) => Gap::ToolLeftOut { tool, reason },
-                (_, Some(first_answer)) => {
-                    let closest = tally.closest_call.as_ref();
-                    Gap::ToolNeverSucceeded {
-                        calls: tally.calls,
-                        answer: closest.map_or(first_answer, |call| call.answer.clone()),
-                        refused: closest.map(|call| call.refused.clone()).unwrap_or_default(),
-                        example: closest.and_then(|call| example_line(&tool, &call.arguments)),
-                        tool,
-                    }
-                }
-                _ => Gap::ToolNotReached(tool),
-            },
-        );
+        let cause = Idleness::of(tool, tally);
+        match groups.iter_mut().find(|(known, _)| *known == cause) {
+            Some((_, members)) => members.push((tool, tally)),
+            None => groups.push((cause, vec![(tool, tally)])),
+        }
     }
+    groups.sort_by_key(|(_, members)| Reverse(members.len()));
+    gaps.extend(
+        groups
+            .into_iter()
+            .map(|(cause, members)| cause.gap(&members)),
+    );
     if let more @ 1.. = idle.count() {
         gaps.push(Gap::MoreIdleTools(more));
     }
     gaps.extend(outcome.gaps.iter().cloned());
     // The user knows of these, and they must not crowd out the rest.
-    gaps.sort_by_key(|gap| matches!(gap, Gap::ToolLeftOut { .. }));
+    gaps.sort_by_key(|gap| matches!(gap, Gap::ToolsLeftOut { .. }));
     if checks.release.is_none() {
         gaps.extend([Gap::ParityNotChecked, Gap::InstallNotChecked]);
     }
     gaps
 }
 
+/// Why a tool had no successful call. Tools with the same cause are one entry.
+#[derive(PartialEq)]
+enum Idleness {
+    LeftOut(String),
+    /// The answer, less the tool's name and what it was sent.
+    Refused(String),
+    NotReached,
+}
+
+impl Idleness {
+    fn of(tool: &str, tally: &ToolTally) -> Self {
+        match (&tally.left_out, answer_of(tally)) {
+            (Some(reason), _) => Self::LeftOut(reason.clone()),
+            (_, Some(answer)) => {
+                let sent = tally
+                    .closest_call
+                    .as_ref()
+                    .map_or(&Value::Null, |call| &call.arguments);
+                Self::Refused(without_input(&answer.replacen(tool, "", 1), sent))
+            }
+            _ => Self::NotReached,
+        }
+    }
+
+    fn gap(self, members: &[(&String, &ToolTally)]) -> Gap {
+        let tools = members.iter().map(|(tool, _)| tool.to_string()).collect();
+        match self {
+            Self::LeftOut(reason) => Gap::ToolsLeftOut { tools, reason },
+            Self::NotReached => Gap::ToolsNotReached(tools),
+            Self::Refused(_) => {
+                let (first, tally) = members[0];
+                let closest = tally.closest_call.as_ref();
+                Gap::ToolsNeverSucceeded {
+                    tools,
+                    calls: members.iter().map(|(_, tally)| tally.calls).sum(),
+                    answer: answer_of(tally).cloned().unwrap_or_default(),
+                    refused: closest.map(|call| call.refused.clone()).unwrap_or_default(),
+                    example: closest.and_then(|call| example_line(first, &call.arguments)),
+                }
+            }
+        }
+    }
+}
+
+/// To the call that got furthest. Nothing if no valid call was made.
+fn answer_of(tally: &ToolTally) -> Option<&String> {
+    let first = tally.first_refusal.as_ref()?;
+    Some(
+        tally
+            .closest_call
+            .as_ref()
+            .map_or(first, |call| &call.answer),
+    )
+}
+
 /// Nothing for arguments that TOML cannot hold, such as a null.
-fn example_line(tool: &str, arguments: &serde_json::Value) -> Option<String> {
+fn example_line(tool: &str, arguments: &Value) -> Option<String> {
     let inline = toml::Value::try_from(serde_json::json!({ tool: [arguments] })).ok()?;
     let inline = inline.to_string();
     Some(inline.strip_prefix("{ ")?.strip_suffix(" }")?.into())

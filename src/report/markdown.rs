@@ -3,9 +3,12 @@
 use super::checks::Release;
 use super::course;
 use super::finding::ReportedFinding;
-use super::markup::{code, prose, table};
+use super::markup::{block, code, prose, table};
 use super::model::Report;
 use crate::feedback::FileCoverage;
+use crate::text::clip;
+
+const LONGEST_TITLE_IN_ROW: usize = 100;
 
 pub fn render(report: &Report) -> String {
     let mut lines = vec![
@@ -125,7 +128,7 @@ fn findings(report: &Report) -> Vec<String> {
     let row = |finding: &ReportedFinding| {
         vec![
             finding.severity.to_string(),
-            evidence(finding),
+            summary(finding),
             prose(finding.impact),
             prose(finding.fix),
         ]
@@ -143,6 +146,10 @@ fn findings(report: &Report) -> Vec<String> {
         lines.extend([String::new(), lead, String::new()]);
         lines.extend(table_of(of_sdk));
     }
+    if !report.findings.is_empty() {
+        lines.extend([String::new(), "The evidence in full:".into()]);
+    }
+    lines.extend(report.findings.iter().flat_map(evidence));
     if !report.notes.is_empty() {
         lines.extend([
             String::new(),
@@ -171,64 +178,86 @@ fn findings(report: &Report) -> Vec<String> {
     lines
 }
 
-fn rule_results(report: &Report) -> Vec<String> {
+fn rule_results(report: &Report) -> [String; 2] {
     let rules = &report.rules;
     let lists = [
-        ("Failed", &rules.failed),
-        ("Passed", &rules.passed),
-        ("Broken only in a way that is a note", &rules.noted),
+        ("failed", &rules.failed),
+        ("passed", &rules.passed),
+        ("broken only in a way that is a note", &rules.noted),
         (
-            "Held so far, with probes left to send",
+            "held so far, with probes left to send",
             &rules.partly_tested,
         ),
-        ("Could not be tested", &rules.not_tested),
-        ("Did not apply", &rules.not_applicable),
+        ("could not be tested", &rules.not_tested),
+        ("did not apply", &rules.not_applicable),
     ];
-    let line =
-        |(label, ids): (&str, &Vec<&str>)| format!("- {label} ({}): {}", ids.len(), ids.join(", "));
-    let lines = lists
-        .into_iter()
-        .filter(|(_, ids)| !ids.is_empty())
-        .map(line);
-    [
-        String::new(),
-        "Rules (`shakedown rules ID` explains one):".into(),
-    ]
-    .into_iter()
-    .chain(lines)
-    .collect()
+    let present = lists.into_iter().filter(|(_, ids)| !ids.is_empty());
+    let counts: Vec<_> = present
+        .map(|(label, ids)| format!("{} {label}", ids.len()))
+        .collect();
+    let line = format!(
+        "Rules: {}. `report.json` lists them, and `shakedown rules ID` explains one.",
+        counts.join("; ")
+    );
+    [String::new(), line]
 }
 
-fn evidence(finding: &ReportedFinding) -> String {
-    let names = [finding.id.as_str()]
-        .into_iter()
-        .chain(finding.rule)
-        .map(code)
-        .collect::<Vec<_>>()
-        .join(", ");
-    let mut lines = vec![format!("**{}** ({names})", prose(finding.title.trim()))];
-    lines.extend(
-        finding
-            .evidence_text()
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .map(code),
-    );
-    lines.extend(
+/// The cell in the table.
+fn summary(finding: &ReportedFinding) -> String {
+    let title = prose(&clip(finding.title.trim(), LONGEST_TITLE_IN_ROW));
+    let mut names = vec![code(&finding.id)];
+    names.extend(
         finding
             .location
             .iter()
-            .map(|place| format!("at {}", code(&place.to_string()))),
+            .map(|place| code(&place.to_string())),
     );
-    lines.extend(finding.reproduction().as_deref().map(prose));
-    lines.extend(finding.replay.as_deref().map(code));
-    lines.extend(
+    names.extend(finding.accepted.iter().map(|_| "accepted".into()));
+    format!("{title} ({})", names.join(", "))
+}
+
+/// An item of a list. Being indented, none of the server's lines can pass for a heading or a verdict.
+fn evidence(finding: &ReportedFinding) -> Vec<String> {
+    let names = [finding.id.as_str()]
+        .into_iter()
+        .chain(finding.rule)
+        .map(code);
+    let title = format!(
+        "- **{}** ({})",
+        prose(finding.title.trim()),
+        Vec::from_iter(names).join(", ")
+    );
+    let mut parts = Vec::new();
+    parts.extend(
         finding
             .accepted
             .iter()
-            .map(|reason| format!("accepted: {}", prose(reason))),
+            .map(|reason| format!("Accepted: {}", prose(reason))),
     );
-    lines.join("<br>")
+    if let Some(place) = &finding.location {
+        let source = finding
+            .source_line()
+            .map(|line| format!(": {}", code(line)));
+        parts.push(format!(
+            "At {}{}",
+            code(&place.to_string()),
+            source.unwrap_or_default()
+        ));
+    }
+    if let Some(reproduction) = finding.reproduction() {
+        parts.push(format!("Smallest input, {}:", prose(&reproduction)));
+        parts.push(block("json", &finding.step_lines.join("\n")));
+    }
+    parts.push(block(
+        "text",
+        &finding.evidence_text().replace('\t', "    "),
+    ));
+    parts.extend(finding.replay.as_deref().map(code));
+    let body = parts
+        .iter()
+        .flat_map(|part| std::iter::once("").chain(part.lines()));
+    let indented = body.map(|line| format!("  {line}").trim_end().to_owned());
+    [String::new(), title].into_iter().chain(indented).collect()
 }
 
 fn throughput(report: &Report) -> Vec<String> {
@@ -256,11 +285,15 @@ fn throughput(report: &Report) -> Vec<String> {
             code(name),
             tool.calls.to_string(),
             tool.succeeded.to_string(),
+            tool.lines_reached().unwrap_or_default(),
         ]
     });
     if !stats.tools.is_empty() {
         lines.push(String::new());
-        lines.extend(table(&["Tool", "Calls", "Succeeded"], rows.collect()));
+        lines.extend(table(
+            &["Tool", "Calls", "Succeeded", "Lines of its handler"],
+            rows.collect(),
+        ));
     }
     let errors = stats.tools.iter().flat_map(|(name, tool)| {
         let errors = tool.errors.iter();

@@ -7,6 +7,8 @@ mod clients;
 mod context;
 mod course;
 pub mod detail;
+pub mod ending;
+mod excerpt;
 mod files;
 mod finding;
 mod gaps;

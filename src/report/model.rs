@@ -29,6 +29,9 @@ pub struct Report {
     pub(super) format: u32,
     pub verdict: Verdict,
     pub reason: String,
+    /// The reason, less what the verdict rests on.
+    #[serde(skip)]
+    pub(super) short_reason: String,
     pub(super) basis: Basis,
     pub(super) unfinished: bool,
     pub exit_status: u8,
@@ -95,7 +98,14 @@ impl Report {
             finding.status = Status::Accepted;
         }
         let basis = Basis::new(outcome);
-        let (verdict, exit_status, reason) = judge(outcome, checks, &findings, (&gate, &basis));
+        let (verdict, exit_status, short_reason) =
+            judge(outcome, checks, &findings, (&gate, &basis));
+        let has_searched =
+            outcome.refusal.is_none() && checks.commands.iter().all(|run| !run.failed);
+        let reason = match has_searched {
+            true => format!("{short_reason}; it rests on {basis}"),
+            false => short_reason.clone(),
+        };
         let (mut commands, mut parity) = (checks.commands.clone(), checks.parity.clone());
         commands
             .iter_mut()
@@ -119,11 +129,11 @@ impl Report {
         });
         let gaps = gaps::of(outcome, checks);
         let sentence = |gap: &Gap| redactor.text(&gap.to_string());
-        let jobs = checks.campaign.as_ref().map_or(1, |layout| layout.jobs);
         Self {
             format: FORMAT_VERSION,
             verdict,
             reason: redactor.text(&reason),
+            short_reason: redactor.text(&short_reason),
             basis,
             unfinished: unfinished(outcome, checks).is_some(),
             exit_status,
@@ -157,7 +167,7 @@ impl Report {
                 .collect(),
             clients: ReportedClients::new(outcome, redactor),
             benchmark: checks.benchmark.clone(),
-            stats: ReportedStats::new(outcome, jobs, redactor),
+            stats: ReportedStats::new(outcome, checks, redactor),
             coverage: (outcome.coverage.as_ref()).map(|whole| course::coverage(whole, redactor)),
             timeline: outcome.timeline.clone(),
         }

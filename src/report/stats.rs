@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::checks::Checks;
 use crate::campaign::Outcome;
 use crate::campaign::tool_errors::ErrorCount;
+use crate::feedback::HandlerCoverage;
 use crate::secrets::Redactor;
 use crate::text::counted;
 
@@ -39,11 +41,23 @@ pub struct ToolStats {
     pub succeeded: u64,
     pub errors: Vec<ErrorCount>,
     pub upstream: BTreeSet<String>,
+    pub lines: Option<HandlerCoverage>,
+}
+
+impl ToolStats {
+    /// Such as "7 of 9".
+    pub fn lines_reached(&self) -> Option<String> {
+        let HandlerCoverage {
+            reached, missed, ..
+        } = self.lines.as_ref()?;
+        Some(format!("{reached} of {}", reached + missed.len()))
+    }
 }
 
 impl ReportedStats {
-    pub fn new(outcome: &Outcome, jobs: usize, redactor: &Redactor) -> Self {
+    pub fn new(outcome: &Outcome, checks: &Checks, redactor: &Redactor) -> Self {
         let stats = &outcome.stats;
+        let jobs = checks.campaign.as_ref().map_or(1, |layout| layout.jobs);
         let rounded = |number: f64| (number * 1000.0).round() / 1000.0;
         let latency = |share| rounded(stats.latency_at(share).as_secs_f64() * 1000.0);
         let tools = outcome.tools.iter().map(|(name, tally)| {
@@ -59,6 +73,10 @@ impl ReportedStats {
                     succeeded: tally.succeeded,
                     errors,
                     upstream: tally.upstream.masked(|text| redactor.text(text)).endpoints,
+                    lines: checks.handlers.get(name).map(|handler| HandlerCoverage {
+                        file: redactor.text(&handler.file),
+                        ..handler.clone()
+                    }),
                 },
             )
         });

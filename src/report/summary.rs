@@ -9,6 +9,7 @@ use crate::text::clip;
 const MOST_FINDINGS: usize = 50;
 const MOST_LINES: usize = 20;
 const LONGEST_LINE: usize = 400;
+const LONGEST_CELL: usize = 120;
 
 pub fn render(report: &Report) -> String {
     let short = |text: &str| prose(&clip(text, LONGEST_LINE));
@@ -43,19 +44,17 @@ pub fn render(report: &Report) -> String {
             None if finding.fails_gate => "**fails the job**".into(),
             None => "below the threshold".into(),
         };
-        let next_step = finding
-            .replay
-            .clone()
-            .or(finding.location.as_ref().map(ToString::to_string));
-        let next_step = next_step
-            .map(|text| code(&clip(&text, LONGEST_LINE)))
-            .unwrap_or_default();
+        let place = finding.location.as_ref().map(ToString::to_string);
+        let whereabouts = place.iter().chain(finding.step_lines.last());
+        let whereabouts: Vec<_> = whereabouts
+            .map(|text| code(&clip(text, LONGEST_CELL)))
+            .collect();
         vec![
             standing,
             finding.severity.to_string(),
-            short(&finding.title),
+            prose(&clip(&finding.title, LONGEST_CELL)),
             code(&clip(&finding.id, 80)),
-            next_step,
+            whereabouts.join("<br>"),
         ]
     };
     let shown = findings.iter().take(MOST_FINDINGS);
@@ -79,6 +78,10 @@ pub fn render(report: &Report) -> String {
                 findings.len() - MOST_FINDINGS
             ),
         ]);
+    }
+    if let Some(replay) = findings.iter().find_map(|finding| finding.replay.as_ref()) {
+        let line = format!("To replay the first: {}", code(&clip(replay, LONGEST_LINE)));
+        lines.extend([String::new(), line]);
     }
     let gaps = &report.missing_evidence;
     if !gaps.is_empty() {

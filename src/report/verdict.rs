@@ -86,7 +86,7 @@ pub fn judge(
         ),
         _ => (Verdict::Pass, "no finding above low".into()),
     };
-    (verdict, status, format!("{reason}; it rests on {basis}"))
+    (verdict, status, reason)
 }
 
 /// In what way the run is unfinished. One that its deadline or `--fail-fast` has ended did as it was told.

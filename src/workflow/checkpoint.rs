@@ -9,9 +9,9 @@ use super::run;
 use crate::campaign::state::{self, About};
 use crate::campaign::{Campaign, Earlier, Outcome, Watcher};
 use crate::corpus;
-use crate::finding::Finding;
+use crate::finding::{Finding, Gap};
 use crate::options::{Options, or_else};
-use crate::qa::{self, Project};
+use crate::qa::{Project, tool_code};
 use crate::report::checks::Checks;
 use crate::report::live::{Live, spelled};
 use crate::report::terminal::{found_line, mention};
@@ -103,11 +103,16 @@ impl<'a> Checkpoints<'a> {
             let options = self.options;
             let sources = options.paths(&options.config.qa.source);
             let sources = or_else(&sources, || self.project.usual_sources(&options.command));
-            let places = qa::tool_places(&sources).into_iter();
+            let places = tool_code::tool_places(&sources).into_iter();
             self.about.tool_places = places
                 .map(|(tool, place)| (tool, (place.file, place.line)))
                 .collect();
             self.has_read_source = true;
+        }
+        let has_time = !is_running && !outcome.gaps.contains(&Gap::DeadlineReached);
+        if let Some(coverage) = outcome.coverage.as_ref().filter(|_| has_time) {
+            self.about.handlers = tool_code::handler_coverage(&coverage.files);
+            (self.about.handlers).retain(|tool, _| outcome.tools.contains_key(tool));
         }
         let checks = Checks::of_shards(std::slice::from_ref(&self.about), is_running);
         let candidate = self.about.candidate.clone();

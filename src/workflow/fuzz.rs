@@ -11,9 +11,9 @@ use crate::finding::Gap;
 use crate::options::{Options, invocation};
 use crate::protocol::rules::Severity;
 use crate::qa::Project;
-use crate::report::Report;
 use crate::report::live::Live;
 use crate::report::terminal::{self, mention};
+use crate::report::{self, Report};
 use crate::settings::{Budget, Part, Settings};
 use crate::signals;
 use crate::text::counted;
@@ -84,7 +84,7 @@ pub fn run(options: &Options, mut settings: Settings, is_fresh: bool) -> anyhow:
     let can_resume =
         !checkpoints.about.finished && (budget.time.is_some() || budget.cases.is_some());
     let (report, written) = checkpoints.finish(&campaign, &outcome);
-    terminal::print(&report, &options.out);
+    report::ending::print(&report, &options.out);
     if can_resume {
         terminal::say("The run is unfinished: the same command resumes it.");
     }

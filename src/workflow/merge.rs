@@ -13,7 +13,7 @@ use crate::corpus::inputs::{self, Inputs};
 use crate::finding::Gap;
 use crate::options::{Options, shard};
 use crate::report::checks::Checks;
-use crate::report::terminal::{self, mention};
+use crate::report::terminal::mention;
 use crate::report::{self, Context, Report};
 use crate::secrets::Redactor;
 use crate::text::{counted, one_line};
@@ -80,7 +80,7 @@ pub fn run(options: &Options, folders: &[PathBuf]) -> anyhow::Result<Report> {
         counted(outcome.findings.len(), "finding"),
         counted(inputs.list().len(), "input")
     )));
-    terminal::print(&report, out);
+    report::ending::print(&report, out);
     Ok(report)
 }
 

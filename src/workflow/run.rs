@@ -8,7 +8,7 @@ use crate::options::{Options, invocation};
 use crate::protocol::transport::Transport;
 use crate::qa::Project;
 use crate::report::checks::Checks;
-use crate::report::terminal::{self, Progress};
+use crate::report::terminal::Progress;
 use crate::report::{self, Context, Report};
 use crate::settings::Settings;
 use crate::signals;
@@ -36,7 +36,7 @@ pub fn publish(
     let context = context(options, outcome, settings, project.candidate(), checks);
     let report = Report::new(outcome, &context);
     let written = report::write(&report, &options.out);
-    terminal::print(&report, &options.out);
+    report::ending::print(&report, &options.out);
     written.map(|()| report)
 }
 

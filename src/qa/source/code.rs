@@ -71,6 +71,19 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// Of a function: the first line of its body below its head, and the last.
+    pub fn body_lines(self) -> Option<(Place, usize)> {
+        let body = self.field("body")?;
+        let line = body.place().line.max(self.place().line + 1);
+        Some((
+            Place {
+                line,
+                ..body.place()
+            },
+            body.node.end_position().row + 1,
+        ))
+    }
+
     pub fn field(self, name: &str) -> Option<Self> {
         Some(self.at(self.node.child_by_field_name(name)?))
     }

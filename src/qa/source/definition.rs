@@ -14,6 +14,8 @@ pub struct Definition<'a> {
     pub description: Option<String>,
     pub arguments: Option<Vec<String>>,
     pub is_optional: bool,
+    /// The function that serves it.
+    pub handler: Option<Code<'a>>,
 }
 
 impl<'a> Definition<'a> {
@@ -26,6 +28,7 @@ impl<'a> Definition<'a> {
             description: None,
             arguments: None,
             is_optional: false,
+            handler: None,
         }
     }
 

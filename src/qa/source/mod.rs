@@ -21,7 +21,7 @@ use super::files;
 use super::inventory::{Class, Item};
 use crate::finding::Place;
 use crate::text_file::read_text;
-use code::{File, SourceLanguage};
+use code::{Code, File, SourceLanguage};
 use definition::{Definition, written_out};
 use values::Evaluator;
 
@@ -51,6 +51,8 @@ pub struct Registration {
     pub item: Item,
     /// The same for registrations that are certain to run if one of them does.
     pub group: Option<String>,
+    /// Where the body of its handler starts, and its last line.
+    pub handler: Option<(Place, usize)>,
 }
 
 impl SourceInventory {
@@ -94,7 +96,12 @@ impl SourceInventory {
             arguments: found.arguments,
             ..Item::new(found.class, id)
         };
-        self.registrations.push(Registration { item, group });
+        let handler = found.handler.and_then(Code::body_lines);
+        self.registrations.push(Registration {
+            item,
+            group,
+            handler,
+        });
     }
 
     pub fn is_empty(&self) -> bool {

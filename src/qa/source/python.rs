@@ -120,6 +120,7 @@ fn of_function<'a>(
     Some(Definition {
         description: description.and_then(|text| values.string(text)),
         arguments: arguments(parameters, values).filter(|_| is_whole),
+        handler: Some(function),
         ..Definition::new(class, id, at)
     })
 }

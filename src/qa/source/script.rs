@@ -21,7 +21,7 @@ pub fn find<'a>(code: Code<'a>, values: &Evaluator<'a>) -> Option<Definition<'a>
         _ => return None,
     };
     let receiver = call.receiver?;
-    let [name, details @ .., _handler] = &call.arguments[..] else {
+    let [name, details @ .., handler] = &call.arguments[..] else {
         return None;
     };
     let (id, details) = match (class, details) {
@@ -30,6 +30,7 @@ pub fn find<'a>(code: Code<'a>, values: &Evaluator<'a>) -> Option<Definition<'a>
         _ => (values.string(*name), details),
     };
     let mut found = Definition::new(class, id, code).on(Some(receiver));
+    found.handler = values.resolve(*handler);
     if has_config {
         let config = details
             .first()

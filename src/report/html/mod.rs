@@ -64,6 +64,7 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
             )
         })
         .collect();
+    let tools = (report.stats.tools.iter()).map(|(name, tool)| (name, tool, tool.lines_reached()));
     // A browser hashes the script with its line ends as `\n`, however it was checked out.
     let script = SCRIPT.replace("\r\n", "\n");
     Ok(templates.get_template("report.html")?.render(context! {
@@ -71,8 +72,7 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
         findings => Serde(findings),
         sdk => report.findings_apart().1.first().and_then(|finding| finding.faulty_sdk()),
         own_count => report.findings_apart().0.len(),
-        has_errors => report.stats.tools.values().any(|tool| !tool.errors.is_empty()),
-        has_upstream => report.stats.tools.values().any(|tool| !tool.upstream.is_empty()),
+        tools => Serde(Vec::from_iter(tools)),
         clients => report.clients.as_ref().map(|clients| Value::from(Serde(clients.rows()))),
         list_cost => report.clients.as_ref().map(|clients| clients.list_cost()),
         blamed => Serde(blamed),

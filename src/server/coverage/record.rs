@@ -15,10 +15,10 @@ pub enum Probe {
 #[derive(Debug, PartialEq)]
 pub enum ProbeRecord {
     Started(Probe),
-    /// A source file of the server's, with its number of lines and its constants.
+    /// A source file of the server's, with the numbers of its lines of code, and its constants.
     File {
         path: String,
-        lines: u64,
+        lines: Vec<u64>,
         words: Vec<Value>,
     },
     /// A line, or with a detail some part of it, and the constants there.
@@ -57,7 +57,9 @@ pub fn parse(line: &[u8]) -> Option<(ProbeRecord, Option<PlaceFlag>)> {
         ("probe", "node") => ProbeRecord::Started(Probe::Node),
         ("file", path) => ProbeRecord::File {
             path: path.into(),
-            lines: number(2)?,
+            lines: (fields.get(2)?.as_array()?.iter())
+                .filter_map(Value::as_u64)
+                .collect(),
             words,
         },
         ("place", path) => ProbeRecord::Place {
@@ -84,10 +86,10 @@ mod tests {
         for line in ["", "[", "[]", "[[]]", r#"["place","a",-1,"",[]]"#, "7"] {
             assert_eq!(parse(line.as_bytes()), None, "{line}");
         }
-        let record = parse(br#"["file","a.py",3,["x"]]"#);
+        let record = parse(br#"["file","a.py",[1,3],["x"]]"#);
         assert!(matches!(
             record,
-            Some((ProbeRecord::File { lines: 3, .. }, None))
+            Some((ProbeRecord::File { lines, .. }, None)) if lines == [1, 3]
         ));
     }
 

@@ -104,7 +104,8 @@ function start(ownPackage) {
       ask("Debugger.disable");
     }
     const unreached = placesIn(source);
-    records.push(["file", file, unreached.filter((place) => place.isLine).length, wordsIn(source)]);
+    const lines = unreached.filter((place) => place.isLine).map((place) => place.line);
+    records.push(["file", file, lines, wordsIn(source)]);
     return { file, source, unreached, ran: new Uint8Array(source.length) };
   }
 

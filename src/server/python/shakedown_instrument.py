@@ -33,7 +33,8 @@ def instrumented(source: bytes, path: str, to_code: Callable[[ast.Module], CodeT
     tree, instrumenter = ast.parse(source, path), Instrumenter()
     instrumenter.visit(tree)
     code = with_probe(to_code(tree), FileProbe(path, instrumenter.places))
-    write("file", path, len(instrumenter.lines), words_in(instrumenter.all_constants, MOST_WORDS))
+    words = words_in(instrumenter.all_constants, MOST_WORDS)
+    write("file", path, [*instrumenter.lines], words)
     add_source(path, source)
     return code
 

@@ -1,0 +1,52 @@
+//! Where the source has each tool, and how much of its handler a search reached.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::files;
+use super::inventory::Class;
+use super::source::{Registration, SourceInventory, is_source_file};
+use crate::feedback::{FileCoverage, HandlerCoverage};
+use crate::finding::Place;
+
+/// Of the files that ran, the least reached are read.
+const MOST_FILES: usize = 200;
+
+/// Where these files and folders register each tool.
+pub fn tool_places(sources: &[PathBuf]) -> BTreeMap<String, Place> {
+    places_of(&SourceInventory::read(sources))
+}
+
+pub(super) fn places_of(source: &SourceInventory) -> BTreeMap<String, Place> {
+    let items = source
+        .registrations
+        .iter()
+        .rev()
+        .map(|registration| &registration.item);
+    let tools = items.filter(|item| item.class == Class::Tool);
+    tools
+        .filter_map(|tool| Some((tool.id.clone(), tool.place.clone()?)))
+        .collect()
+}
+
+/// By tool. It reads the files that ran, and not those that they were compiled from, whose lines differ.
+pub fn handler_coverage(covered: &[FileCoverage]) -> BTreeMap<String, HandlerCoverage> {
+    let paths = covered.iter().map(|file| PathBuf::from(&file.path));
+    let paths: Vec<_> = paths
+        .filter(|path| is_source_file(path))
+        .take(MOST_FILES)
+        .collect();
+    let by_name: BTreeMap<_, _> = covered
+        .iter()
+        .map(|file| (files::shown(Path::new(&file.path)), file))
+        .collect();
+    let of_tool = |Registration { item, handler, .. }| {
+        let (Place { file, line }, last) = handler.filter(|_| item.class == Class::Tool)?;
+        let coverage = by_name
+            .get(&file)?
+            .of_handler(file, line as u64..=last as u64)?;
+        Some((item.id, coverage))
+    };
+    let registrations = SourceInventory::read(&paths).registrations;
+    registrations.into_iter().filter_map(of_tool).collect()
+}
