@@ -44,7 +44,15 @@ runs:
       shell: bash
       run: '"$GITHUB_ACTION_PATH/.github/action/prepare"'
 
+    - name: Download Shakedown
+      id: download
+      shell: bash
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+      run: '"$GITHUB_ACTION_PATH/.github/action/download"'
+
     - name: Restore Shakedown
+      if: ${{ !steps.download.outputs.found }}
       uses: actions/cache/restore@v4
       id: restore
       with:
@@ -52,14 +60,14 @@ runs:
         key: ${{ steps.prepare.outputs.key }}
 
     - name: Build Shakedown
-      if: steps.restore.outputs.cache-hit != 'true'
+      if: ${{ !steps.download.outputs.found && steps.restore.outputs.cache-hit != 'true' }}
       shell: bash
       working-directory: ${{ github.action_path }}
       run: cargo install --locked --force --path . --root "$RUNNER_TEMP/shakedown"
 
     # Saved now, since a job that fails for a finding saves nothing at its end.
     - name: Keep Shakedown
-      if: steps.restore.outputs.cache-hit != 'true'
+      if: ${{ !steps.download.outputs.found && steps.restore.outputs.cache-hit != 'true' }}
       uses: actions/cache/save@v4
       with:
         path: ${{ runner.temp }}/shakedown/bin
