@@ -92,14 +92,12 @@ def peak_mebibytes(process: int) -> float:
 def scale(binary: Path) -> None:
     print("| Tools | Cases | Seconds | Peak MiB |\n| --- | --- | --- | --- |")
     for tools, cases in [(10, 20_000), (100, 20_000), (1000, 20_000), (10, 200_000)]:
-        with tempfile.TemporaryDirectory() as folder:
-            server = [sys.executable, "-SB", str(HERE.parent / "peers/server.py"), folder]
-            flags = ["--seed", "1", "--cases", str(cases)]
-            start, peak = time.monotonic(), 0.0
-            with fuzzing(binary, flags, [*server, str(tools)]) as (run, _):
-                while run.poll() is None:
-                    peak = max(peak, peak_mebibytes(run.pid))
-                    time.sleep(PERIOD / 5)
+        server = [sys.executable, "-SB", str(HERE / "many_tools.py"), str(tools)]
+        start, peak = time.monotonic(), 0.0
+        with fuzzing(binary, ["--seed", "1", "--cases", str(cases)], server) as (run, _):
+            while run.poll() is None:
+                peak = max(peak, peak_mebibytes(run.pid))
+                time.sleep(PERIOD / 5)
         print(f"| {tools:,} | {cases:,} | {time.monotonic() - start:.1f} | {peak:.0f} |")
 
 

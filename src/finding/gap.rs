@@ -255,24 +255,25 @@ impl fmt::Display for Gap {
                     [tool] => write!(out, "Tool {tool} had no successful call in {calls}. It ")?,
                     _ => write!(
                         out,
-                        "{} tools had no successful call in {calls}, all with one answer: {}. The first ",
-                        tools.len(),
-                        tools.join(", ")
+                        "{} tools had no successful call in {calls}. They all ",
+                        tools.len()
                     )?,
                 }
                 match &refused[..] {
-                    [] => write!(out, "answered: {answer}")?,
-                    names => write!(out, "refused {}: {answer}", names.join(" or "))?,
+                    _ if answer.is_empty() => write!(out, "gave no reason")?,
+                    [_, ..] if tools.len() == 1 => {
+                        write!(out, "refused {}: {answer}", refused.join(" or "))?
+                    }
+                    _ => write!(out, "answered: {answer}")?,
                 }
-                let end = if answer.ends_with(['.', '?', '!']) {
-                    ""
-                } else {
-                    "."
-                };
-                write!(
-                    out,
-                    "{end} Give it working arguments under [examples] in shakedown.toml"
-                )?;
+                if !answer.ends_with(['.', '?', '!']) {
+                    write!(out, ".")?;
+                }
+                match tools.len() {
+                    1 => write!(out, " Give it")?,
+                    _ => write!(out, " They are {}. Give them", tools.join(", "))?,
+                }
+                write!(out, " working arguments under [examples] in shakedown.toml")?;
                 example
                     .iter()
                     .try_for_each(|line| write!(out, ", by correcting this line: {line}"))

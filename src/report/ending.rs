@@ -108,7 +108,7 @@ fn details(finding: &ReportedFinding, columns: usize) -> Vec<String> {
             .filter(|_| place.file.len() > columns / 3);
         let file = name.map_or(place.file.as_str().into(), |name| name.to_string_lossy());
         match finding.source_line() {
-            Some(source) => format!("{file}:{}: {source}", place.line),
+            Some((line, source)) => format!("{file}:{line}: {source}"),
             None => format!("{file}:{}", place.line),
         }
     });

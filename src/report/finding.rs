@@ -305,14 +305,19 @@ impl ReportedFinding {
     }
 
     /// The text of the line at its location.
-    pub fn source_line(&self) -> Option<&str> {
+    pub fn source_line(&self) -> Option<(usize, &str)> {
         let number = self.location.as_ref()?.line;
+        let lines = self.source.iter().map(|one| (one.line, one.text.trim()));
+        let mut lines = lines.filter(|(line, _)| *line >= number).peekable();
+        let own = *lines.peek()?;
+        // A decorator says less than the function under it.
+        let is_function =
+            |(_, text): &(usize, &str)| text.starts_with("def ") || text.starts_with("async def ");
         Some(
-            self.source
-                .iter()
-                .find(|one| one.line == number)?
-                .text
-                .trim(),
+            lines
+                .find(is_function)
+                .filter(|_| own.1.starts_with('@'))
+                .unwrap_or(own),
         )
     }
 

@@ -43,8 +43,12 @@ pub fn of(outcome: &Outcome, checks: &Checks) -> Vec<Gap> {
         gaps.push(Gap::MoreIdleTools(more));
     }
     gaps.extend(outcome.gaps.iter().cloned());
-    // The user knows of these, and they must not crowd out the rest.
-    gaps.sort_by_key(|gap| matches!(gap, Gap::ToolsLeftOut { .. }));
+    // The user knows of the last two, and they must not crowd out the rest.
+    gaps.sort_by_key(|gap| match gap {
+        Gap::ToolsLeftOut { .. } => 1,
+        Gap::BoundariesLeft | Gap::CanariesLeft => 2,
+        _ => 0,
+    });
     if checks.release.is_none() {
         gaps.extend([Gap::ParityNotChecked, Gap::InstallNotChecked]);
     }

@@ -237,7 +237,7 @@ fn evidence(finding: &ReportedFinding) -> Vec<String> {
     if let Some(place) = &finding.location {
         let source = finding
             .source_line()
-            .map(|line| format!(": {}", code(line)));
+            .map(|(_, line)| format!(": {}", code(line)));
         parts.push(format!(
             "At {}{}",
             code(&place.to_string()),

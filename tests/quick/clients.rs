@@ -50,7 +50,12 @@ fn a_named_client_makes_it_a_finding_like_any_other() {
     // This one rewrites the schema, and so refuses nothing.
     let (run, server) = play(&scratch, &parts, "--client vscode");
     run.expect_status(0)
-        .expect_words("Anthropic API:     every tool (compat-root-combinator)");
+        .expect_words("3 clients that would lose something");
+    let markdown = scratch.read("shakedown-out/report.md");
+    assert!(
+        markdown.contains("| Anthropic API | every tool (compat-root-combinator)"),
+        "{markdown}"
+    );
     assert!(
         run.report["notes"]
             .to_string()

@@ -52,9 +52,8 @@ fn expect_blamed(cause: &str, kind: &str) -> (Scratch, Run) {
 
 #[apply(trial)]
 fn a_late_exit_is_blamed_on_its_cause() {
-    expect_blamed("quit", "crash")
-        .1
-        .expect_words("--skip-tools quit");
+    let (_scratch, run) = expect_blamed("quit", "crash");
+    assert!(run.only_finding().to_string().contains("--skip-tools quit"));
 }
 
 #[apply(trial)]

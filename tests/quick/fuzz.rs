@@ -122,7 +122,7 @@ fn mistakes_of_usage_name_the_next_step() {
 fn a_run_in_which_no_call_succeeds_is_no_pass() {
     let run = Scratch::new().fuzz("--cases 200", &specimen("--break refuses-everything"));
     run.expect_status(2)
-        .expect_words("Tool divide had no successful call");
+        .expect_words("4 tools had no successful call");
     assert_eq!(run.report["verdict"], "FAIL");
 }
 
@@ -170,8 +170,12 @@ fn values_of_env_reach_the_server_and_no_output() {
         "--cases 1 --env TOKEN=hunter2hunter2",
         &specimen("--break shows-token"),
     );
-    run.expect_words("the token ${TOKEN} was refused")
-        .expect_words("--env TOKEN ");
+    run.expect_words("the token ${TOKEN} was refused");
+    assert!(
+        run.only_finding()["replay"]
+            .to_string()
+            .contains("--env TOKEN ")
+    );
     let files = [
         "shakedown-out/report.md",
         "shakedown-out/report.json",

@@ -10,6 +10,7 @@ extern crate macro_rules_attribute;
 #[path = "../common/mod.rs"]
 mod common;
 
+mod action;
 mod bench;
 mod campaigns;
 mod ci_gate;
@@ -18,6 +19,7 @@ mod config;
 mod copies;
 mod coverage;
 mod depth;
+mod examples;
 mod export;
 mod false_alarms;
 mod false_comfort;
@@ -32,6 +34,7 @@ mod qa;
 mod qa_install;
 mod qa_parity;
 mod qa_rules;
+mod reading;
 mod recipes;
 mod replies;
 mod reproducers;

@@ -19,8 +19,9 @@ const SEAL = path.join(__dirname, "seal");
 /** Programs that start a server and are no part of it. */
 const RUNNERS = /[\\/](npm|npx|pnpm|yarn|corepack|tsx|nodemon|cross-env)[\\/]$/;
 const MOST_WORDS = 2000;
+/** Texts, numbers, and the keys of a table such as `{ tea: 350 }`. */
 const LITERAL =
-  /"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|`([^`$\n]*)`|(?<![\w$.])(0x[\da-f]+|\d[\d_]*(?:\.\d+)?)/gi;
+  /"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|`([^`$\n]*)`|(?<![\w$.])(0x[\da-f]+|\d[\d_]*(?:\.\d+)?)|(?<=[{,]\s{0,16})(\w+)(?=: ?[\d"'])/gi;
 /** A line's first code, or what follows an operator that may skip it. */
 const PLACE = /^[ \t]*(?=[^\s/*})\]])|(?:&&|\|\||\?\?|[?{;]|\belse\b)[ \t]*(?=[^\s/})\].])/gm;
 
@@ -31,12 +32,12 @@ const PLACE = /^[ \t]*(?=[^\s/*})\]])|(?:&&|\|\||\?\?|[?{;]|\belse\b)[ \t]*(?=[^
 function wordsIn(text) {
   /** @type {Set<string | number>} */
   const words = new Set();
-  for (const [, double, single, back, digits] of text
+  for (const [, double, single, back, digits, key] of text
     .replace(ADDED_CONSTANTS, "")
     .matchAll(LITERAL)) {
     const word = digits
       ? Number(digits.replaceAll("_", ""))
-      : (double ?? single ?? back).replace(/\\(.)/g, "$1");
+      : (double ?? single ?? back ?? key).replace(/\\(.)/g, "$1");
     if (typeof word === "number" ? Number.isFinite(word) : word && word.length <= 48)
       words.add(word);
   }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::{Deserializer, Value};
 
 use crate::case::lookup;
 
@@ -54,6 +55,28 @@ pub fn quotes(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
     all.filter_map(|groups| groups.iter().skip(1).flatten().next())
 }
 
+/// The words of lists such as "low, normal or urgent" and "asc|desc".
+fn alternatives(text: &str) -> impl Iterator<Item = &str> {
+    static LIST: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)[\w-]+(?:(?:, [\w-]+)*,? or [\w-]+|(?: ?\| ?[\w-]+)+)").unwrap()
+    });
+    let lists = LIST.find_iter(text).map(|list| list.as_str());
+    let words = lists.flat_map(|list| list.split([',', ' ', '|']));
+    words
+        .filter(|word| !word.is_empty() && !is_filler(word))
+        .take(MOST_WORDS)
+}
+
+/// The first JSON object or array that is written out in `text`.
+fn json_example(text: &str) -> Option<&str> {
+    let mut starts = text.match_indices(['{', '[']).take(MOST_QUOTES);
+    starts.find_map(|(start, _)| {
+        let mut values = Deserializer::from_str(&text[start..]).into_iter::<Value>();
+        values.next()?.ok()?;
+        text.get(start..start + values.byte_offset())
+    })
+}
+
 /// The formats, the choices and the quotes of `text`, and the words that follow one such as "expected".
 pub fn clues(text: &str) -> Vec<Clue> {
     static CUE: LazyLock<Regex> = LazyLock::new(|| {
@@ -73,7 +96,11 @@ pub fn clues(text: &str) -> Vec<Clue> {
         (quote.as_str(), weight)
     });
     let (mut all, cue) = (Vec::new(), CUE.find(text));
-    let found = quotes.chain(words_after(choices, 0.7));
+    let example = json_example(text).filter(|_| text.contains("JSON"));
+    let found = (example.map(|example| (example, 1.0)).into_iter())
+        .chain(quotes)
+        .chain(words_after(choices, 0.7))
+        .chain(alternatives(text).zip(falling(0.6)));
     for (clue, weight) in found.chain(words_after(cue, 0.25)) {
         // A word with a digit or a sign in it is no part of the sentence.
         let is_value = clue.contains(|letter: char| !letter.is_alphabetic());
@@ -132,6 +159,9 @@ mod tests {
             ("Expected DD.MM.YYYY", "15.01.2024"),
             ("No list 'x'. Did you mean 'Inbox'?", "Inbox"),
             ("Unknown unit x. Supported units are km, mi", "km"),
+            ("Turn the fan left, right or up.", "left"),
+            ("The order, asc|desc", "asc"),
+            (r#"A point in JSON, like {"x": [1]} here"#, r#"{"x": [1]}"#),
             ("count must be at least 70", "70"),
         ] {
             let mut all = clues(message);

@@ -1,22 +1,14 @@
-"""A lawful MCP server that never acts on an argument, and counts the tool calls that it gets.
+"""A lawful MCP server with as many tools as it is told. Usage: many_tools.py COUNT.
 
-Usage: server.py TALLY_FOLDER [TOOLS]. It only checks arguments against its schemas; every valid
-call gets the same answer, so no payload can do harm here. Those answers are made in advance, so that
-a benchmark measures the client more than the server.
+Every valid call gets the same answer, made in advance, so that a benchmark measures the client
+more than the server.
 """
 
 import json
-import mmap
-import struct
 import sys
-import time
-import uuid
 from itertools import cycle
-from pathlib import Path
 from typing import Any
 
-# Calls, and the times of the first and the last. It is mapped, so that a kill loses nothing.
-TALLY = struct.Struct("Qdd")
 REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 Schema = dict[str, Any]
 
@@ -40,7 +32,7 @@ KINDS = {
     "new_ticket": record({"title": TEXT}, body=TEXT, labels={"type": "array", "items": TEXT}),
     "preview": record({"page": TEXT, "edits": EDITS}, brief=FLAG),
 }
-TOOL_COUNT = int(sys.argv[2]) if __name__ == "__main__" and sys.argv[2:] else len(KINDS)
+TOOL_COUNT = int(sys.argv[1])
 SCHEMAS = {f"{kind}_{number}": KINDS[kind] for number, kind in zip(range(TOOL_COUNT), cycle(KINDS))}
 TYPES = {
     "string": (str,),
@@ -124,11 +116,7 @@ def answer(method: str, params: dict[str, Any]) -> bytes:
 
 
 def main() -> None:
-    path = Path(sys.argv[1], uuid.uuid4().hex)
-    path.write_bytes(bytes(TALLY.size))
-    with path.open("r+b") as file:
-        tally = mmap.mmap(file.fileno(), TALLY.size)
-    calls, first, parse, out = 0, 0.0, json.JSONDecoder().raw_decode, sys.stdout.buffer
+    parse, out = json.JSONDecoder().raw_decode, sys.stdout.buffer
     for line in sys.stdin.buffer:
         try:
             request = parse(line.decode().lstrip())[0]
@@ -137,10 +125,6 @@ def main() -> None:
             continue
         if type(number) not in (int, str) or not isinstance(params, dict):
             continue
-        if method == "tools/call":
-            now = time.time()
-            calls, first = calls + 1, first or now
-            TALLY.pack_into(tally, 0, calls, first, now)
         spelt = b"%d" % number if type(number) is int else json.dumps(number).encode()
         out.write(b'{"jsonrpc":"2.0","id":' + spelt + answer(method, params))
         out.flush()
