@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Runs Shakedown and other MCP fuzzers on server.py, and prints their tool calls a second.
+"""Runs Shakedown and other MCP fuzzers on the two library servers, and prints a table for each.
 
-The peers are taken from PATH: `cargo install mcp-wallfacer`, `pip install mcp-fuzzer mcp-toolproof`.
-Their payloads are not harmless, so the server is fixed, and everything runs with no network.
+The SDKs come from `.ci/tools`, and the peers from PATH: `cargo install mcp-wallfacer` and
+`pip install mcp-fuzzer mcp-toolproof`. Their payloads are not harmless, so the servers are fixed,
+and everything runs with no network.
 """
 
 import argparse
@@ -11,97 +12,140 @@ import os
 import shlex
 import shutil
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-
-from server import TALLY
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
-# For each tool. It takes one tool at a time, and so has to get through them all in about one run.
-ITERATIONS = "25000"
-CEILING_CALLS = 100_000
+TOOLS = HERE.parents[1] / "target/ci-tools"
+SERVERS = {
+    "Python SDK": [str(TOOLS / "bin/python"), "-B", "library.py"],
+    "TypeScript SDK": ["node", "library.mjs"],
+}
+FAULTY_TOOLS = {
+    *("loan_note", "title_of", "mean_rating", "initial"),
+    *("check_year", "left_on_shelf", "count_pages", "label"),
+}
+LONGEST_RUN = 600
+
+Findings = set[tuple[str, str]]
 
 
-def contestants(shakedown: str, server: list[str], tallies: Path) -> dict[str, list[str]]:
-    ours = [shakedown, "fuzz", "--seed", "1", "--time", "1h", "--jobs", "1", "--coverage", "off"]
-    wallfacer = ["wallfacer", "fuzz", "--seed", "1", "--iterations", ITERATIONS, "--mode"]
-    # It makes all the arguments for a tool before it sends any.
-    fuzzer = ["mcp-fuzzer", "--mode", "tools", "--seed", "1", "--runs", "2000"]
-    fuzzer += ["--protocol", "stdio", "--endpoint", shlex.join(server), "--phase"]
-    toolproof = ["toolproof", "fuzz", "--seed", "1", "--examples", "2000", "--", *server]
+@dataclass
+class Fuzzer:
+    """`command` has default settings, but for a seed and a report. `longer` keeps it busy."""
+
+    command: Callable[[list[str]], list[str]]
+    longer: list[str]
+    report: str
+    findings: Callable[[Any], Findings]
+
+
+def fuzzers(shakedown: str, seed: str, seconds: int) -> dict[str, Fuzzer]:
+    stdio = ["--protocol", "stdio", "--output-dir", "out", "--endpoint"]
     return {
-        "shakedown": [*ours, "--allow-write", str(tallies), "--", *server],
-        **{
-            f"mcp-wallfacer {mode}": [*wallfacer, mode]
-            for mode in ("conform", "mixed", "adversarial")
-        },
-        **{f"mcp-fuzzer {phase}": [*fuzzer, phase] for phase in ("realistic", "aggressive")},
-        "mcp-toolproof": toolproof,
+        "shakedown": Fuzzer(
+            lambda server: [shakedown, "fuzz", "--seed", seed, "--", *server],
+            ["--time", f"{seconds}s"],
+            "shakedown-out/report.json",
+            lambda report: {(one["tool"], one["check"]) for one in report["findings"]},
+        ),
+        "mcp-toolproof": Fuzzer(
+            lambda server: ["toolproof", "fuzz", "--seed", seed, "--json=out.json", "--", *server],
+            ["--examples", "2000"],
+            "out.json",
+            lambda report: {
+                (tool["tool"], one["kind"])
+                for tool in report["fuzz"]["tools"]
+                for one in tool["findings"]
+            },
+        ),
+        "mcp-wallfacer": Fuzzer(
+            lambda _: ["wallfacer", "fuzz", "--seed", seed, "--format", "json"],
+            ["--iterations", "25000"],
+            "stdout",
+            lambda report: {(one["tool"], one["kind"]["type"]) for one in report["findings"]},
+        ),
+        "mcp-fuzzer": Fuzzer(
+            lambda server: [
+                "mcp-fuzzer",
+                "--mode=tools",
+                "--seed",
+                seed,
+                *stdio,
+                shlex.join(server),
+            ],
+            ["--runs", "2000"],
+            "out/findings.json",
+            lambda report: {(one["target"], one["category"]) for one in report["findings"]},
+        ),
     }
 
 
-def read_tallies(tallies: Path) -> list[tuple[int, float, float]]:
-    contents = (path.read_bytes() for path in tallies.iterdir())
-    every = (TALLY.unpack(content) for content in contents if len(content) == TALLY.size)
-    return [tally for tally in every if tally[0]]
-
-
-def rate(tallies: Path) -> float:
-    """From the first call to the last, as the server counted them. Clears the count."""
-    counted = read_tallies(tallies)
-    shutil.rmtree(tallies)
-    tallies.mkdir()
-    if not counted:
-        return 0.0
-    calls, firsts, lasts = zip(*counted, strict=True)
-    return float(sum(calls) / max(max(lasts) - min(firsts), 1e-3))
-
-
-def run(command: list[str], server: list[str], tallies: Path, seconds: float) -> float:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+@contextmanager
+def run(command: list[str], server: list[str], limit: float) -> Iterator[tuple[Path, float]]:
+    """Gives the folder in which it ran, and the seconds that it took."""
+    with tempfile.TemporaryDirectory() as name, Path(name, "stdout").open("w") as stdout:
+        folder = Path(name)
+        for source in HERE.glob("library.*"):
+            shutil.copy(source, folder)
+        (folder / "node_modules").symlink_to(TOOLS / "node/node_modules")
         target = f"command = {json.dumps(server[0])}\nargs = {json.dumps(server[1:])}"
-        Path(folder, "wallfacer.toml").write_text(f'[target]\nkind = "stdio"\n{target}\n')
+        (folder / "wallfacer.toml").write_text(f'[target]\nkind = "stdio"\n{target}\n')
+        start = time.monotonic()
         process = subprocess.Popen(
             command,
             cwd=folder,
-            env={"PATH": os.environ["PATH"], "HOME": folder},
+            env={"PATH": os.environ["PATH"], "HOME": name},
             stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
+            stdout=stdout,
+            stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
         try:
-            give_up = time.monotonic() + 60
-            while (
-                process.poll() is None and not read_tallies(tallies) and time.monotonic() < give_up
-            ):
-                time.sleep(0.05)
             with suppress(subprocess.TimeoutExpired):
-                process.wait(seconds)
+                process.wait(limit)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-        measured = rate(tallies)
-        if not measured:
-            log.seek(0)
-            sys.exit(f"{command[0]} called no tool:\n{log.read()[-2000:].decode(errors='replace')}")
-        return measured
+        yield folder, time.monotonic() - start
 
 
-def ceiling(server: list[str], tallies: Path) -> float:
-    params = {"name": "echo_0", "arguments": {"text": "hello"}}
-    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    with tempfile.TemporaryFile() as calls:
-        calls.write(f"{json.dumps(request)}\n".encode() * CEILING_CALLS)
-        calls.seek(0)
-        subprocess.run(server, stdin=calls, stdout=subprocess.DEVNULL, check=True)
-    return rate(tallies)
+def findings(fuzzer: Fuzzer, server: list[str]) -> tuple[Findings, float]:
+    with run(fuzzer.command(server), server, LONGEST_RUN) as (folder, seconds):
+        return fuzzer.findings(json.loads((folder / fuzzer.report).read_text())), seconds
+
+
+def calls_a_second(name: str, fuzzer: Fuzzer, server: list[str], limit: int) -> float:
+    """Over the whole process. Shakedown's sandbox would discard a log, so its own count is used."""
+    is_ours = name == "shakedown"
+    server = server if is_ours else ["sh", "-c", f"tee -a input | {shlex.join(server)}"]
+    command = fuzzer.command(server)
+    end = command.index("--") if "--" in command else len(command)
+    command[end:end] = fuzzer.longer
+    with run(command, server, LONGEST_RUN if is_ours else limit) as (folder, seconds):
+        if not is_ours:
+            return (folder / "input").read_bytes().count(b'"tools/call"') / seconds
+        tools = json.loads((folder / fuzzer.report).read_text())["stats"]["tools"]
+        return float(sum(tool["calls"] for tool in tools.values()) / seconds)
+
+
+def row(name: str, fuzzer: Fuzzer, server: list[str], limit: int) -> str:
+    if not shutil.which(fuzzer.command(server)[0]):
+        return f"| {name} | not on PATH | | | |"
+    on_faulty, seconds = findings(fuzzer, [*server, "faulty"])
+    on_mended, _ = findings(fuzzer, server)
+    reported = {tool for tool, _ in on_faulty - on_mended} & FAULTY_TOOLS
+    rate = calls_a_second(name, fuzzer, server, limit)
+    missed = ", ".join(sorted(FAULTY_TOOLS - reported))
+    return f"| {name} | {len(reported)} | {seconds:.0f} | {rate:,.0f} | {missed} |"
 
 
 def leave_the_network() -> None:
@@ -116,33 +160,21 @@ def leave_the_network() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", default=str(HERE.parents[1] / "target/release/shakedown"))
-    parser.add_argument("--seconds", type=float, default=10, help="for each run")
-    parser.add_argument("--rounds", type=int, default=3, help="the median of them is shown")
+    parser.add_argument("--seconds", type=int, default=30, help="for each count of calls")
+    parser.add_argument("--seed", default="1")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if not os.access(options.binary, os.X_OK):
         sys.exit(f"there is no {options.binary}; run `cargo build --release`, or pass --binary")
+    if not TOOLS.exists():
+        sys.exit("the SDKs are not installed; run .ci/tools")
     leave_the_network()
-    with tempfile.TemporaryDirectory() as folder:
-        tallies = Path(folder, "tallies")
-        tallies.mkdir()
-        server = [sys.executable, "-SB", str(HERE / "server.py"), str(tallies)]
-        print("| | Tool calls a second |\n| --- | --- |")
-        print(f"| The server alone, reading a file | {ceiling(server, tallies):,.0f} |")
-        entered = contestants(os.path.abspath(options.binary), server, tallies)
-        rounds: dict[str, list[float]] = {name: [] for name in entered}
-        # In turn, since the speed of a machine drifts.
-        for _ in range(options.rounds):
-            for name, command in entered.items():
-                if shutil.which(command[0]):
-                    rounds[name].append(run(command, server, tallies, options.seconds))
-    rates = {name: statistics.median(each) for name, each in rounds.items() if each}
-    for name in entered:
-        print(f"| {name} | {f'{rates[name]:,.0f}' if name in rates else 'not on PATH'} |")
-    ours = rates.pop("shakedown")
-    if rates:
-        fastest = max(rates, key=lambda name: rates[name])
-        print(f"\nShakedown makes {ours / rates[fastest]:.2f} times as many as {fastest}.")
+    entered = fuzzers(os.path.abspath(options.binary), options.seed, options.seconds)
+    for sdk, server in SERVERS.items():
+        print(f"\n| {sdk} | Bugs reported | In seconds | Tool calls a second | Missed |")
+        print("| --- | --- | --- | --- | --- |")
+        for name, fuzzer in entered.items():
+            print(row(name, fuzzer, server, options.seconds), flush=True)
 
 
 if __name__ == "__main__":

@@ -304,7 +304,7 @@ impl ReportedFinding {
         rules::all().find(|rule| rule.id == self.check())
     }
 
-    /// The text of the line at its location.
+    /// The number and the text of the line at its location.
     pub fn source_line(&self) -> Option<(usize, &str)> {
         let number = self.location.as_ref()?.line;
         let lines = self.source.iter().map(|one| (one.line, one.text.trim()));

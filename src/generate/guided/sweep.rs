@@ -18,6 +18,7 @@ use crate::generate::value::is_harmless_as;
 const MOST_WORDS: usize = 4000;
 const MOST_NUMBERS: usize = 1000;
 const MOST_NEARBY: usize = 32;
+const EARLY_WORDS: usize = 64;
 const MOST_PLACES: usize = 6;
 const LETTERS: usize = (b'~' - b' ' + 1) as usize;
 /// Without a hint, letters are tried at this many positions.
@@ -188,6 +189,10 @@ impl Sweep {
         };
         match self.phase {
             0 => letter(0..usize::from(self.first_position > 0)),
+            // With nothing to go by, a word of the source is likelier than a letter.
+            1 if self.nearby.is_empty() => {
+                constant(&dictionary.words, 0..1).filter(|_| index < EARLY_WORDS)
+            }
             1 => constant(&self.nearby, 0..FORMS),
             2 => letter(usize::from(self.first_position > 0)..2),
             3 => (index <= 16).then_some(Edit::Length(index)),
