@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::files;
-use super::inventory::Class;
 use super::source::{Registration, SourceInventory, is_source_file};
 use crate::feedback::{FileCoverage, HandlerCoverage};
 use crate::finding::Place;
@@ -18,12 +17,7 @@ pub fn tool_places(sources: &[PathBuf]) -> BTreeMap<String, Place> {
 }
 
 pub(super) fn places_of(source: &SourceInventory) -> BTreeMap<String, Place> {
-    let items = source
-        .registrations
-        .iter()
-        .rev()
-        .map(|registration| &registration.item);
-    let tools = items.filter(|item| item.class == Class::Tool);
+    let tools = source.tools().map(|registration| &registration.item);
     tools
         .filter_map(|tool| Some((tool.id.clone(), tool.place.clone()?)))
         .collect()
@@ -40,13 +34,34 @@ pub fn handler_coverage(covered: &[FileCoverage]) -> BTreeMap<String, HandlerCov
         .iter()
         .map(|file| (files::shown(Path::new(&file.path)), file))
         .collect();
-    let of_tool = |Registration { item, handler, .. }| {
-        let (Place { file, line }, last) = handler.filter(|_| item.class == Class::Tool)?;
+    let of_tool = |Registration { item, handler, .. }: &Registration| {
+        let (Place { file, line }, last) = handler.clone()?;
         let coverage = by_name
             .get(&file)?
             .of_handler(file, line as u64..=last as u64)?;
-        Some((item.id, coverage))
+        Some((item.id.clone(), coverage))
     };
-    let registrations = SourceInventory::read(&paths).registrations;
-    registrations.into_iter().filter_map(of_tool).collect()
+    SourceInventory::read(&paths)
+        .tools()
+        .filter_map(of_tool)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tool_is_placed_at_the_call_of_a_helper_unless_the_sdk_is_called_for_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let script = "add('ring', () => 1);\nadd('knock', () => 2);\n\
+            server.registerTool('knock', {}, () => 2);\nprocess.on('exit', () => 3);";
+        std::fs::write(folder.path().join("door.js"), script).unwrap();
+        let places = tool_places(&[folder.path().into()]);
+        let lines: Vec<_> = places
+            .iter()
+            .map(|(tool, at)| (&tool[..], at.line))
+            .collect();
+        assert_eq!(lines, [("knock", 3), ("ring", 1)]);
+    }
 }

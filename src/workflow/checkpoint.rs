@@ -105,6 +105,7 @@ impl<'a> Checkpoints<'a> {
             let sources = or_else(&sources, || self.project.usual_sources(&options.command));
             let places = tool_code::tool_places(&sources).into_iter();
             self.about.tool_places = places
+                .filter(|(tool, _)| outcome.tools.contains_key(tool))
                 .map(|(tool, place)| (tool, (place.file, place.line)))
                 .collect();
             self.has_read_source = true;

@@ -43,6 +43,8 @@ pub struct SourceInventory {
     pub registrations: Vec<Registration>,
     /// Registrations whose identifier could not be worked out.
     pub unresolved: Vec<Place>,
+    /// These say where a running tool is, but not that there is one.
+    pub possible_tools: Vec<Registration>,
     pub unread: Vec<String>,
     texts: Vec<String>,
 }
@@ -53,6 +55,24 @@ pub struct Registration {
     pub group: Option<String>,
     /// Where the body of its handler starts, and its last line.
     pub handler: Option<(Place, usize)>,
+}
+
+impl Registration {
+    /// Nothing if its identifier is unknown.
+    fn of(found: Definition, group: Option<String>) -> Option<Self> {
+        let item = Item {
+            place: Some(found.at.place()),
+            description: found.description,
+            arguments: found.arguments,
+            ..Item::new(found.class, found.id?)
+        };
+        let handler = found.handler.and_then(Code::body_lines);
+        Some(Self {
+            item,
+            group,
+            handler,
+        })
+    }
 }
 
 impl SourceInventory {
@@ -77,6 +97,11 @@ impl SourceInventory {
                 SourceLanguage::Rust => rust::find(code, &values),
                 SourceLanguage::Go => go::find(code, &values),
             };
+            if code.file.language == SourceLanguage::Script {
+                let found = script::through_helper(code, &values);
+                (source.possible_tools)
+                    .extend(found.and_then(|found| Registration::of(found, None)));
+            }
             for found in in_language.into_iter().chain(written_out(code, &values)) {
                 source.add(found, can_withdraw);
             }
@@ -87,21 +112,17 @@ impl SourceInventory {
 
     fn add(&mut self, found: Definition, can_withdraw: bool) {
         let group = found.group().filter(|_| !can_withdraw);
-        let Some(id) = found.id else {
-            return self.unresolved.push(found.at.place());
-        };
-        let item = Item {
-            place: Some(found.at.place()),
-            description: found.description,
-            arguments: found.arguments,
-            ..Item::new(found.class, id)
-        };
-        let handler = found.handler.and_then(Code::body_lines);
-        self.registrations.push(Registration {
-            item,
-            group,
-            handler,
-        });
+        let place = found.at.place();
+        match Registration::of(found, group) {
+            Some(registration) => self.registrations.push(registration),
+            None => self.unresolved.push(place),
+        }
+    }
+
+    /// The surest and earliest registration of a name comes last, and so wins in a map.
+    pub fn tools(&self) -> impl Iterator<Item = &Registration> {
+        let all = self.registrations.iter().chain(&self.possible_tools).rev();
+        all.filter(|registration| registration.item.class == Class::Tool)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -52,6 +52,17 @@ pub fn find<'a>(code: Code<'a>, values: &Evaluator<'a>) -> Option<Definition<'a>
     Some(found)
 }
 
+/// A call such as `tool("name", …, handler)` of a function of the server's own, which may register a tool.
+pub fn through_helper<'a>(code: Code<'a>, values: &Evaluator<'a>) -> Option<Definition<'a>> {
+    let call = code.call().filter(|call| call.receiver.is_none())?;
+    let [name, .., handler] = &call.arguments[..] else {
+        return None;
+    };
+    let mut found = Definition::new(Class::Tool, Some(values.string(*name)?), code);
+    found.handler = Some(values.resolve(*handler).filter(|one| one.is_function())?);
+    Some(found)
+}
+
 /// A URI, or that of `new ResourceTemplate(uri, …)`.
 fn uri<'a>(address: Code<'a>, values: &Evaluator<'a>) -> Option<String> {
     match values.resolve(address)?.call() {
