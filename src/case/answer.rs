@@ -6,7 +6,6 @@ use hyper::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::file_form::present;
 use super::{Case, Step};
 
 const LONGEST_DELAY_MS: u64 = 600_000;
@@ -46,6 +45,13 @@ pub enum Fault {
     Cut,
     /// It stays open, and nothing is sent.
     Silent,
+}
+
+/// Tells a member that is `null` from one that is absent.
+pub(super) fn present<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
 }
 
 impl Answer {

@@ -3,18 +3,11 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Map, Value, json};
 
-use super::answer::Answer;
+use super::answer::{Answer, present};
 use super::recipe::{self, MAX_FRAME};
 use super::{Action, Delivery, Follow, HttpDetail, Step};
 
 const MAX_PAUSE_MS: f64 = 600_000.0;
-
-/// Tells a member that is `null` from one that is absent.
-pub(super) fn present<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
-}
 
 /// Declares the form with every member optional, and left out when absent.
 macro_rules! form {

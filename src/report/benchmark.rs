@@ -7,10 +7,17 @@ use console::{Alignment, measure_text_width, pad_str};
 use serde::Serialize;
 
 use super::markup::{code, table};
-use super::stats::Latency;
 use crate::secrets::Redactor;
 use crate::stage::bench;
 use crate::text::{clip, counted, one_line};
+
+#[derive(Clone, Serialize)]
+pub struct Latency {
+    pub p50: f64,
+    pub p90: f64,
+    pub p99: f64,
+    pub max: f64,
+}
 
 const COLUMNS: [&str; 10] = [
     "Request",

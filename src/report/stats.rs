@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::benchmark::Latency;
 use super::checks::Checks;
 use crate::campaign::Outcome;
 use crate::campaign::tool_errors::ErrorCount;
@@ -25,14 +26,6 @@ pub struct ReportedStats {
     pub triage_requests: u64,
     pub triage_seconds: f64,
     pub tools: BTreeMap<String, ToolStats>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Latency {
-    pub p50: f64,
-    pub p90: f64,
-    pub p99: f64,
-    pub max: f64,
 }
 
 #[derive(Serialize)]

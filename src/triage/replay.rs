@@ -14,6 +14,8 @@ use crate::protocol::rules::{self, Kind};
 use crate::secrets::secret_named;
 use crate::settings::{Isolation, Settings};
 
+/// Steps in flight together may fail every time under one load, and only now and then under another.
+const TRIES_OF_A_RACE: u32 = 12;
 /// A flaky reproducer gets fresh servers for so long, and at least so many. Its further tries share one.
 const TIME_FOR_RESTARTS: Duration = Duration::from_secs(5);
 const FEWEST_RESTARTS: u32 = 3;
@@ -94,10 +96,15 @@ pub fn play(
 ) -> Result<(Trial, Reproduced), Halt> {
     let (era, symptom) = (era_for(era, reproducer), symptom_of(reproducer, settings));
     let (mut check, start) = (check_of(reproducer, settings), executor.now());
-    let tries = reproducer
-        .finding
-        .as_ref()
-        .map_or(1, |recorded| recorded.reproduced.tries_needed());
+    let is_race = reproducer
+        .case
+        .steps
+        .iter()
+        .any(|step| step.members().len() > 1);
+    let tries = reproducer.finding.as_ref().map_or(1, |recorded| {
+        let fewest = if is_race { TRIES_OF_A_RACE } else { 1 };
+        recorded.reproduced.tries_needed().max(fewest)
+    });
     let mut of = 0;
     loop {
         let mut runner = Runner {

@@ -210,7 +210,10 @@ fn a_wait_that_a_default_asks_for_is_no_hang() {
              print(json.dumps(dict(jsonrpc='2.0', id=asked['id'], result={result})), flush=True)"
         ));
         scratch
-            .run("replay nap.json --tools * --timeout 300ms", &server)
+            .run(
+                "replay nap.json --tools * --timeout 300ms --start-timeout 8s",
+                &server,
+            )
             .status
     };
     assert_eq!([replay(60), replay(0)], [0, 1]);

@@ -67,9 +67,9 @@ fn a_tool_has_the_lines_of_its_handler_that_were_reached() {
     assert!(page.contains("Not reached: 6<"));
 }
 
-fn run_on_the_crowd(tools: &str) -> (Scratch, Run) {
+fn run_on_the_crowd(flags: &str) -> (Scratch, Run) {
     let script = in_repository("tests/servers/crowd.py");
-    let flags = format!("fuzz --seed 1 --cases 400 --coverage off --max-frame 128KiB {tools}");
+    let flags = format!("fuzz --seed 1 --cases 400 --coverage off --max-frame 128KiB {flags}");
     let scratch = Scratch::new();
     let run = scratch.run(&flags, &[PYTHON.clone(), "-SB".into(), script]);
     (scratch, run)
@@ -77,7 +77,8 @@ fn run_on_the_crowd(tools: &str) -> (Scratch, Run) {
 
 #[apply(trial)]
 fn many_findings_end_on_one_screen_with_the_worst_first() {
-    let (_scratch, run) = run_on_the_crowd("--tools blank_* --tools panics --tools works");
+    let (_scratch, run) =
+        run_on_the_crowd("--tools blank_* --tools panics --tools works --shrink-time 1ms");
     assert_eq!(run.expect_status(1).findings().len(), 24, "{}", run.stdout);
     assert!(run.stdout.lines().count() <= 48, "{}", run.stdout);
     let headings = run

@@ -267,3 +267,13 @@ fn a_flaky_reproducer_gets_all_its_tries_without_a_restart_each() {
     replay(&fixture, &fixture.campaign(), &mut mended, &saved);
     assert_eq!((mended.log.len(), mended.totals().starts), (80, 3));
 }
+
+#[test]
+fn a_race_that_never_passed_is_still_played_several_times() {
+    let (fixture, mut mended) = (Fixture::new(1, &[HANDSHAKE]), exits_if(3.0, |_| false));
+    let mut saved = saved_crash(&fixture, Reproduced { times: 3, of: 3 });
+    let steps = &mut saved.1.case.steps;
+    *steps = vec![crate::case::Action::Together([steps.clone(), steps.clone()].concat()).into()];
+    replay(&fixture, &fixture.campaign(), &mut mended, &[saved]);
+    assert_eq!((mended.log.len(), mended.totals().starts), (12, 3));
+}

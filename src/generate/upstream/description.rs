@@ -1,9 +1,10 @@
 //! What the user knows of an API: its operations, from OpenAPI documents and from recordings.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::operation::{Operation, Source};
 use super::successes::Successes;
 use super::{har, openapi};
 use crate::case::answer::{Answer, path_fits};
@@ -11,23 +12,6 @@ use crate::case::answer::{Answer, path_fits};
 #[derive(Default)]
 pub struct Description {
     operations: Vec<Arc<Operation>>,
-}
-
-pub struct Operation {
-    pub(super) method: String,
-    /// What may come before the path.
-    pub(super) bases: Arc<[String]>,
-    /// With `*` for each parameter.
-    pub(super) path: String,
-    pub(super) source: Source,
-    /// A document has a thousand operations, and a server calls a few.
-    pub(super) successes: OnceLock<Successes>,
-}
-
-pub(super) enum Source {
-    /// The document, and the pointer to the operation's responses.
-    OpenApi(Arc<Value>, String),
-    Recorded(Vec<Answer>),
 }
 
 impl Description {

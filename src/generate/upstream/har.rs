@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 use url::Url;
 
-use super::description::{Operation, Source};
+use super::operation::{Operation, Source};
 use crate::case::answer::Answer;
 use crate::case::upstream::pattern_of;
 use crate::generate::value::words_of;

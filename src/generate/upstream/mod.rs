@@ -5,7 +5,9 @@ mod description;
 mod har;
 mod openapi;
 mod openapi_schema;
+mod operation;
 pub mod probes;
 pub mod successes;
 
-pub use description::{Description, Operation};
+pub use description::Description;
+pub use operation::Operation;

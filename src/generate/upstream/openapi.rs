@@ -2,12 +2,11 @@
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::Value;
 
-use super::description::{Operation, Source};
-use super::openapi_schema::standalone;
+use super::openapi_schema::{local_target, standalone};
+use super::operation::{Operation, Source};
 use super::successes::{Successes, full_body};
 use crate::case::answer::Answer;
 use crate::generate::value::{Generator, Hints};
@@ -93,11 +92,6 @@ fn bases(servers: &Value) -> Arc<[String]> {
         .filter_map(base)
         .chain([String::new()])
         .collect()
-}
-
-pub(super) fn local_target(part: &Value) -> Option<String> {
-    let pointer = part.get("$ref")?.as_str()?.strip_prefix('#')?;
-    Some(percent_decode_str(pointer).decode_utf8_lossy().into())
 }
 
 fn resolved<'a>(document: &'a Value, part: &'a Value) -> &'a Value {

@@ -2,9 +2,9 @@
 //!
 //! What cannot be taken along becomes `false`, which allows no more than the document does.
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
-use super::openapi::local_target;
 use crate::protocol::catalog::items;
 
 /// Every schema of a large API leads to every other.
@@ -111,4 +111,9 @@ impl Cutter {
         self.targets.extend(known.is_none().then_some(pointer));
         format!("#/$defs/{index}").into()
     }
+}
+
+pub(super) fn local_target(part: &Value) -> Option<String> {
+    let pointer = part.get("$ref")?.as_str()?.strip_prefix('#')?;
+    Some(percent_decode_str(pointer).decode_utf8_lossy().into())
 }
