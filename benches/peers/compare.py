@@ -169,6 +169,7 @@ def main() -> None:
     if not TOOLS.exists():
         sys.exit("the SDKs are not installed; run .ci/tools")
     leave_the_network()
+    sys.setrecursionlimit(10_000)  # A peer's report holds its deeply nested payloads.
     entered = fuzzers(os.path.abspath(options.binary), options.seed, options.seconds)
     for sdk, server in SERVERS.items():
         print(f"\n| {sdk} | Bugs reported | In seconds | Tool calls a second | Missed |")
