@@ -46,6 +46,8 @@ pub struct Process {
     pub events: Option<Arc<EventLog>>,
     pub stand_in: Option<Arc<StandIn>>,
     handle: ProcessHandle,
+    /// A copy's exit code can be read only once.
+    exit: Option<Exit>,
     /// Of our child, which everything else descends from.
     id: u32,
     /// Its processes when it first answered.
@@ -215,6 +217,7 @@ impl Process {
             events: None,
             stand_in: None,
             handle,
+            exit: None,
             id,
             first_members: OnceLock::new(),
             memory_cap,
@@ -231,10 +234,13 @@ impl Process {
 
     /// Waits until the server exits or outgrows its cap. Cancelling it loses nothing.
     pub async fn ended(&mut self) -> Ending {
-        let exit = loop {
+        while self.exit.is_none() {
             tokio::select! {
                 biased;
-                exit = self.handle.exit() => break exit,
+                exit = self.handle.exit() => {
+                    self.exit = exit;
+                    break;
+                }
                 _ = self.memory_checks.tick() => {
                     let resident = self.resident_bytes();
                     if resident > self.memory_cap {
@@ -243,11 +249,11 @@ impl Process {
                     }
                 }
             }
-        };
+        }
         if !self.stderr_drain.is_finished() {
             let _ = timeout(STDERR_GRACE, &mut self.stderr_drain).await;
         }
-        exit.map_or(Ending::WentMute, Ending::Exited)
+        self.exit.map_or(Ending::WentMute, Ending::Exited)
     }
 
     /// Any process that it has from now on is a child, and not the server or its wrapper.
@@ -346,5 +352,33 @@ async fn drain(mut stream: impl AsyncRead + Unpin, tail: Arc<Mutex<Tail>>) {
         tail.bytes.extend(&chunk[..count]);
         let excess = tail.bytes.len().saturating_sub(STDERR_KEPT);
         tail.bytes.drain(..excess);
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::future::ready;
+    use std::io::Cursor;
+
+    use super::*;
+
+    #[test]
+    fn a_copy_keeps_its_exit_code_when_the_wait_for_its_stderr_is_cancelled() {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        runtime.enable_all().build().unwrap().block_on(async {
+            let child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+            let id = child.id().unwrap();
+            let handle = ProcessHandle::Sandboxed(child);
+            let template = Process::watching(handle, id, u64::MAX, tokio::io::empty());
+            let (errors, still_open) = tokio::io::duplex(1);
+            let verdict = Cursor::new(0_i32.to_ne_bytes());
+            let mut copy = Process::copy_of(&template.into(), verdict, errors);
+            tokio::select! {
+                biased;
+                _ = copy.ended() => panic!("it did not wait for stderr"),
+                () = ready(()) => drop(still_open),
+            }
+            assert_eq!(copy.ended().await, Ending::Exited(Exit::Status(0)));
+        });
     }
 }

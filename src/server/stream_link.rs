@@ -165,7 +165,8 @@ impl StreamLink {
     fn end_output(&mut self) {
         self.reader = None;
         self.lines.finish();
-        self.give_up_at = Some(Instant::now() + EXIT_GRACE);
+        // A server that was told to go may close its output first. The session times that exit.
+        self.give_up_at = (!self.closing).then(|| Instant::now() + EXIT_GRACE);
     }
 }
 

@@ -57,6 +57,14 @@ fn a_late_exit_is_blamed_on_its_cause() {
 }
 
 #[apply(trial)]
+fn a_slow_exit_after_stdin_closes_is_no_crash() {
+    let steps = [call("tidy"), json!({"close": true})];
+    let run = Scratch::new().play_steps(&steps, "tidy", "--timeout 30s", &server("lawful"));
+    run.expect_status(0).expect_passed("server-exits");
+    assert!(run.report["stats"]["tools"]["tidy"]["succeeded"].as_u64() > Some(0));
+}
+
+#[apply(trial)]
 fn a_late_wedge_is_blamed_on_its_cause() {
     expect_blamed("freeze", "hang");
 }

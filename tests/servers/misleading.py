@@ -1,5 +1,6 @@
 """Tools that are easy to misjudge: slow ones, ones whose faults show late, and ones that quote traces."""
 
+import atexit
 import functools
 import json
 import os
@@ -132,6 +133,15 @@ def remember(text: str) -> Reply:
 def die(text: str) -> Reply:
     print("::error::\x1b[2J ##[warning]", file=sys.stderr, flush=True)
     os._exit(3 if IS_LAWFUL else 4)
+
+
+@tool
+def tidy(text: str) -> Reply:
+    # They run in reverse: stdout closes well before the process ends.
+    atexit.register(os._exit, 0)
+    atexit.register(time.sleep, 4)
+    atexit.register(os.close, 1)
+    return say("later")
 
 
 @tool
