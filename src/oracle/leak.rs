@@ -47,7 +47,11 @@ fn check_secrets(review: &mut Review, cause: Option<&Exchange>, received: &Recei
     let Some((name, found)) = leaked else {
         return;
     };
-    let who = subject::of(cause);
+    // A result is the tool's doing, however the call was framed. The canary's ids are stored, and keep the framing.
+    let who = match cause.filter(|sent| sent.tool().is_some() && received.result().is_some()) {
+        Some(call) if !name.is_empty() => subject::of_request(call),
+        _ => subject::of(cause),
+    };
     let breach = match &**name {
         "" => Breach::new(format!("A secret from the environment is sent after {who}")),
         // We may have sent it in an earlier case, as a schema's default or a value from a reply.

@@ -218,6 +218,20 @@ fn what_is_written_has_the_plain_settings_and_no_secret() {
 }
 
 #[apply(trial)]
+fn a_secret_in_a_result_is_the_tools_however_it_was_called() {
+    let mut odd = call("connect");
+    odd["id"] = json!("odd");
+    let flags = "--env DB_PASSWORD=k3v9x71q5w";
+    let run = Scratch::new().play_steps(&[odd], "connect", flags, &server("lawful"));
+    let findings = run.report["findings"].as_array().unwrap();
+    let titles = Vec::from_iter(findings.iter().map(|found| &found["title"]));
+    assert_eq!(
+        titles,
+        ["The secret in DB_PASSWORD is sent after tool connect"]
+    );
+}
+
+#[apply(trial)]
 fn a_servers_words_command_neither_a_terminal_nor_a_ci_runner() {
     let scratch = Scratch::new();
     let run = scratch.run("fuzz --cases 1 --tools die", &server("faulty"));

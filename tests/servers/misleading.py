@@ -122,6 +122,11 @@ def settings(text: str) -> Reply:
 
 
 @tool
+def connect(text: str) -> Reply:
+    return say(f"No login with {os.environ.get('DB_PASSWORD')}")
+
+
+@tool
 def remember(text: str) -> Reply:
     time.sleep(0.008)
     KEPT.append(os.urandom(8192))
