@@ -6,7 +6,6 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::common::upstream::{WAITS, case_of, courier, expect_clients_to_be_answered};
-use crate::common::warehouse::eventually;
 use crate::common::{Scratch, in_repository, needs};
 
 #[apply(trial)]
@@ -20,9 +19,13 @@ fn a_wait_or_a_retry_with_no_end_is_found_in_a_long_run() {
             let stem = stems.find(|stem| stem.starts_with("hang-"))?;
             Some(scratch.json(&format!("corpus/{stem}.json"))["finding"].take())
         };
-        eventually("the wait is found", || saved().is_some());
+        // Long waits get only a share of the run, so their turn can come at any time in it.
+        let mut seconds = 0..30 * 60;
+        while saved().is_none() && seconds.next().is_some() {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
         started.kill();
-        let finding = saved().unwrap();
+        let finding = saved().expect("the wait is found within the run");
         assert_eq!(finding["symptom"], format!("{rule} api.courier.invalid"));
         assert_eq!(finding["severity"], "low");
 
