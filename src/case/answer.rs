@@ -35,7 +35,7 @@ pub struct Answer {
 }
 
 /// How an exchange fails below HTTP.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fault {
     Refused,
@@ -94,6 +94,11 @@ impl Answer {
 
     pub fn is_success(&self) -> bool {
         self.fault.is_none() && self.status() < 300
+    }
+
+    /// Whether it is a failure that clients commonly try again after.
+    pub fn is_transient(&self) -> bool {
+        self.fault.is_some() || matches!(self.status(), 429 | 500..)
     }
 
     pub fn body(&self) -> String {

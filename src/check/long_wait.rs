@@ -7,8 +7,10 @@ use super::trial::Trial;
 use crate::case::Case;
 use crate::exec::Halt;
 use crate::oracle::upstream::judge_wait;
-use crate::protocol::rules;
+use crate::protocol::rules::{self, Rule};
 use crate::session::Timing;
+
+pub static WAITS: [&Rule; 2] = [&rules::UPSTREAM_TIMES_OUT, &rules::UPSTREAM_RETRIES_END];
 
 pub struct LongWait;
 
@@ -32,12 +34,11 @@ impl Check for LongWait {
         }
         runner.timing.patience = long_wait(runner.timing);
         let mut trial = runner.fresh(case)?;
-        let waits = [&rules::UPSTREAM_TIMES_OUT, &rules::UPSTREAM_RETRIES_END];
         trial
             .judgement
             .violations
-            .retain(|one| !waits.contains(&one.rule));
-        trial.judgement.tested.extend(waits);
+            .retain(|one| !WAITS.contains(&one.rule));
+        trial.judgement.tested.extend(WAITS);
         let judgement = judge_wait(&runner.era.oracle, trial.transcript(), true);
         trial.judgement.put_first(judgement);
         Ok(trial)

@@ -17,21 +17,23 @@ pub use long_wait::long_wait;
 pub use runner::{Check, OnePlay, Rigour, Runner};
 pub use trial::{SlowCall, Trial};
 
+use self::long_wait::WAITS;
 use crate::finding::{Cause, Symptom};
 use crate::oracle::{probed_exceptions, programs};
-use crate::protocol::rules;
+use crate::protocol::rules::{self, Rule};
 use crate::settings::Settings;
+
+/// Whether the check for `rule` decides on `other`. A silent API may show retries, where a timeout was in doubt.
+pub fn is_verdict_on(rule: &'static Rule, other: &'static Rule) -> bool {
+    rule == other || (WAITS.contains(&rule) && WAITS.contains(&other))
+}
 
 /// The check that shows `symptom`.
 pub fn showing(symptom: &Symptom, settings: &Settings) -> Box<dyn Check> {
     match &symptom.cause {
         Cause::Growth(resource) => Box::new(growth::Growth::of(*resource)),
         _ if symptom.is_of(&rules::TIME_IN_PROPORTION) => Box::new(slowdown::Slowdown),
-        _ if symptom.is_of(&rules::UPSTREAM_TIMES_OUT)
-            || symptom.is_of(&rules::UPSTREAM_RETRIES_END) =>
-        {
-            Box::new(long_wait::LongWait)
-        }
+        _ if WAITS.iter().any(|rule| symptom.is_of(rule)) => Box::new(long_wait::LongWait),
         _ if symptom.is_of(&rules::CALLS_SERIALIZE) => Box::new(orders::Orders::default()),
         _ if symptom.is_of(&rules::TOOL_ANNOTATIONS_ARE_HINTS) => {
             let tops = settings.target.folders().unwrap_or_default().tops();

@@ -10,6 +10,7 @@ use crate::case::transcript::Transcript;
 use crate::case::upstream::{UpstreamCall, keeps_urls_whole, pattern_of};
 use crate::case::{Action, Case, Step};
 use crate::generate::upstream::{Description, Operation, bad_days};
+use crate::oracle::upstream_waits::ApiWait;
 
 const MOST_ROUTES_OF_HANDLER: usize = 12;
 const LONGEST_ROUTE: usize = 8;
@@ -35,6 +36,14 @@ impl Route {
     }
 }
 
+/// A failure that a handler was still trying again after when our wait ended.
+pub struct Retried {
+    /// Its index.
+    pub route: usize,
+    pub failure: Answer,
+    pub tries: u64,
+}
+
 #[derive(Default)]
 pub struct KnownUpstream {
     description: Arc<Description>,
@@ -42,6 +51,7 @@ pub struct KnownUpstream {
     usual: HashMap<String, Arc<[Answer]>>,
     /// In the order in which they were found.
     pub routes: Vec<Route>,
+    pub retried: Vec<Retried>,
     /// Counts up when the usual answers of a handler change.
     pub changes: u64,
 }
@@ -115,10 +125,10 @@ impl KnownUpstream {
             let Some(handler) = first.filter(|_| handlers.all(|other| other == first)) else {
                 continue;
             };
-            let is_listed = transcript
-                .answered()
-                .any(|(sent, _)| sent.step() == Some(index));
-            if is_listed && !self.usual.contains_key(handler) {
+            let mut own = transcript.exchanges.iter();
+            let was_taken = own
+                .any(|sent| sent.step() == Some(index) && (sent.reply.is_some() || sent.overdue));
+            if was_taken && !self.usual.contains_key(handler) {
                 self.adopt(handler, bad_days::usual_failure());
             }
             let steps = &case.steps[..=index];
@@ -138,6 +148,43 @@ impl KnownUpstream {
                 self.learn_routes(handler, steps, sent.params(), calls);
             }
         }
+        if let Some(retried) = self.new_retried(case, transcript) {
+            self.retried.push(retried);
+        }
+    }
+
+    /// Whether `answer` is likely to set off retries that outlast our wait.
+    pub fn may_be_retried(&self, route: &Route, answer: &Answer) -> bool {
+        let mut hosts = self.retried.iter().map(|one| &self.routes[one.route].host);
+        answer.is_transient() && hosts.any(|host| *host == route.host)
+    }
+
+    fn new_retried(&self, case: &Case, transcript: &Transcript) -> Option<Retried> {
+        let wait = ApiWait::of(transcript).filter(|wait| {
+            wait.is_retrying && wait.sent.reply.is_none() && !transcript.rests_on_invented_success()
+        })?;
+        let (call, handler) = (wait.last, case.steps.get(wait.last.step)?.handler()?);
+        let answer = call.answer()?;
+        let failure = Answer {
+            to: None,
+            ..answer.clone()
+        };
+        let is_its_route = |route: &Route| {
+            let endpoint = Answer::default().for_endpoint(&route.to);
+            let request = call.request.as_ref();
+            (&*route.handler, &route.host) == (handler, &call.host)
+                && request.is_none_or(|request| endpoint.is_for(&request.method, request.path()))
+        };
+        let route = self.routes.iter().position(is_its_route)?;
+        let is_other = |known: &Retried| (known.route, &known.failure) != (route, &failure);
+        let is_new = !failure.is_success()
+            && failure.delay_ms.is_none()
+            && self.retried.iter().all(is_other);
+        is_new.then_some(Retried {
+            route,
+            failure,
+            tries: wait.tries,
+        })
     }
 
     fn learn_routes(

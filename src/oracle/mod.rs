@@ -46,6 +46,7 @@ mod tasks;
 mod tool_input;
 mod tools;
 pub mod upstream;
+pub mod upstream_waits;
 pub mod writes;
 
 pub use context::Oracle;

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::handler_calls::was_sent;
 use super::review::{Breach, Review};
+use super::upstream_waits::{self, ApiWait};
 use super::{Judgement, Oracle, subject};
 use crate::case::transcript::{Exchange, Transcript};
 use crate::case::upstream::{ADDED, CANARY_HOST, CLIMBING, STAYING, UpstreamCall, UpstreamRequest};
@@ -15,11 +16,9 @@ use crate::finding::{Label, Origin};
 use crate::generate::value::{is_among, words_of};
 use crate::protocol::catalog::Tool;
 use crate::protocol::json::walk;
-use crate::protocol::rules::{self, Kind, Rule};
+use crate::protocol::rules::{self, Kind};
 
 const SHOWN_CALLS: usize = 3;
-/// Backing off, a client gets no further in two minutes unless it has no limit at all.
-const MANY_TRIES: u64 = 12;
 
 pub fn judge(oracle: &Oracle, transcript: &Transcript, unconfined: &GlobSet) -> Judgement {
     let mut review = Review::new(oracle, transcript);
@@ -204,62 +203,16 @@ fn takes_address(tool: &Tool, name: &str) -> bool {
         || ADDRESS.is_match(&name.replace('_', " "))
 }
 
-/// The first request that was not answered in time, and what it was waiting for, if that was an API.
-fn waiting_on_api(transcript: &Transcript) -> Option<(&Exchange, &UpstreamCall, &'static Rule)> {
-    let sent = transcript.exchanges.iter().find(|sent| sent.overdue)?;
-    let calls = transcript.upstream_of(sent);
-    if let Some(call) = calls.clone().find(|call| call.is_waiting) {
-        return Some((sent, call, &rules::UPSTREAM_TIMES_OUT));
-    }
-    let is_failure = |call: &&UpstreamCall| call.answer().is_none_or(|answer| !answer.is_success());
-    let is_slowed = |call: &UpstreamCall| {
-        call.answer()
-            .is_some_and(|one| one.delay_ms.is_some() || one.header("retry-after").is_some())
-    };
-    let is_retried = calls.clone().filter(is_failure).count() > 1 || calls.clone().any(is_slowed);
-    Some((
-        sent,
-        calls.last().filter(|_| is_retried)?,
-        &rules::UPSTREAM_RETRIES_END,
-    ))
-}
-
 /// `is_long` says whether the wait was long enough to tell a slow end from none.
 pub fn judge_wait(oracle: &Oracle, transcript: &Transcript, is_long: bool) -> Judgement {
-    let mut review = Review::new(oracle, transcript);
-    let waiting = waiting_on_api(transcript).filter(|(sent, ..)| sent.reply.is_none());
-    let Some((sent, call, rule)) = waiting else {
-        return review.close();
-    };
-    let (who, host, seconds) = (subject::of_request(sent), &call.host, sent.waited.as_secs());
-    let tries = transcript.upstream_of(sent).count() as u64 + call.left_out;
-    let (deed, is_endless) = match *rule == rules::UPSTREAM_TIMES_OUT {
-        true => ("still waits for", true),
-        false => (
-            "still tries again at",
-            tries >= MANY_TRIES && call.at > sent.waited / 2,
-        ),
-    };
-    let title = match is_long && is_endless {
-        true => format!("After {seconds} s, {who} {deed} {host}"),
-        false => format!(
-            "When our wait ended, {who} {deed} {host}; a run of half an hour tells whether that ends"
-        ),
-    };
-    let breach = Breach::new(title)
-        .cause(host)
-        .origin(Origin::Own)
-        .needing_proof()
-        .sent(sent);
-    review.fail(rule, breach.note_if(!(is_long && is_endless)));
-    let mut judgement = review.close();
+    let mut judgement = upstream_waits::judge(oracle, transcript, is_long);
     show_calls(&mut judgement, transcript);
     judgement
 }
 
 /// Strikes what our own answers explain, and shows the calls beside what is left.
 pub fn settle(judgement: &mut Judgement, oracle: &Oracle, transcript: &Transcript) {
-    if waiting_on_api(transcript).is_some() {
+    if ApiWait::of(transcript).is_some() {
         judgement
             .violations
             .retain(|one| one.kind != Kind::Hang && *one.rule != rules::SILENT_TIMING);

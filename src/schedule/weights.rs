@@ -77,7 +77,7 @@ pub fn of(work: Work) -> Weight {
         Work::Random(Topic::Features) | Work::FollowUps { .. } => each(3.0),
         Work::Unlocking { .. } | Work::Disturbances { .. } | Work::Races { .. } => each(2.0),
 
-        // Each is seconds or minutes of waiting, three for an endpoint. A long run has to get through them.
+        // Each is seconds or minutes of waiting, a few for an endpoint. A long run has to get through them.
         Work::UpstreamWaits { is_long_run: true } => each(100.0),
         Work::UpstreamWaits { .. } => restarting(2, each(12.0)),
 

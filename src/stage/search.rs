@@ -162,7 +162,7 @@ impl<'a> Search<'a> {
         trial
             .judgement
             .violations
-            .retain(|violation| violation.rule == rule);
+            .retain(|violation| check::is_verdict_on(rule, violation.rule));
         self.sink.record(&trial, Provenance::Verdict(case));
         Ok(Some(trial))
     }
@@ -197,6 +197,10 @@ impl<'a> Search<'a> {
             self.sink.record(&trial, Provenance::Case);
             if trial.has_succeeded() {
                 self.feedback.learn(&trial, index);
+            } else {
+                // A tool that sits out its retries is late for as long as it has no answers.
+                let upstream = &mut self.feedback.upstream;
+                upstream.learn(&trial.execution.case, trial.transcript());
             }
         }
         Ok(())

@@ -7,15 +7,12 @@ use super::search::Search;
 use super::work::{Stage, Turn, Work};
 use crate::case::Step;
 use crate::case::answer::{Answer, Fault};
-use crate::check::{self, Rigour};
 use crate::exec::{Halt, Placement};
 use crate::feedback::{KnownUpstream, Route};
-use crate::finding::{Cause, Symptom};
 use crate::generate::choices::Choose;
 use crate::generate::guided::graft;
 use crate::generate::guided::probes::Spot;
 use crate::generate::upstream::{bad_days, probes};
-use crate::protocol::rules;
 
 /// So many tries of each route belong to the first pass.
 const FIRST_TRIES: usize = 16;
@@ -37,16 +34,8 @@ enum Try {
     Probe(usize, usize),
 }
 
-/// Answers that take seconds: a slow one for each endpoint, and in a long run none at all.
-#[derive(Default)]
-pub struct UpstreamWaits {
-    slowed: usize,
-    outwaited: usize,
-    is_long_run: bool,
-}
-
 /// The steps of `route`, or `steps` in their place, with `answer` for its endpoint.
-fn with_answer(
+pub fn with_answer(
     upstream: &KnownUpstream,
     route: &Route,
     mut steps: Vec<Step>,
@@ -70,7 +59,7 @@ fn with_answer(
 }
 
 /// Plays `steps`, and says whether they succeeded. The search's own process must not remember what we made up.
-fn play(search: &mut Search, steps: Vec<Step>) -> Result<bool, Halt> {
+pub fn play(search: &mut Search, steps: Vec<Step>) -> Result<bool, Halt> {
     let is_invented = steps
         .iter()
         .flat_map(Step::upstream_answers)
@@ -167,7 +156,8 @@ impl UpstreamAnswers {
             if let Some((call, generator)) = steps.last_mut().zip(era.generator(tool)) {
                 *call = graft::with_one_of(call, &generator.valid(u), u);
             }
-            let is_slow = answer.header("retry-after").is_some();
+            let is_slow = answer.header("retry-after").is_some()
+                || feedback.upstream.may_be_retried(route, &answer);
             (!is_slow).then(|| with_answer(&feedback.upstream, route, steps, answer))
         })
     }
@@ -208,7 +198,13 @@ impl Stage for UpstreamAnswers {
                 play(search, steps).map(|_| Turn::Worked)
             });
         };
-        let next = tries.pop_front();
+        // Sitting through retries takes seconds and a process, so those answers come last.
+        let upstream = &search.feedback.upstream;
+        let is_quick = |one: &Try| match one {
+            Try::Answer(answer) => !upstream.may_be_retried(&upstream.routes[index], answer),
+            Try::Probe(..) => true,
+        };
+        let next = tries.remove(tries.iter().position(is_quick).unwrap_or(0));
         self.played += 1;
         self.due
             .extend((!tries.is_empty()).then_some((index, tries)));
@@ -216,57 +212,6 @@ impl Stage for UpstreamAnswers {
             Some(Try::Answer(answer)) => Self::answer(search, index, answer)?,
             Some(Try::Probe(text, probe)) => Self::probe(search, index, (text, probe))?,
             None => {}
-        }
-        Ok(Turn::Worked)
-    }
-}
-
-impl Stage for UpstreamWaits {
-    fn work(&self) -> Work {
-        Work::UpstreamWaits {
-            is_long_run: self.is_long_run,
-        }
-    }
-
-    fn run(&mut self, search: &mut Search) -> Result<Turn, Halt> {
-        let upstream = &search.feedback.upstream;
-        let left = search
-            .until
-            .map(|until| until.saturating_duration_since(search.executor.now()));
-        let steps =
-            |route: &Route, answer| with_answer(upstream, route, route.steps.clone(), answer);
-        // Each of these may take a few such waits to confirm.
-        self.is_long_run = left > Some(check::long_wait(search.settings.timing) * 10);
-        if let Some(route) = upstream
-            .routes
-            .get(self.slowed)
-            .filter(|_| left > Some(bad_days::SLOW * 4))
-        {
-            let usual = route.successes().first().cloned();
-            let slow = bad_days::slow(usual.unwrap_or_else(bad_days::usual_failure));
-            self.slowed += 1;
-            play(search, steps(route, slow))?;
-        } else if let Some(route) = upstream
-            .routes
-            .get(self.outwaited / 2)
-            .filter(|_| self.is_long_run)
-        {
-            let (rule, answer) = match self.outwaited % 2 {
-                0 => (&rules::UPSTREAM_TIMES_OUT, Answer::of_fault(Fault::Silent)),
-                _ => (&rules::UPSTREAM_RETRIES_END, Answer::of_status(503)),
-            };
-            let case = search.case(steps(route, answer));
-            let symptom = Symptom::new(rule, Cause::Named(route.host.clone()));
-            self.outwaited += 1;
-            if search
-                .sink
-                .count_findings(&|one| *one.violation.symptom() == symptom)
-                == 0
-            {
-                search.experiment(rule, &case, Rigour::Full)?;
-            }
-        } else {
-            return Ok(Turn::Idle);
         }
         Ok(Turn::Worked)
     }

@@ -1,0 +1,106 @@
+//! A call that is late because of what an API answered, and whether it would ever end.
+
+use serde_json::Value;
+
+use super::review::{Breach, Review};
+use super::{Judgement, Oracle, subject};
+use crate::case::answer::Answer;
+use crate::case::transcript::{Exchange, Transcript};
+use crate::case::upstream::UpstreamCall;
+use crate::finding::Origin;
+use crate::generate::value::{is_among, words_of};
+use crate::protocol::json::walk;
+use crate::protocol::rules;
+
+/// Backing off, a client gets no further in two minutes unless it has no limit at all.
+const MANY_TRIES: u64 = 12;
+
+/// A request that was not answered in time, while its tool was at an API.
+pub struct ApiWait<'a> {
+    pub sent: &'a Exchange,
+    pub last: &'a UpstreamCall,
+    pub tries: u64,
+    /// Otherwise it waits for one answer.
+    pub is_retrying: bool,
+    /// It made a request in the second half of our wait.
+    is_active: bool,
+}
+
+impl<'a> ApiWait<'a> {
+    pub fn of(transcript: &'a Transcript) -> Option<Self> {
+        let sent = transcript.exchanges.iter().find(|sent| sent.overdue)?;
+        let calls = transcript.upstream_of(sent);
+        let last = calls.clone().last()?;
+        let is_failure = |call: &&UpstreamCall| call.answer().is_none_or(|one| !one.is_success());
+        let is_slowed = |call: &UpstreamCall| call.answer().is_some_and(asks_to_wait);
+        let is_repeated = calls.clone().filter(is_failure).count() > 1;
+        let is_active = last.at > sent.waited / 2;
+        // One that has given a request up and made another has a timeout.
+        let awaited =
+            (calls.clone().find(|call| call.is_waiting)).filter(|_| !(is_repeated && is_active));
+        (awaited.is_some() || is_repeated || calls.clone().any(is_slowed)).then(|| Self {
+            sent,
+            last: awaited.unwrap_or(last),
+            tries: calls.count() as u64 + last.left_out,
+            is_retrying: awaited.is_none(),
+            is_active,
+        })
+    }
+
+    fn seems_endless(&self) -> bool {
+        let goes_on = match self.is_retrying {
+            true => self.is_active && self.tries >= MANY_TRIES,
+            false => !self.is_active,
+        };
+        goes_on && !sets_own_limit(&self.sent.params()["arguments"])
+    }
+}
+
+/// After 429 and 503 a client may pause for a minute, even with no `Retry-After`.
+fn asks_to_wait(answer: &Answer) -> bool {
+    answer.delay_ms.is_some()
+        || answer.header("retry-after").is_some()
+        || matches!(answer.status(), 429 | 503)
+}
+
+/// Whether the caller says how long to wait or how often to try, so that the wait may be what we asked for.
+fn sets_own_limit(arguments: &Value) -> bool {
+    let limits = [
+        "timeout", "deadline", "wait", "retry", "retries", "tries", "attempts",
+    ];
+    let is_limit = |(name, value): (&String, &Value)| {
+        value.is_number() && words_of(name).iter().any(|word| is_among(word, &limits))
+    };
+    let mut sets = false;
+    walk(arguments, &mut |part| {
+        sets |= part.as_object().into_iter().flatten().any(is_limit)
+    });
+    sets
+}
+
+/// `is_long` says whether the wait was long enough to tell a slow end from none.
+pub fn judge(oracle: &Oracle, transcript: &Transcript, is_long: bool) -> Judgement {
+    let mut review = Review::new(oracle, transcript);
+    let Some(wait) = ApiWait::of(transcript).filter(|wait| wait.sent.reply.is_none()) else {
+        return review.close();
+    };
+    let (who, host) = (subject::of_request(wait.sent), &wait.last.host);
+    let (rule, deed) = match wait.is_retrying {
+        true => (&rules::UPSTREAM_RETRIES_END, "still tries again at"),
+        false => (&rules::UPSTREAM_TIMES_OUT, "still waits for"),
+    };
+    let (seconds, is_endless) = (wait.sent.waited.as_secs(), is_long && wait.seems_endless());
+    let title = match is_endless {
+        true => format!("After {seconds} s, {who} {deed} {host}"),
+        false => format!(
+            "When our wait ended, {who} {deed} {host}; only a long run, such as --time 30m, waits for minutes"
+        ),
+    };
+    let breach = Breach::new(title)
+        .cause(host)
+        .origin(Origin::Own)
+        .needing_proof()
+        .sent(wait.sent);
+    review.fail(rule, breach.note_if(!is_endless));
+    review.close()
+}
