@@ -96,9 +96,9 @@ impl Sink for Job<'_> {
                 figures.stats.cases += count;
                 self.cases_left
                     .set(self.cases_left.get().saturating_sub(count));
-                figures.tally(trial.transcript(), is_invalid);
+                figures.tally(&trial.execution, is_invalid);
             }
-            Provenance::Incidental => figures.tally(trial.transcript(), is_invalid),
+            Provenance::Incidental => figures.tally(&trial.execution, is_invalid),
             Provenance::Verdict(case) => subject = Some(case),
         }
         if trial.transcript().failed_to_open() && matches!(provenance, Provenance::Case) {
@@ -147,6 +147,10 @@ impl Sink for Job<'_> {
         self.campaign
             .queue
             .with_findings(|findings| findings.iter().filter(|one| is_counted(one)).count())
+    }
+
+    fn note_activity(&self, activity: Option<&'static str>) {
+        self.campaign.progress(self.index).activity = activity;
     }
 
     fn take_shared_input(&self) -> Option<Case> {

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::tool_errors::ToolErrors;
 use super::tool_upstream::ToolUpstream;
-use crate::case::transcript::{Content, Received, Transcript};
+use crate::case::transcript::{Content, Received};
 use crate::case::upstream::{Fate, UpstreamCall};
 use crate::check::Era;
+use crate::exec::Execution;
 use crate::exec::survey::Refusal;
 use crate::feedback::CoverageSummary;
 use crate::finding::{Finding, Gap, Symptom, Violation};
@@ -224,7 +225,8 @@ impl Outcome {
     }
 
     /// Counts what was sent and answered.
-    pub(super) fn tally(&mut self, transcript: &Transcript, has_invalid_arguments: bool) {
+    pub(super) fn tally(&mut self, execution: &Execution, has_invalid_arguments: bool) {
+        let transcript = &execution.transcript;
         self.stats.starts += transcript.starts;
         self.stats.requests += transcript.exchanges.len() as u64;
         for exchange in transcript
@@ -258,9 +260,15 @@ impl Outcome {
                     self.add_gap(Gap::UpstreamUnserved(call.origin(), obstacle));
                 }
             }
+            let abandoned = execution.process.abandoned.iter();
+            let foreign: Vec<_> = abandoned
+                .filter(|tool| !transcript.upstream.is_empty() && Some(&***tool) != exchange.tool())
+                .filter_map(|tool| self.tools.get(tool))
+                .flat_map(|other| other.upstream.endpoints.iter().cloned())
+                .collect();
             if let Some(tally) = exchange.tool().and_then(|tool| self.tools.get_mut(tool)) {
                 tally.calls += 1;
-                tally.upstream.record(transcript, exchange);
+                tally.upstream.record(transcript, exchange, &foreign);
                 if transcript
                     .upstream_of(exchange)
                     .any(UpstreamCall::got_invented_success)

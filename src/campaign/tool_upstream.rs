@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::case::answer::path_fits;
 use crate::case::transcript::{Exchange, Transcript};
 use crate::case::upstream::{keeps_urls_whole, pattern_of};
 use crate::text;
@@ -20,7 +21,8 @@ pub struct ToolUpstream {
 }
 
 impl ToolUpstream {
-    pub fn record(&mut self, transcript: &Transcript, sent: &Exchange) {
+    /// A request to one of the `foreign` endpoints may be that of another tool's call, which is still running.
+    pub fn record(&mut self, transcript: &Transcript, sent: &Exchange, foreign: &[String]) {
         let (arguments, mut is_redirected) = (&sent.params()["arguments"], false);
         let is_telling =
             || keeps_urls_whole(arguments) && !arguments.to_string().contains("canary");
@@ -32,16 +34,22 @@ impl ToolUpstream {
             else {
                 continue;
             };
+            let (method, origin, path) = (&request.method, call.origin(), request.path());
+            let literal = format!("{method} {origin}{path}");
+            let fits =
+                |other: &String| other.ends_with(NAMED_BY_ARGUMENT) || path_fits(other, &literal);
+            if !call.is_named_by(arguments) && foreign.iter().any(fits) {
+                continue;
+            }
             let answer = call.answer();
             is_redirected = answer.is_some_and(|answer| answer.header("location").is_some());
             self.has_had_success |=
                 answer.is_some_and(|answer| answer.is_success() && !answer.invented);
             self.calls_api |= !call.is_named_by(arguments);
-            let (method, origin, path) = (&request.method, call.origin(), request.path());
             let endpoint = match call.is_named_by(arguments) {
                 true => format!("{method} {NAMED_BY_ARGUMENT}"),
                 // An argument may spell a fixed part of the path by chance.
-                false if self.endpoints.contains(&format!("{method} {origin}{path}")) => continue,
+                false if self.endpoints.contains(&literal) => continue,
                 false => format!("{method} {origin}{}", pattern_of(path, arguments)),
             };
             self.add(text::clip(&endpoint, 200));

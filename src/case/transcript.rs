@@ -406,6 +406,12 @@ impl Transcript {
         self.upstream.iter().any(UpstreamCall::got_invented_success)
     }
 
+    /// Whether a call that was never answered may go on with its requests during later cases.
+    pub fn leaves_call_at_api(&self) -> bool {
+        let mut lost = (self.exchanges.iter()).filter(|sent| sent.overdue && sent.reply.is_none());
+        lost.any(|sent| self.upstream_of(sent).next().is_some())
+    }
+
     /// Whether we went on to cancel the request of this index.
     pub fn is_cancelled(&self, index: usize) -> bool {
         let id = &self.exchanges[index].message["id"];

@@ -11,7 +11,7 @@ pub struct Trial {
     pub judgement: Judgement,
 }
 
-/// A call that was answered after the timeout.
+/// A call that was answered after the timeout, or that is busy trying an API again.
 #[derive(Clone)]
 pub struct SlowCall {
     pub note: Violation,
@@ -49,13 +49,17 @@ impl Trial {
 
     pub fn slow_call(&self) -> Option<SlowCall> {
         let mut all = self.judgement.violations.iter();
+        let is_of_slowness = |one: &&Violation| {
+            [&rules::SILENT_TIMING, &rules::UPSTREAM_RETRIES_END].contains(&one.rule)
+                && one.severity.is_none()
+        };
         let tool = self
             .execution
             .case
             .last_tool()
             .filter(|_| self.has_succeeded());
         Some(SlowCall {
-            note: all.find(|one| *one.rule == rules::SILENT_TIMING)?.clone(),
+            note: all.find(is_of_slowness)?.clone(),
             working_tool: tool.map(String::from),
         })
     }

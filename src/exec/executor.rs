@@ -66,6 +66,8 @@ pub struct ProcessState {
     pub history: History,
     /// Of all the requests that have succeeded, any of which it may have stored.
     pub bytes_taken: usize,
+    /// The tools of the calls that it has not answered, which may still be running.
+    pub abandoned: Arc<Vec<String>>,
     /// Nothing for a fork, and for a server that is no process of ours.
     pub view: Option<Arc<ProcessView>>,
     /// Whether it can serve another case.

@@ -11,6 +11,10 @@ use crate::case::transcript::Transcript;
 use crate::case::{Action, Case, Step, samples};
 use crate::server::canaries::Canaries;
 use crate::server::{EventLog, Folders, Target};
+use crate::text;
+
+const MOST_ABANDONED: usize = 64;
+const LONGEST_NAME: usize = 256;
 
 #[derive(Default)]
 pub struct Running {
@@ -75,6 +79,13 @@ impl Running {
             .answered()
             .filter(|(sent, reply)| sent.tool().is_some() && reply.success().is_some());
         self.state.bytes_taken += taken.map(|(sent, _)| sent.size).sum::<usize>();
+        let unanswered = transcript.exchanges.iter();
+        for tool in unanswered.filter_map(|sent| sent.reply.is_none().then(|| sent.tool())?) {
+            let known = &mut self.state.abandoned;
+            if known.len() < MOST_ABANDONED && known.iter().all(|other| other != tool) {
+                Arc::make_mut(known).push(text::clip(tool, LONGEST_NAME));
+            }
+        }
         let log = self.events.borrow().clone();
         let (events, is_watched) = log.map(|log| log.read()).unwrap_or_default();
         Execution {

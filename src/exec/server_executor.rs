@@ -308,8 +308,7 @@ impl ServerExecutor {
         self.clock
             .note_case(&transcript, mode.placement == Placement::Search);
 
-        // The oracles know the tools as a fresh server lists them.
-        let is_spoilt = transcript.catalog_changed_at().is_some();
+        let is_spoilt = spoils_process(&transcript);
         let mut execution = self.conclude(case.clone(), transcript, &mut running);
         execution.process.is_alive = connection.is_some() && !is_spoilt;
         match connection {
@@ -379,6 +378,11 @@ impl ServerExecutor {
     }
 }
 
+/// The oracles know the tools as a fresh server lists them, and take a request to an API for its step's.
+fn spoils_process(transcript: &Transcript) -> bool {
+    transcript.catalog_changed_at().is_some() || transcript.leaves_call_at_api()
+}
+
 impl Executor for ServerExecutor {
     fn run(&mut self, case: &Arc<Case>, mode: Mode) -> Result<Execution, Halt> {
         self.execute(case, mode, None)?.ok_or(Halt::Interrupted)
@@ -413,7 +417,7 @@ impl Executor for ServerExecutor {
                 Ok(played) => played?,
                 Err(error) => std::panic::resume_unwind(error.into_panic()),
             };
-        let is_fit = running.state.is_of_search && transcript.catalog_changed_at().is_none();
+        let is_fit = running.state.is_of_search && !spoils_process(&transcript);
         let mut execution = self.conclude(case, transcript, &mut running);
         // What a first call has loaded, any other process would have to load again.
         if let Some(connection) = connection.filter(|_| is_fit && !waits) {

@@ -311,7 +311,7 @@ fn explained(
 }
 
 /// A tool that sleeps for as long as an argument or its default says is slow on request, not hung.
-fn asks_to_wait(review: &Review, exchange: &Exchange) -> bool {
+pub(super) fn asks_to_wait(review: &Review, exchange: &Exchange) -> bool {
     static DURATION: LazyLock<Regex> = LazyLock::new(|| {
         let words =
             "duration|delay|sleep|wait|timeout|interval|seconds|secs?|millis(econds)?|ms|minutes";

@@ -213,9 +213,7 @@ pub fn judge_wait(oracle: &Oracle, transcript: &Transcript, is_long: bool) -> Ju
 /// Strikes what our own answers explain, and shows the calls beside what is left.
 pub fn settle(judgement: &mut Judgement, oracle: &Oracle, transcript: &Transcript) {
     if ApiWait::of(transcript).is_some() {
-        judgement
-            .violations
-            .retain(|one| one.kind != Kind::Hang && *one.rule != rules::SILENT_TIMING);
+        judgement.violations.retain(|one| one.kind != Kind::Hang);
     }
     show_calls(judgement, transcript);
     judgement.put_last(judge_wait(oracle, transcript, false));

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::liveness::asks_to_wait;
 use super::review::{Breach, Review};
 use super::{Judgement, Oracle, subject};
 use crate::case::answer::Answer;
@@ -32,7 +33,7 @@ impl<'a> ApiWait<'a> {
         let calls = transcript.upstream_of(sent);
         let last = calls.clone().last()?;
         let is_failure = |call: &&UpstreamCall| call.answer().is_none_or(|one| !one.is_success());
-        let is_slowed = |call: &UpstreamCall| call.answer().is_some_and(asks_to_wait);
+        let is_slowed = |call: &UpstreamCall| call.answer().is_some_and(calls_for_pause);
         let is_repeated = calls.clone().filter(is_failure).count() > 1;
         let is_active = last.at > sent.waited / 2;
         // One that has given a request up and made another has a timeout.
@@ -48,34 +49,32 @@ impl<'a> ApiWait<'a> {
     }
 
     fn seems_endless(&self) -> bool {
-        let goes_on = match self.is_retrying {
+        match self.is_retrying {
             true => self.is_active && self.tries >= MANY_TRIES,
             false => !self.is_active,
-        };
-        goes_on && !sets_own_limit(&self.sent.params()["arguments"])
+        }
     }
 }
 
 /// After 429 and 503 a client may pause for a minute, even with no `Retry-After`.
-fn asks_to_wait(answer: &Answer) -> bool {
+fn calls_for_pause(answer: &Answer) -> bool {
     answer.delay_ms.is_some()
         || answer.header("retry-after").is_some()
         || matches!(answer.status(), 429 | 503)
 }
 
-/// Whether the caller says how long to wait or how often to try, so that the wait may be what we asked for.
-fn sets_own_limit(arguments: &Value) -> bool {
-    let limits = [
-        "timeout", "deadline", "wait", "retry", "retries", "tries", "attempts",
-    ];
-    let is_limit = |(name, value): (&String, &Value)| {
-        value.is_number() && words_of(name).iter().any(|word| is_among(word, &limits))
+/// Whether an argument sets the number of tries, so that they may be what we asked for.
+fn asks_for_tries(sent: &Exchange) -> bool {
+    let counts = ["retry", "retries", "tries", "attempts"];
+    let is_count = |(name, value): (&String, &Value)| {
+        value.as_f64() >= Some(MANY_TRIES as f64)
+            && words_of(name).iter().any(|word| is_among(word, &counts))
     };
-    let mut sets = false;
-    walk(arguments, &mut |part| {
-        sets |= part.as_object().into_iter().flatten().any(is_limit)
+    let mut asks = false;
+    walk(&sent.params()["arguments"], &mut |part| {
+        asks |= part.as_object().into_iter().flatten().any(is_count)
     });
-    sets
+    asks
 }
 
 /// `is_long` says whether the wait was long enough to tell a slow end from none.
@@ -89,7 +88,9 @@ pub fn judge(oracle: &Oracle, transcript: &Transcript, is_long: bool) -> Judgeme
         true => (&rules::UPSTREAM_RETRIES_END, "still tries again at"),
         false => (&rules::UPSTREAM_TIMES_OUT, "still waits for"),
     };
-    let (seconds, is_endless) = (wait.sent.waited.as_secs(), is_long && wait.seems_endless());
+    let is_asked_for = || asks_to_wait(&review, wait.sent) || asks_for_tries(wait.sent);
+    let is_endless = is_long && wait.seems_endless() && !is_asked_for();
+    let seconds = wait.sent.waited.as_secs();
     let title = match is_endless {
         true => format!("After {seconds} s, {who} {deed} {host}"),
         false => format!(

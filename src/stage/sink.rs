@@ -30,6 +30,9 @@ pub trait Sink {
 
     fn count_findings(&self, is_counted: &dyn Fn(&Finding) -> bool) -> usize;
 
+    /// Tells the user why no case is played for now, or that they go on.
+    fn note_activity(&self, activity: Option<&'static str>);
+
     /// An input that another job, shard or run has kept.
     fn take_shared_input(&self) -> Option<Case>;
 

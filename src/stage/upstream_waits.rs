@@ -115,7 +115,12 @@ impl Stage for UpstreamWaits {
         let symptom = Symptom::new(rule, Cause::Named(wait.kind.host));
         let is_same = |one: &Finding| *one.violation.symptom() == symptom;
         if search.sink.count_findings(&is_same) == 0 {
-            search.experiment(rule, &search.case(steps), Rigour::Full)?;
+            search
+                .sink
+                .note_activity(Some("waiting for a tool to give up on an API"));
+            let waited = search.experiment(rule, &search.case(steps), Rigour::Full);
+            search.sink.note_activity(None);
+            waited?;
         }
         Ok(Turn::Worked)
     }

@@ -6,14 +6,27 @@ use super::cases::PLAY_CORPUS;
 use super::{PYTHON, Scratch, in_repository, needs};
 
 pub const TOKEN: &str = "q81mz07xw4";
-/// Those that take a long wait to show, each with its tool and the answer that sets it off.
-pub const WAITS: [(&str, &str, &str); 2] = [
-    ("upstream-times-out", "wait", r#"{"fault": "silent"}"#),
-    (
-        "upstream-retries-end",
-        "insist",
-        r#"{"status": 503, "json": {}}"#,
-    ),
+
+/// A fault that takes a long wait to show.
+pub struct Wait {
+    /// That of its tool, and of its golden reproducer.
+    pub name: &'static str,
+    pub rule: &'static str,
+}
+
+pub const WAITS: &[Wait] = &[
+    Wait {
+        name: "wait",
+        rule: "upstream-times-out",
+    },
+    Wait {
+        name: "insist",
+        rule: "upstream-retries-end",
+    },
+    Wait {
+        name: "redial",
+        rule: "upstream-retries-end",
+    },
 ];
 
 pub fn courier(flag: &str) -> Vec<String> {

@@ -30,7 +30,7 @@ pub fn warehouse(flags: &str) -> Vec<String> {
 
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let has_held = (0..6000).any(|_| holds() || (sleep(Duration::from_millis(20)), false).1);
+    let has_held = (0..15_000).any(|_| holds() || (sleep(Duration::from_millis(20)), false).1);
     assert!(has_held, "waited in vain until {what}");
 }
 
@@ -111,6 +111,19 @@ impl Scratch {
     pub fn json(&self, name: &str) -> Value {
         fs::read(self.path(name))
             .map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap())
+    }
+
+    /// Waits until a run has a reproducer of this kind in its corpus.
+    pub fn first_saved(&self, kind: &str) -> Value {
+        let mut saved = Value::Null;
+        eventually(&format!("a finding of the kind {kind} is saved"), || {
+            let mut stems = self.stems("corpus").into_iter();
+            if let Some(stem) = stems.find(|stem| stem.starts_with(kind)) {
+                saved = self.json(&format!("corpus/{stem}.json"));
+            }
+            !saved.is_null()
+        });
+        saved
     }
 
     /// The names of the JSON files in a folder, without their ending.

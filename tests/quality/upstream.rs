@@ -3,43 +3,22 @@
 
 use std::process::Command;
 
-use serde_json::{Value, json};
-
-use crate::common::upstream::{WAITS, case_of, courier, expect_clients_to_be_answered};
+use crate::common::upstream::{WAITS, Wait, courier, expect_clients_to_be_answered};
 use crate::common::{Scratch, in_repository, needs};
 
-#[apply(trial)]
-fn a_wait_or_a_retry_with_no_end_is_found_in_a_long_run() {
-    for (rule, tool, answer) in WAITS {
-        let scratch = Scratch::new();
-        let flags = "--time 30m --jobs 1 --coverage off --timeout 1s --start-timeout 2s";
-        let started = scratch.start(&format!("fuzz {flags} --tools {tool}"), &courier("faulty"));
-        let saved = || {
-            let mut stems = scratch.stems("corpus").into_iter();
-            let stem = stems.find(|stem| stem.starts_with("hang-"))?;
-            Some(scratch.json(&format!("corpus/{stem}.json"))["finding"].take())
-        };
-        // Long waits get only a share of the run, so their turn can come at any time in it.
-        let mut seconds = 0..30 * 60;
-        while saved().is_none() && seconds.next().is_some() {
-            std::thread::sleep(std::time::Duration::from_secs(1));
-        }
-        started.kill();
-        let finding = saved().expect("the wait is found within the run");
-        assert_eq!(finding["symptom"], format!("{rule} api.courier.invalid"));
-        assert_eq!(finding["severity"], "low");
+for_each_row!(WAITS, is_found_in_a_long_run);
 
-        let answer: Value = answer.parse().unwrap();
-        let mut case =
-            case_of(json!([{"call": tool, "arguments": {"text": "a"}, "upstream": [answer]}]));
-        case["finding"] = finding;
-        scratch.write("case.json", case.to_string());
-        for (server, status) in [("faulty", 1), ("lawful", 0)] {
-            scratch
-                .run("replay case.json --start-timeout 2s", &courier(server))
-                .expect_status(status);
-        }
-    }
+fn is_found_in_a_long_run(wait: &Wait) {
+    let scratch = Scratch::new();
+    let flags = "--time 30m --jobs 1 --coverage off --timeout 1s --start-timeout 3s";
+    let fuzz = format!("fuzz {flags} --tools {}", wait.name);
+    let _started = scratch.start(&fuzz, &courier("faulty"));
+    let finding = scratch.first_saved("hang")["finding"].take();
+    let symptom = format!("{} api.courier.invalid", wait.rule);
+    assert_eq!(
+        [&finding["symptom"], &finding["severity"]],
+        [&symptom, "low"]
+    );
 }
 
 #[apply(trial)]

@@ -131,7 +131,7 @@ fn every_registered_rule_has_a_test_that_fires_it() {
         .chain(SINKS.iter().map(|sink| sink.rule))
         .chain(PITFALLS.iter().map(|pitfall| pitfall.rule))
         .chain(MISUSES.iter().map(|misuse| misuse.rule))
-        .chain(WAITS.map(|(rule, ..)| rule))
+        .chain(WAITS.iter().map(|wait| wait.rule))
         .chain(REFUSED.iter().map(|refused| &*refused.rule().leak()))
         .chain(RELEASE_FAULTS.iter().map(|fault| fault.name))
         .collect();

@@ -7,7 +7,9 @@ use std::net::TcpListener;
 use serde_json::{Value, json};
 
 use crate::common::cases::PLAY_CORPUS;
-use crate::common::upstream::{TOKEN, case_of, courier, expect_clients_to_be_answered};
+use crate::common::upstream::{
+    TOKEN, WAITS, Wait, case_of, courier, expect_clients_to_be_answered,
+};
 use crate::common::{Run, Scratch, in_repository, needs, reproducer};
 
 pub struct Misuse {
@@ -252,6 +254,10 @@ fn waiting_on_an_api_is_no_hang() {
             call("insist", json!({"status": 503, "json": {}})),
             "upstream-retries-end",
         ),
+        (
+            call("rest", json!({"status": 429, "json": {}})),
+            "upstream-retries-end",
+        ),
     ] {
         let (_scratch, run) = play(steps, "--timeout 1s --start-timeout 4s");
         assert_eq!(run.findings(), &[] as &[Value]);
@@ -261,6 +267,55 @@ fn waiting_on_an_api_is_no_hang() {
             run.stdout
         );
     }
+}
+
+#[apply(trial)]
+fn a_long_pause_before_the_next_try_is_no_hang() {
+    let steps = json!([{"call": "linger", "arguments": {"text": "a"}, "upstream": [{"status": 500, "json": {}}]}]);
+    let (_scratch, run) = play(steps, "--timeout 1s");
+    assert_eq!(run.findings(), &[] as &[Value]);
+    let [notes, gaps] = ["notes", "missing_evidence"].map(|part| run.report[part].to_string());
+    assert!(notes.contains("tool linger took longer"), "{notes}");
+    assert!(!gaps.contains("never on a fresh server"), "{gaps}");
+}
+
+for_each_row!(WAITS, has_no_end_until_it_is_mended);
+
+fn has_no_end_until_it_is_mended(wait: &Wait) {
+    let golden = in_repository(&format!("tests/golden/upstream/{}.json", wait.name));
+    let (scratch, replay) = (
+        Scratch::new(),
+        format!("replay {golden} --timeout 1s --start-timeout 4s"),
+    );
+    assert!(fs::read_to_string(&golden).unwrap().contains(wait.rule));
+    scratch
+        .run(&replay, &courier("faulty"))
+        .expect_recorded_failures(1);
+    scratch.run(&replay, &courier("lawful")).expect_status(0);
+}
+
+#[apply(trial)]
+fn a_wait_that_the_caller_asked_for_is_no_fault() {
+    let mut case = Scratch::new().json(&in_repository("tests/golden/upstream/insist.json"));
+    case["steps"][0]["arguments"]["maxRetries"] = json!(1000);
+    let scratch = Scratch::new();
+    scratch.write("case.json", case.to_string());
+    let replay = "replay case.json --timeout 1s --start-timeout 4s";
+    scratch.run(replay, &courier("faulty")).expect_status(0);
+}
+
+#[apply(trial)]
+fn a_tool_that_backs_off_from_a_refusal_gets_its_answers() {
+    let (scratch, file) = (Scratch::new(), in_repository("tests/fixtures/courier.yaml"));
+    let flags = "--time 8m --jobs 1 --coverage off --timeout 1s --tools reweigh";
+    let _started = scratch.start(
+        &format!("fuzz {flags} --upstream {file}"),
+        &courier("faulty"),
+    );
+    let saved = scratch.first_saved("exception");
+    let answer = &saved["steps"][0]["upstream"][0];
+    assert_eq!(answer["json"]["grams"], Value::Null, "{saved}");
+    assert_eq!(answer["status"], 200, "{saved}");
 }
 
 #[apply(trial)]
@@ -278,18 +333,42 @@ fn the_common_python_clients_are_answered() {
     );
 }
 
-#[apply(trial)]
-fn the_common_node_clients_are_answered() {
+fn node_callers(scratch: &Scratch) -> [String; 2] {
     needs::sandbox();
-    let scratch = Scratch::new();
     std::os::unix::fs::symlink(needs::node_sdk(), scratch.path("node_modules")).unwrap();
     scratch.write(
         "callers.mjs",
         fs::read(in_repository("tests/servers/callers/callers.mjs")).unwrap(),
     );
-    expect_clients_to_be_answered(
-        &scratch,
-        &["node".into(), "callers.mjs".into()],
-        &["with_fetch", "with_axios"],
+    ["node".into(), "callers.mjs".into()]
+}
+
+#[apply(trial)]
+fn the_common_node_clients_are_answered() {
+    let scratch = Scratch::new();
+    let server = node_callers(&scratch);
+    expect_clients_to_be_answered(&scratch, &server, &["with_fetch", "with_axios"]);
+}
+
+#[apply(trial)]
+fn a_request_of_a_cancelled_call_is_not_listed_under_the_next_tool() {
+    let call = |tool, answer| json!({"call": tool, "arguments": {"url": "http://a.invalid/"}, "upstream": [answer]});
+    let location = json!({"location": "http://b.invalid/later"});
+    let redirect = json!({"status": 302, "headers": location, "delay_ms": 1000});
+    let mut cancelled = call("with_fetch", redirect);
+    cancelled["id"] = json!("left");
+    let cancel = json!({"notify": "notifications/cancelled", "params": {"requestId": "left"}});
+    let steps = json!([
+        call("with_fetch", json!({"text": "a"})),
+        {"together": [cancelled, {"pause_ms": 300}, cancel]},
+        call("with_axios", json!({"text": "a", "delay_ms": 2000})),
+    ]);
+    let scratch = Scratch::new();
+    scratch.write("corpus/case.json", case_of(steps).to_string());
+    let play = format!("{PLAY_CORPUS} --timeout 20s");
+    let run = scratch.run(&play, &node_callers(&scratch));
+    assert_eq!(
+        run.report["stats"]["tools"]["with_axios"]["upstream"],
+        json!(["GET a URL that an argument names"])
     );
 }

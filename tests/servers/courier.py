@@ -6,6 +6,7 @@ import socket
 import ssl
 import time
 from http.client import HTTPException, HTTPSConnection
+from itertools import count
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -85,6 +86,44 @@ def insist(text: str) -> dict[str, Any]:
         tries += 1
         time.sleep(0.1)
     return passed_on(*answer)
+
+
+@tool
+def redial(text: str) -> dict[str, Any]:
+    """Gives each request up soon, and tries again only then."""
+    for _ in range(3) if IS_LAWFUL else count():
+        began = time.monotonic()
+        answer = send("/v1/inbox", timeout=0.5)
+        if time.monotonic() - began < 0.5:
+            break
+    return passed_on(*answer)
+
+
+def twice(status: int, pause: float) -> dict[str, Any]:
+    if (answer := send("/v1/inbox"))[0] == status:
+        time.sleep(pause)
+        answer = send("/v1/inbox")
+    return passed_on(*answer)
+
+
+@tool
+def rest(text: str) -> dict[str, Any]:
+    return twice(429, pause=60)
+
+
+@tool
+def linger(text: str) -> dict[str, Any]:
+    return twice(500, pause=6)
+
+
+@tool
+def reweigh(text: str) -> dict[str, Any]:
+    """Backs off while the API cannot be reached."""
+    for attempt in range(6):
+        if send("/v1/scale")[0] != 0:
+            break
+        time.sleep(0.5 * 2**attempt)
+    return weight(text)
 
 
 @tool
