@@ -39,9 +39,8 @@ pub fn in_turn(earlier: &Outcome, later: &Outcome) -> Outcome {
         sum.first_pass = earlier.first_pass;
     }
     if later.has_tried_boundaries {
-        sum.gaps.retain(|gap| {
-            !matches!(gap, Gap::BoundariesLeft | Gap::CanariesLeft) || later.gaps.contains(gap)
-        });
+        sum.gaps
+            .retain(|gap| !gap.is_work_left() || later.gaps.contains(gap));
     }
     if earlier.has_tried_boundaries {
         sum.has_tried_boundaries = true;

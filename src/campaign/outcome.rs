@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::tool_errors::ToolErrors;
 use super::tool_upstream::ToolUpstream;
 use crate::case::transcript::{Content, Received};
-use crate::case::upstream::{Fate, UpstreamCall};
+use crate::case::upstream::Fate;
 use crate::check::Era;
 use crate::exec::Execution;
 use crate::exec::survey::Refusal;
@@ -269,10 +269,7 @@ impl Outcome {
             if let Some(tally) = exchange.tool().and_then(|tool| self.tools.get_mut(tool)) {
                 tally.calls += 1;
                 tally.upstream.record(transcript, exchange, &foreign);
-                if transcript
-                    .upstream_of(exchange)
-                    .any(UpstreamCall::got_invented_success)
-                {
+                if transcript.rests_on_invented_success {
                     continue;
                 }
                 let success = reply.filter(|reply| reply.has_worked());

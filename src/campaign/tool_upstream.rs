@@ -46,10 +46,13 @@ impl ToolUpstream {
             self.has_had_success |=
                 answer.is_some_and(|answer| answer.is_success() && !answer.invented);
             self.calls_api |= !call.is_named_by(arguments);
+            // An argument may spell the host, or a fixed part of the path, by chance.
+            let is_known = |own: &String| {
+                *own == literal || (call.is_named_by(arguments) && path_fits(own, &literal))
+            };
             let endpoint = match call.is_named_by(arguments) {
+                _ if self.endpoints.iter().any(is_known) => continue,
                 true => format!("{method} {NAMED_BY_ARGUMENT}"),
-                // An argument may spell a fixed part of the path by chance.
-                false if self.endpoints.contains(&literal) => continue,
                 false => format!("{method} {origin}{}", pattern_of(path, arguments)),
             };
             self.add(text::clip(&endpoint, 200));

@@ -7,6 +7,7 @@ pub mod effects;
 pub mod events;
 mod file_form;
 pub mod http;
+pub mod job_state;
 pub mod lookup;
 pub mod programs;
 pub mod recipe;

@@ -35,6 +35,8 @@ pub struct Transcript {
     pub calls: Vec<HttpCall>,
     /// The server's own connections to the stand-in, in order.
     pub upstream: Vec<UpstreamCall>,
+    /// Whether a step had one among its answers. A server that does not ask may have kept an earlier one.
+    pub rests_on_invented_success: bool,
     /// Whether the server had a way to send what belongs to no request.
     pub has_channel: bool,
     /// Where the server was, on HTTP.
@@ -351,6 +353,7 @@ impl Transcript {
             transport: Transport::Stdio,
             calls: Vec::new(),
             upstream: Vec::new(),
+            rests_on_invented_success: false,
             has_channel: true,
             url: None,
             ending: None,
@@ -400,10 +403,6 @@ impl Transcript {
         };
         let is_alone = calls.peek().is_some() && !self.exchanges.iter().any(is_rival);
         calls.filter(move |_| is_alone)
-    }
-
-    pub fn rests_on_invented_success(&self) -> bool {
-        self.upstream.iter().any(UpstreamCall::got_invented_success)
     }
 
     /// Whether a call that was never answered may go on with its requests during later cases.

@@ -166,7 +166,7 @@ impl Era {
         }
         let bytes_taken = execution.process.bytes_taken;
         judgement.put_last(compat::judge_size(oracle, transcript, bytes_taken));
-        if !transcript.upstream.is_empty() {
+        if !transcript.upstream.is_empty() || transcript.rests_on_invented_success {
             judgement.put_first(upstream::judge(oracle, transcript, &self.unconfined));
             upstream::settle(&mut judgement, oracle, transcript);
         }

@@ -71,7 +71,7 @@ impl Trial {
             .exchanges
             .iter()
             .filter(|sent| sent.step().is_some());
-        !transcript.rests_on_invented_success()
+        !transcript.rests_on_invented_success
             && steps.all(|sent| {
                 transcript
                     .reply_to(sent)

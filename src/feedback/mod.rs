@@ -9,4 +9,4 @@ mod upstream;
 
 pub use coverage::{Coverage, CoverageSummary, FileCoverage, HandlerCoverage, News};
 pub use learned::Feedback;
-pub use upstream::{KnownUpstream, Route};
+pub use upstream::{Askers, KnownUpstream, Route};

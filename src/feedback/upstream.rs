@@ -13,6 +13,7 @@ use crate::generate::upstream::{Description, Operation, bad_days};
 use crate::oracle::upstream_waits::ApiWait;
 
 const MOST_ROUTES_OF_HANDLER: usize = 12;
+const MOST_SHARED: usize = 3;
 const LONGEST_ROUTE: usize = 8;
 const HEAVIEST_ROUTE: usize = 8 << 10;
 
@@ -26,9 +27,26 @@ pub struct Route {
     pub to: String,
     pub host: String,
     pub operation: Option<Arc<Operation>>,
+    pub askers: Askers,
+}
+
+/// Which processes ask an endpoint when its route is played.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Askers {
+    AnyProcess,
+    /// The server keeps the answer, as it does a token.
+    FreshProcesses,
+    /// It takes some state that the route does not set up.
+    Unknown,
 }
 
 impl Route {
+    pub fn is_asked_by(&self, call: &UpstreamCall) -> bool {
+        let endpoint = Answer::default().for_endpoint(&self.to);
+        let mut request = call.request.iter();
+        call.host == self.host && request.all(|one| endpoint.is_for(&one.method, one.path()))
+    }
+
     pub fn successes(&self) -> &[Answer] {
         self.operation
             .as_ref()
@@ -49,6 +67,8 @@ pub struct KnownUpstream {
     description: Arc<Description>,
     /// By handler: a described success for each endpoint, and a failure for the rest.
     usual: HashMap<String, Arc<[Answer]>>,
+    /// Successes such as a token, which any handler may ask for on a fresh server.
+    shared: Vec<Answer>,
     /// In the order in which they were found.
     pub routes: Vec<Route>,
     pub retried: Vec<Retried>,
@@ -130,6 +150,7 @@ impl KnownUpstream {
                 .any(|sent| sent.step() == Some(index) && (sent.reply.is_some() || sent.overdue));
             if was_taken && !self.usual.contains_key(handler) {
                 self.adopt(handler, bad_days::usual_failure());
+                self.share_with(handler);
             }
             let steps = &case.steps[..=index];
             let is_request = |step: &Step| matches!(step.action, Action::Request { id: None, .. });
@@ -153,6 +174,44 @@ impl KnownUpstream {
         }
     }
 
+    pub fn set_askers(&mut self, index: usize, askers: Askers) {
+        self.routes[index].askers = askers;
+        let to = Some(&self.routes[index].to);
+        let mut earlier = self.routes.iter().flat_map(|route| &route.earlier);
+        let success = earlier.find(|one| one.to.as_ref() == to && !one.invented);
+        let is_new =
+            self.shared.len() < MOST_SHARED && self.shared.iter().all(|one| one.to.as_ref() != to);
+        if let Some(success) = success.filter(|_| is_new && askers == Askers::FreshProcesses) {
+            self.shared.push(success.clone());
+            for handler in Vec::from_iter(self.usual.keys().cloned()) {
+                self.share_with(&handler);
+            }
+        }
+    }
+
+    fn share_with(&mut self, handler: &str) {
+        for success in self.shared.clone() {
+            let mut usual = self
+                .usual
+                .get(handler)
+                .into_iter()
+                .flat_map(|all| all.iter());
+            if usual.all(|own| own.to != success.to) {
+                self.adopt(handler, success);
+            }
+        }
+    }
+
+    /// Whether several handlers have this endpoint's answer from one cache, and another tries it out.
+    pub fn is_cached_for_another(&self, index: usize) -> bool {
+        let own = &self.routes[index];
+        let mut cached = self.routes.iter().enumerate().filter(|(_, route)| {
+            route.askers == Askers::FreshProcesses
+                && (&route.host, &route.to) == (&own.host, &own.to)
+        });
+        own.askers == Askers::FreshProcesses && cached.next().is_some_and(|first| first.0 != index)
+    }
+
     /// Whether `answer` is likely to set off retries that outlast our wait.
     pub fn may_be_retried(&self, route: &Route, answer: &Answer) -> bool {
         let mut hosts = self.retried.iter().map(|one| &self.routes[one.route].host);
@@ -161,7 +220,7 @@ impl KnownUpstream {
 
     fn new_retried(&self, case: &Case, transcript: &Transcript) -> Option<Retried> {
         let wait = ApiWait::of(transcript).filter(|wait| {
-            wait.is_retrying && wait.sent.reply.is_none() && !transcript.rests_on_invented_success()
+            wait.is_retrying && wait.sent.reply.is_none() && !transcript.rests_on_invented_success
         })?;
         let (call, handler) = (wait.last, case.steps.get(wait.last.step)?.handler()?);
         let answer = call.answer()?;
@@ -169,12 +228,7 @@ impl KnownUpstream {
             to: None,
             ..answer.clone()
         };
-        let is_its_route = |route: &Route| {
-            let endpoint = Answer::default().for_endpoint(&route.to);
-            let request = call.request.as_ref();
-            (&*route.handler, &route.host) == (handler, &call.host)
-                && request.is_none_or(|request| endpoint.is_for(&request.method, request.path()))
-        };
+        let is_its_route = |route: &Route| route.handler == handler && route.is_asked_by(call);
         let route = self.routes.iter().position(is_its_route)?;
         let is_other = |known: &Retried| (known.route, &known.failure) != (route, &failure);
         let is_new = !failure.is_success()
@@ -229,6 +283,7 @@ impl KnownUpstream {
                     to,
                     host: call.host.clone(),
                     operation,
+                    askers: Askers::AnyProcess,
                 });
             }
             // What follows a failure is a retry, or the target of our redirect.

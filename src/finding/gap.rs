@@ -11,6 +11,7 @@ use crate::text::{clip, counted};
 pub enum Gap {
     BoundariesLeft,
     CanariesLeft,
+    AnswersLeft,
     NoProcess,
     /// The server stopped opening sessions.
     EndedEarly {
@@ -102,11 +103,20 @@ impl Gap {
         let mut closable = [
             Self::BoundariesLeft,
             Self::CanariesLeft,
+            Self::AnswersLeft,
             Self::DeadlineReached,
         ]
         .into_iter();
         let known = closable.find(|gap| gap.to_string() == stored);
         known.unwrap_or(Self::Stated(stored))
+    }
+
+    /// Whether it is work that is done once, and that more budget would get through.
+    pub fn is_work_left(&self) -> bool {
+        matches!(
+            self,
+            Self::BoundariesLeft | Self::CanariesLeft | Self::AnswersLeft
+        )
     }
 
     /// Whether every fuzzing run has it, so that it says nothing of this one.
@@ -143,6 +153,10 @@ impl fmt::Display for Gap {
             Self::CanariesLeft => write!(
                 out,
                 "The budget ran out before every text had been sent each canary; raise --time or --cases"
+            ),
+            Self::AnswersLeft => write!(
+                out,
+                "The budget ran out before every endpoint of an API had given each answer; raise --time or --cases"
             ),
             Self::NoProcess => write!(
                 out,

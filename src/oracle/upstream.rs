@@ -217,7 +217,7 @@ pub fn settle(judgement: &mut Judgement, oracle: &Oracle, transcript: &Transcrip
     }
     show_calls(judgement, transcript);
     judgement.put_last(judge_wait(oracle, transcript, false));
-    if transcript.rests_on_invented_success() {
+    if transcript.rests_on_invented_success {
         let secrets = [
             &rules::SECRET_LEAKED,
             &rules::LOG_NO_SECRETS,

@@ -6,6 +6,7 @@ use super::liveness::asks_to_wait;
 use super::review::{Breach, Review};
 use super::{Judgement, Oracle, subject};
 use crate::case::answer::Answer;
+use crate::case::job_state;
 use crate::case::transcript::{Exchange, Transcript};
 use crate::case::upstream::UpstreamCall;
 use crate::finding::Origin;
@@ -32,28 +33,37 @@ impl<'a> ApiWait<'a> {
         let sent = transcript.exchanges.iter().find(|sent| sent.overdue)?;
         let calls = transcript.upstream_of(sent);
         let last = calls.clone().last()?;
-        let is_failure = |call: &&UpstreamCall| call.answer().is_none_or(|one| !one.is_success());
         let is_slowed = |call: &UpstreamCall| call.answer().is_some_and(calls_for_pause);
-        let is_repeated = calls.clone().filter(is_failure).count() > 1;
+        let is_repeated = calls.clone().filter(|call| is_failure(call)).count() > 1;
         let is_active = last.at > sent.waited / 2;
         // One that has given a request up and made another has a timeout.
         let awaited =
             (calls.clone().find(|call| call.is_waiting)).filter(|_| !(is_repeated && is_active));
-        (awaited.is_some() || is_repeated || calls.clone().any(is_slowed)).then(|| Self {
-            sent,
-            last: awaited.unwrap_or(last),
-            tries: calls.count() as u64 + last.left_out,
-            is_retrying: awaited.is_none(),
-            is_active,
-        })
+        // A job that the stand-in leaves pending may be polled for minutes, but not one that has failed.
+        let body = last.answer().and_then(|answer| answer.json.as_ref());
+        let is_polling =
+            is_active && calls.clone().count() > 1 && !body.is_some_and(job_state::has_failed);
+        (awaited.is_some() || is_repeated || is_polling || calls.clone().any(is_slowed)).then(
+            || Self {
+                sent,
+                last: awaited.unwrap_or(last),
+                tries: calls.count() as u64 + last.left_out,
+                is_retrying: awaited.is_none(),
+                is_active,
+            },
+        )
     }
 
     fn seems_endless(&self) -> bool {
         match self.is_retrying {
-            true => self.is_active && self.tries >= MANY_TRIES,
+            true => self.is_active && self.tries >= MANY_TRIES && is_failure(self.last),
             false => !self.is_active,
         }
     }
+}
+
+fn is_failure(call: &UpstreamCall) -> bool {
+    call.answer().is_none_or(|answer| !answer.is_success())
 }
 
 /// After 429 and 503 a client may pause for a minute, even with no `Retry-After`.

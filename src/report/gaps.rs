@@ -43,10 +43,10 @@ pub fn of(outcome: &Outcome, checks: &Checks) -> Vec<Gap> {
         gaps.push(Gap::MoreIdleTools(more));
     }
     gaps.extend(outcome.gaps.iter().cloned());
-    // The user knows of the last two, and they must not crowd out the rest.
+    // The user knows of the last, and they must not crowd out the rest.
     gaps.sort_by_key(|gap| match gap {
         Gap::ToolsLeftOut { .. } => 1,
-        Gap::BoundariesLeft | Gap::CanariesLeft => 2,
+        _ if gap.is_work_left() => 2,
         _ => 0,
     });
     if checks.release.is_none() {

@@ -235,14 +235,13 @@ fn evidence(finding: &ReportedFinding) -> Vec<String> {
             .map(|reason| format!("Accepted: {}", prose(reason))),
     );
     if let Some(place) = &finding.location {
-        let source = finding
-            .source_line()
-            .map(|(_, line)| format!(": {}", code(line)));
-        parts.push(format!(
-            "At {}{}",
-            code(&place.to_string()),
-            source.unwrap_or_default()
-        ));
+        parts.push(match finding.source_line() {
+            Some((line, text)) => {
+                let place = format!("{}:{line}", place.file);
+                format!("At {}: {}", code(&place), code(text))
+            }
+            None => format!("At {}", code(&place.to_string())),
+        });
     }
     if let Some(reproduction) = finding.reproduction() {
         parts.push(format!("Smallest input, {}:", prose(&reproduction)));

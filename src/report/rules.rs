@@ -38,7 +38,10 @@ impl RuleResults {
             } else {
                 Gap::BoundariesLeft
             };
-            outcome.was_interrupted || checks.is_cut_short || outcome.gaps.contains(&gap)
+            outcome.was_interrupted
+                || checks.is_cut_short
+                || outcome.gaps.contains(&gap)
+                || outcome.gaps.contains(&Gap::AnswersLeft)
         };
         let mut results = Self::default();
         for rule in rules::all().filter(|rule| rule.kind != Kind::Parity) {

@@ -40,6 +40,11 @@ fn is_due_in_first_pass(work: Work) -> bool {
     weight.pass.is_some() && weight.gap.is_some()
 }
 
+/// What the other stages do can give it something that is due, such as a new endpoint.
+fn follows_other_work(work: Work) -> bool {
+    matches!(work, Work::Watching | Work::RandomUpstream)
+}
+
 struct Account<'s> {
     stage: &'s mut dyn Stage,
     /// Nothing once it is done.
@@ -101,7 +106,7 @@ impl<'s> Scheduler<'s> {
                 .keys()
                 .any(|work| weights::of(*work).gap.as_ref() == Some(gap))
         };
-        [Gap::CanariesLeft, Gap::BoundariesLeft]
+        [Gap::AnswersLeft, Gap::CanariesLeft, Gap::BoundariesLeft]
             .into_iter()
             .filter(is_open)
             .collect()
@@ -171,7 +176,7 @@ impl<'s> Scheduler<'s> {
                 continue;
             } else if pass != AFTER_FIRST_PASS {
                 return Some(index);
-            } else if only_due && weight.gap.is_none() && work != Work::Watching {
+            } else if only_due && weight.gap.is_none() && !follows_other_work(work) {
                 continue;
             }
             self.level = self.level.max(used);
@@ -216,7 +221,7 @@ impl<'s> Scheduler<'s> {
         let Account { work, cost, .. } = &self.accounts[index];
         let allowance = match work {
             // These work for every tool, and what comes after them builds on what they find.
-            Some(Work::FirstUnlocking | Work::FirstUpstream) => {
+            Some(Work::FirstUnlocking | Work::FirstUpstream { .. }) => {
                 LONGEST_UNLOCKING.min(self.longest_first_pass / 6 * 5)
             }
             _ => LONGEST_FIRST_PASS_OF_STAGE,

@@ -45,7 +45,8 @@ pub fn of(work: Work) -> Weight {
         // The first pass. A working call comes first, since the rest builds on it.
         Work::WorkingCalls => first(0, due(boundaries, divided(200.0))),
         Work::FirstUnlocking => first(1, each(100.0)),
-        Work::FirstUpstream => first(1, each(200.0)),
+        Work::FirstUpstream { has_begun: false } => first(1, each(200.0)),
+        Work::FirstUpstream { .. } => first(1, due(Gap::AnswersLeft, each(200.0))),
         Work::FirstBoundaries => first(2, due(boundaries, divided(150.0))),
         Work::FirstCanaries => first(2, due(canaries, divided(100.0))),
 
@@ -55,7 +56,7 @@ pub fn of(work: Work) -> Weight {
         Work::Boundaries(Topic::Features | Topic::Http | Topic::Messages) => {
             due(boundaries, each(30.0))
         }
-        Work::Upstream => due(boundaries, each(200.0)),
+        Work::Upstream => due(Gap::AnswersLeft, each(200.0)),
         Work::Canaries => due(canaries, divided(50.0)),
         Work::FollowUps { is_early: true } => each(60.0),
         Work::SharedInputs => each(50.0),
@@ -78,7 +79,7 @@ pub fn of(work: Work) -> Weight {
         Work::Unlocking { .. } | Work::Disturbances { .. } | Work::Races { .. } => each(2.0),
 
         // Each is seconds or minutes of waiting, a few for an endpoint. A long run has to get through them.
-        Work::UpstreamWaits { is_long_run: true } => each(100.0),
+        Work::UpstreamWaits { is_long_run: true } => each(200.0),
         Work::UpstreamWaits { .. } => restarting(2, each(12.0)),
 
         // The SDK takes these, and it has had its boundaries.

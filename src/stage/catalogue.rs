@@ -71,8 +71,8 @@ pub fn all_stages(settings: &Settings, eras: &[Era], part: Part) -> Vec<Box<dyn 
         stages.push(Box::new(GrowthWatch::new(settings.has_modelled_clock())));
     }
     if settings.target.has_stand_in() {
-        stages.push(Box::new(UpstreamAnswers::default()));
-        stages.push(Box::new(UpstreamWaits::default()));
+        stages.push(Box::new(UpstreamAnswers::new(part)));
+        stages.push(Box::new(UpstreamWaits::new(part)));
     }
     stages.extend((0..eras.len()).map(|era| Box::new(ScriptedFollowUps { era }) as _));
     stages.extend((eras.len() > 1).then(|| Box::new(EraSwitch::default()) as _));

@@ -19,6 +19,7 @@ mod sequences;
 mod sink;
 mod unlocking;
 mod upstream;
+mod upstream_play;
 mod upstream_waits;
 mod work;
 mod writes;

@@ -1,81 +1,61 @@
 //! Changes what an API answers, for each endpoint that a handler calls, and probes how its requests are built.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use super::canaries::spots_of;
 use super::search::Search;
+use super::upstream_play::{play, play_afresh, play_route, with_answer};
 use super::work::{Stage, Turn, Work};
 use crate::case::Step;
-use crate::case::answer::{Answer, Fault};
-use crate::exec::{Halt, Placement};
-use crate::feedback::{KnownUpstream, Route};
+use crate::case::answer::Answer;
+use crate::exec::Halt;
+use crate::feedback::{Askers, Route};
 use crate::generate::choices::Choose;
 use crate::generate::guided::graft;
 use crate::generate::guided::probes::Spot;
 use crate::generate::upstream::{bad_days, probes};
+use crate::settings::Part;
 
 /// So many tries of each route belong to the first pass.
 const FIRST_TRIES: usize = 16;
 const MOST_PROBED_TEXTS: usize = 12;
 
 /// What every endpoint gets once, and then answers at random with other arguments.
-#[derive(Default)]
 pub struct UpstreamAnswers {
-    /// Of each route that has any left, its index and its tries. They take turns.
-    due: VecDeque<(usize, VecDeque<Try>)>,
+    part: Part,
+    due: Vec<RouteTries>,
     routes: usize,
     has_begun: bool,
     played: usize,
 }
 
+/// What one route has left.
+struct RouteTries {
+    route: usize,
+    tries: VecDeque<Try>,
+    /// The one that has cost the least goes next, so that restarts and retries do not hold up the others.
+    cost: Duration,
+}
+
 enum Try {
-    Answer(Answer),
+    /// With its place in its list, by which jobs divide those that cost a process.
+    Answer(usize, Answer),
     /// The indices of a text of the tool, and of a probe.
     Probe(usize, usize),
 }
 
-/// The steps of `route`, or `steps` in their place, with `answer` for its endpoint.
-pub fn with_answer(
-    upstream: &KnownUpstream,
-    route: &Route,
-    mut steps: Vec<Step>,
-    answer: Answer,
-) -> Vec<Step> {
-    let script = match answer.fault {
-        Some(Fault::Refused) => route.earlier.iter().cloned().chain([answer]).collect(),
-        _ => {
-            let first = route
-                .earlier
-                .iter()
-                .cloned()
-                .chain([answer.for_endpoint(&route.to)]);
-            upstream.script(&route.handler, first.collect())
-        }
-    };
-    if let Some(last) = steps.last_mut() {
-        last.delivery.upstream = Some(script);
-    }
-    steps
-}
-
-/// Plays `steps`, and says whether they succeeded. The search's own process must not remember what we made up.
-pub fn play(search: &mut Search, steps: Vec<Step>) -> Result<bool, Halt> {
-    let is_invented = steps
-        .iter()
-        .flat_map(Step::upstream_answers)
-        .any(|one| one.invented);
-    let (case, start) = (
-        search.case(steps),
-        is_invented.then(|| search.quickest_start()),
-    );
-    let trial = match start {
-        Some(start) => search.play_on(Placement::Reuse(start), case)?,
-        None => search.play(case)?,
-    };
-    Ok(trial.is_some_and(|trial| trial.has_succeeded()))
-}
-
 impl UpstreamAnswers {
+    pub fn new(part: Part) -> Self {
+        Self {
+            part,
+            due: Vec::new(),
+            routes: 0,
+            has_begun: false,
+            played: 0,
+        }
+    }
+
     fn tries_of(search: &Search, index: usize) -> VecDeque<Try> {
         let routes = &search.feedback.upstream.routes;
         let route = &routes[index];
@@ -94,11 +74,14 @@ impl UpstreamAnswers {
         let pairs = (0..probes::all("").len())
             .flat_map(|probe| (0..texts).map(move |text| Try::Probe(text, probe)));
         let failures = bad_days::failures(route.operation.as_deref());
-        let mut kinds: [VecDeque<_>; 3] = [
-            failures.into_iter().map(Try::Answer).collect(),
-            pairs.collect(),
-            successes.into_iter().map(Try::Answer).collect(),
-        ];
+        let numbered = |all: Vec<Answer>| {
+            (0..)
+                .zip(all)
+                .map(|(at, one)| Try::Answer(at, one))
+                .collect()
+        };
+        let mut kinds: [VecDeque<_>; 3] =
+            [numbered(failures), pairs.collect(), numbered(successes)];
         let longest = kinds.iter().map(VecDeque::len).max().unwrap_or(0);
         // The probes are few, and show the worst faults.
         (0..4 * longest)
@@ -130,11 +113,10 @@ impl UpstreamAnswers {
     }
 
     fn answer(search: &mut Search, index: usize, answer: Answer) -> Result<(), Halt> {
-        let upstream = &search.feedback.upstream;
-        let route = &upstream.routes[index];
+        let route = &search.feedback.upstream.routes[index];
         let (handler, bare) = (route.handler.clone(), route.steps.clone());
         let candidate = Some(answer.clone().for_endpoint(&route.to)).filter(Answer::is_success);
-        let has_succeeded = play(search, with_answer(upstream, route, bare.clone(), answer))?;
+        let has_succeeded = play_route(search, index, answer)?;
         // The fullest success may be one that ends no paging, or that says `"ok": false`.
         let is_wanted = has_succeeded && !search.feedback.knowledge.has_working_call(&handler);
         if let Some(answer) = candidate.filter(|_| is_wanted) {
@@ -144,7 +126,8 @@ impl UpstreamAnswers {
         Ok(())
     }
 
-    fn random_steps(search: &mut Search) -> Option<Vec<Step>> {
+    /// Also says whether they need a fresh server.
+    fn random_steps(search: &mut Search) -> Option<(Vec<Step>, bool)> {
         let (era, feedback) = (search.era(), &search.feedback);
         search.entropy.draw(|u| {
             let route = u.pick(&feedback.upstream.routes)?;
@@ -158,7 +141,13 @@ impl UpstreamAnswers {
             }
             let is_slow = answer.header("retry-after").is_some()
                 || feedback.upstream.may_be_retried(route, &answer);
-            (!is_slow).then(|| with_answer(&feedback.upstream, route, steps, answer))
+            let is_cached = route.askers == Askers::FreshProcesses;
+            (!is_slow && (!is_cached || u.percent(1))).then(|| {
+                (
+                    with_answer(&feedback.upstream, route, steps, answer),
+                    is_cached,
+                )
+            })
         })
     }
 }
@@ -175,44 +164,55 @@ fn texts_of(search: &Search, route: &Route) -> Vec<Spot> {
 
 impl Stage for UpstreamAnswers {
     fn work(&self) -> Work {
+        let has_begun = self.has_begun;
         match () {
-            () if !self.has_begun => Work::FirstUpstream,
-            () if self.due.is_empty() => Work::RandomUpstream,
-            () if self.played < FIRST_TRIES * self.routes => Work::FirstUpstream,
+            () if has_begun && self.due.is_empty() => Work::RandomUpstream,
+            () if self.played <= FIRST_TRIES * self.routes => Work::FirstUpstream { has_begun },
             () => Work::Upstream,
         }
     }
 
     fn run(&mut self, search: &mut Search) -> Result<Turn, Halt> {
         self.has_begun = true;
-        if self.routes < search.feedback.upstream.routes.len() {
-            self.due
-                .push_front((self.routes, Self::tries_of(search, self.routes)));
-            self.routes += 1;
-        }
-        let Some((index, mut tries)) = self.due.pop_front() else {
-            let steps = (self.routes > 0)
-                .then(|| Self::random_steps(search))
-                .flatten();
-            return steps.map_or(Ok(Turn::Idle), |steps| {
-                play(search, steps).map(|_| Turn::Worked)
-            });
+        let known = search.feedback.upstream.routes.len();
+        self.due
+            .extend((self.routes..known).map(|route| RouteTries {
+                route,
+                tries: Self::tries_of(search, route),
+                cost: Duration::ZERO,
+            }));
+        self.routes = known;
+        let Some(due) = self.due.iter_mut().min_by_key(|due| due.cost) else {
+            return match (known > 0).then(|| Self::random_steps(search)).flatten() {
+                Some((steps, true)) => play_afresh(search, steps).map(|_| Turn::Worked),
+                Some((steps, false)) => play(search, steps).map(|_| Turn::Worked),
+                None => Ok(Turn::Idle),
+            };
         };
-        // Sitting through retries takes seconds and a process, so those answers come last.
-        let upstream = &search.feedback.upstream;
+        let (upstream, index, before) = (&search.feedback.upstream, due.route, search.spent());
+        let (route, is_repeat) = (
+            &upstream.routes[index],
+            upstream.is_cached_for_another(index),
+        );
         let is_quick = |one: &Try| match one {
-            Try::Answer(answer) => !upstream.may_be_retried(&upstream.routes[index], answer),
+            Try::Answer(_, answer) => {
+                route.askers != Askers::FreshProcesses && !upstream.may_be_retried(route, answer)
+            }
             Try::Probe(..) => true,
         };
-        let next = tries.remove(tries.iter().position(is_quick).unwrap_or(0));
-        self.played += 1;
-        self.due
-            .extend((!tries.is_empty()).then_some((index, tries)));
-        match next {
-            Some(Try::Answer(answer)) => Self::answer(search, index, answer)?,
+        let is_own = |one: &Try| matches!(one, Try::Answer(at, _) if self.part.has(*at));
+        // The others cost a process, and so come last.
+        due.tries
+            .retain(|one| is_quick(one) || (is_own(one) && !is_repeat));
+        let next = due.tries.iter().position(is_quick).unwrap_or(0);
+        match due.tries.remove(next) {
+            Some(Try::Answer(_, answer)) => Self::answer(search, index, answer)?,
             Some(Try::Probe(text, probe)) => Self::probe(search, index, (text, probe))?,
             None => {}
         }
+        due.cost += search.spent().saturating_sub(before);
+        self.played += 1;
+        self.due.retain(|due| !due.tries.is_empty());
         Ok(Turn::Worked)
     }
 }

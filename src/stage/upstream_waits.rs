@@ -1,9 +1,10 @@
 //! Answers that take seconds or minutes: a slow one, none at all, and a failure that a tool keeps trying again.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::search::Search;
-use super::upstream::{play, with_answer};
+use super::upstream_play::{play_route, with_answer};
 use super::work::{Stage, Turn, Work};
 use crate::case::answer::{Answer, Fault};
 use crate::check::{self, Rigour};
@@ -12,6 +13,7 @@ use crate::feedback::KnownUpstream;
 use crate::finding::{Cause, Finding, Symptom};
 use crate::generate::upstream::bad_days;
 use crate::protocol::rules::{self, Rule};
+use crate::settings::Part;
 
 /// A finding takes three long waits to see and to confirm, and the other work needs time too.
 const WAITS_IN_LONG_RUN: u32 = 5;
@@ -23,6 +25,8 @@ pub struct UpstreamWaits {
     taken: (usize, usize),
     played: HashMap<WaitKind, usize>,
     is_long_run: bool,
+    /// Every other job does, so that two jobs do not sit through the same wait.
+    starts_with_silence: bool,
 }
 
 struct Wait {
@@ -43,6 +47,13 @@ struct WaitKind {
 }
 
 impl UpstreamWaits {
+    pub fn new(part: Part) -> Self {
+        Self {
+            starts_with_silence: part.index % 2 == 1,
+            ..Self::default()
+        }
+    }
+
     fn take_in(&mut self, upstream: &KnownUpstream) {
         let mut add = |route: usize, rule: Option<&'static Rule>, answer: Answer, tries| {
             let kind = WaitKind {
@@ -75,10 +86,15 @@ impl UpstreamWaits {
 
     /// Each kind has its first wait before any has a second.
     fn next(&mut self) -> Option<Wait> {
+        let rank = |wait: &Wait| {
+            let is_silence = wait.rule == Some(&rules::UPSTREAM_TIMES_OUT);
+            let is_first = is_silence && self.starts_with_silence;
+            (self.played.get(&wait.kind), !is_first, Reverse(wait.tries))
+        };
         let all = self.due.iter().enumerate();
         let (index, _) = all
             .filter(|(_, wait)| self.is_long_run || wait.rule.is_none())
-            .min_by_key(|(_, wait)| (self.played.get(&wait.kind), u64::MAX - wait.tries))?;
+            .min_by_key(|(_, wait)| rank(wait))?;
         let wait = self.due.remove(index);
         *self.played.entry(wait.kind.clone()).or_default() += 1;
         Some(wait)
@@ -107,11 +123,11 @@ impl Stage for UpstreamWaits {
         let Some(wait) = self.next() else {
             return Ok(Turn::Idle);
         };
+        let Some(rule) = wait.rule else {
+            return play_route(search, wait.route, wait.answer).map(|_| Turn::Worked);
+        };
         let route = &upstream.routes[wait.route];
         let steps = with_answer(upstream, route, route.steps.clone(), wait.answer);
-        let Some(rule) = wait.rule else {
-            return play(search, steps).map(|_| Turn::Worked);
-        };
         let symptom = Symptom::new(rule, Cause::Named(wait.kind.host));
         let is_same = |one: &Finding| *one.violation.symptom() == symptom;
         if search.sink.count_findings(&is_same) == 0 {

@@ -33,7 +33,10 @@ pub enum Work {
     FixedList,
     WorkingCalls,
     FirstUnlocking,
-    FirstUpstream,
+    /// Before it has begun, nothing says that the server calls an API.
+    FirstUpstream {
+        has_begun: bool,
+    },
     FirstBoundaries,
     FirstCanaries,
     Boundaries(Topic),

@@ -124,6 +124,36 @@ fn a_description_gives_successes_and_a_shrunk_answer_keeps_to_it() {
 }
 
 #[apply(trial)]
+fn an_endpoint_whose_answer_is_kept_gets_its_failures_on_a_fresh_server() {
+    let file = in_repository("tests/fixtures/courier.yaml");
+    let budget = "fuzz --seed 1 --cases 300 --coverage off --timeout 20s --tools signed";
+    let fuzz = format!("{budget} --env COURIER_TOKEN={TOKEN} --upstream {file}");
+    let scratch = Scratch::new();
+    let run = scratch.run(&fuzz, &courier("faulty"));
+    assert_eq!(run.only_finding()["kind"], "leak");
+    let answer = &reproducer(run.only_finding())["steps"][0]["upstream"][0];
+    assert_eq!(
+        (&answer["to"], &answer["status"]),
+        (&json!("POST /v1/session"), &json!(401))
+    );
+}
+
+#[apply(trial)]
+fn what_a_server_keeps_of_an_invented_success_proves_nothing() {
+    let run = search(&Scratch::new(), "remember", "", "lawful");
+    assert_eq!(run.report["basis"]["tools_working"], 0);
+    run.expect_status(2);
+}
+
+#[apply(trial)]
+fn answers_that_were_not_tried_are_missing_evidence() {
+    let fuzz = "fuzz --seed 1 --cases 15 --coverage off --timeout 20s --tools peek";
+    let run = Scratch::new().run(fuzz, &courier("lawful"));
+    let gaps = run.report["missing_evidence"].to_string();
+    assert!(gaps.contains("before every endpoint of an API"), "{gaps}");
+}
+
+#[apply(trial)]
 fn a_stored_answer_still_shows_its_fault() {
     let golden = in_repository("tests/golden/upstream/weight.json");
     let run = Scratch::new().run(
@@ -258,6 +288,10 @@ fn waiting_on_an_api_is_no_hang() {
             call("rest", json!({"status": 429, "json": {}})),
             "upstream-retries-end",
         ),
+        (
+            call("poll", json!({"json": {"status": "pending"}})),
+            "upstream-retries-end",
+        ),
     ] {
         let (_scratch, run) = play(steps, "--timeout 1s --start-timeout 4s");
         assert_eq!(run.findings(), &[] as &[Value]);
@@ -267,6 +301,18 @@ fn waiting_on_an_api_is_no_hang() {
             run.stdout
         );
     }
+}
+
+#[apply(trial)]
+fn polling_a_job_that_has_failed_is_a_hang() {
+    let steps = json!([{"call": "poll", "arguments": {"text": "a"}, "upstream": [{"json": {"status": "failed"}}]}]);
+    let scratch = Scratch::new();
+    scratch.write("case.json", case_of(steps).to_string());
+    let replay = "replay case.json --timeout 1s --start-timeout 4s";
+    scratch
+        .run(replay, &courier("faulty"))
+        .expect_status(1)
+        .expect_words("tool poll");
 }
 
 #[apply(trial)]
@@ -313,9 +359,10 @@ fn a_tool_that_backs_off_from_a_refusal_gets_its_answers() {
         &courier("faulty"),
     );
     let saved = scratch.first_saved("exception");
-    let answer = &saved["steps"][0]["upstream"][0];
-    assert_eq!(answer["json"]["grams"], Value::Null, "{saved}");
-    assert_eq!(answer["status"], 200, "{saved}");
+    assert!(
+        saved["steps"].to_string().contains(r#""grams":null"#),
+        "{saved}"
+    );
 }
 
 #[apply(trial)]

@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::case::answer::Answer;
-use crate::case::recipe;
+use crate::case::{job_state, recipe};
 use crate::generate::value::{Generator, Hints};
 use crate::protocol::json::{child_pointer, footprint, walk};
 use crate::schema::Schema;
 
 const MOST_BODIES: usize = 600;
+const MOST_PAIRS: usize = 24;
 const LARGEST_BODY: usize = 256 << 10;
 /// No API sends the longest text or the largest number that its schema allows.
 const LONGEST_TEXT: usize = 80;
@@ -83,6 +84,7 @@ fn bodies(generator: &Generator) -> Vec<Value> {
     walk(generator.schema().document(), &mut |part| {
         given.extend(part.as_str())
     });
+    let full = finished(&full, &given, generator.schema()).unwrap_or(full);
     walk(&full, &mut |part| given.extend(part.as_str()));
     let is_ordinary = |body: &Value| {
         let mut is_ordinary = is_sendable(body);
@@ -109,6 +111,7 @@ fn bodies(generator: &Generator) -> Vec<Value> {
             .collect::<Vec<_>>()
     };
     let changes = Change::ALL.into_iter().flat_map(changed);
+    let changes = changes.chain(flagged_empty_lists(&full, &places).take(MOST_PAIRS));
     let likely = generator.plausible().into_iter().filter(is_ordinary);
     let options = generator.boundaries().into_iter().filter(is_ordinary);
     let mut all = vec![full.clone()];
@@ -118,6 +121,34 @@ fn bodies(generator: &Generator) -> Vec<Value> {
         }
     }
     all
+}
+
+/// `body` as that of a job that is over, in one of the schema's `words`. A tool would poll on every variation of another.
+fn finished(body: &Value, words: &[&str], schema: &Schema) -> Option<Value> {
+    let place = job_state::place_in(body)?;
+    let words = words.iter().filter(|word| job_state::is_done(word));
+    let mut bodies = words.filter_map(|word| {
+        let mut body = body.clone();
+        *body.pointer_mut(&place)? = json!(word);
+        Some(body)
+    });
+    bodies.find(|body| schema.is_valid(body))
+}
+
+/// Each list emptied with a flag beside it flipped, as in an empty page that says more will come.
+fn flagged_empty_lists<'a>(full: &'a Value, places: &'a [String]) -> impl Iterator<Item = Value> {
+    let of_type = move |is_of: fn(&Value) -> bool| {
+        let all = places.iter();
+        all.filter(move |place| full.pointer(place).is_some_and(is_of))
+    };
+    of_type(Value::is_array).flat_map(move |list| {
+        let (parent, emptied) = (
+            list.rsplit_once('/').map_or("", |cut| cut.0),
+            changed_at(full, list, Change::Emptied),
+        );
+        let flags = of_type(Value::is_boolean).filter(move |flag| flag.starts_with(parent));
+        flags.filter_map(move |flag| changed_at(emptied.as_ref()?, flag, Change::Other))
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -170,4 +201,40 @@ pub fn changed_at(body: &Value, pointer: &str, change: Change) -> Option<Value> 
         _ => return None,
     };
     Some(body)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bodies_of(properties: Value) -> Vec<Value> {
+        let required: Vec<_> = properties.as_object().unwrap().keys().collect();
+        let schema = json!({"type": "object", "required": required, "properties": properties});
+        let mut successes = Successes::default();
+        successes.add_bodies(&Answer::of_status(200), &schema);
+        successes
+            .answers
+            .into_iter()
+            .flat_map(|one| one.json)
+            .collect()
+    }
+
+    #[test]
+    fn a_job_is_first_of_all_finished() {
+        let bodies = bodies_of(json!({"status": {"enum": ["QUEUED", "FAILED", "SUCCEEDED"]}}));
+        assert_eq!(bodies[0]["status"], "SUCCEEDED");
+        assert!(bodies.iter().any(job_state::has_failed));
+    }
+
+    #[test]
+    fn an_empty_page_comes_with_either_flag() {
+        let list = json!({"type": "array", "items": {"type": "integer"}});
+        let bodies = bodies_of(json!({"more": {"type": "boolean"}, "data": list}));
+        for more in [false, true] {
+            assert!(
+                bodies.contains(&json!({"more": more, "data": []})),
+                "{more}"
+            );
+        }
+    }
 }

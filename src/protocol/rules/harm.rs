@@ -10,7 +10,7 @@ rules! {
     EXCEPTION_EXPECTED = "exception-expected", Harm(Medium), Exception, Span::ALL,
         "No input makes a handler meet an exception that its author did not expect.",
         "The model gets the runtime's words or a blank failure, not what to send instead, and the call may be left half done.",
-        "Handle this input at that line: give it a result, or refuse it with a message that says what is wanted.";
+        "Handle this input, or this answer of an API, at that line: give a result, or an error that says what is wrong.";
     HANDLER_RESULT_VALID = "handler-result-valid", Harm(Medium), Exception, Span::ALL,
         "A handler returns a result that its SDK can send.",
         "The call takes effect, and the client gets the SDK's complaint in place of the result.",
