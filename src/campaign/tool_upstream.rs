@@ -36,22 +36,20 @@ impl ToolUpstream {
             };
             let (method, origin, path) = (&request.method, call.origin(), request.path());
             let literal = format!("{method} {origin}{path}");
-            let fits =
-                |other: &String| other.ends_with(NAMED_BY_ARGUMENT) || path_fits(other, &literal);
-            if !call.is_named_by(arguments) && foreign.iter().any(fits) {
+            let fits = |endpoint: &String| path_fits(endpoint, &literal);
+            let may_be_theirs = |other: &String| other.ends_with(NAMED_BY_ARGUMENT) || fits(other);
+            let (is_named, is_own) = (call.is_named_by(arguments), self.endpoints.iter().any(fits));
+            if !is_named && !is_own && foreign.iter().any(may_be_theirs) {
                 continue;
             }
             let answer = call.answer();
             is_redirected = answer.is_some_and(|answer| answer.header("location").is_some());
             self.has_had_success |=
                 answer.is_some_and(|answer| answer.is_success() && !answer.invented);
-            self.calls_api |= !call.is_named_by(arguments);
+            self.calls_api |= !is_named;
             // An argument may spell the host, or a fixed part of the path, by chance.
-            let is_known = |own: &String| {
-                *own == literal || (call.is_named_by(arguments) && path_fits(own, &literal))
-            };
-            let endpoint = match call.is_named_by(arguments) {
-                _ if self.endpoints.iter().any(is_known) => continue,
+            let endpoint = match is_named {
+                _ if (is_named && is_own) || self.endpoints.contains(&literal) => continue,
                 true => format!("{method} {NAMED_BY_ARGUMENT}"),
                 false => format!("{method} {origin}{}", pattern_of(path, arguments)),
             };

@@ -71,7 +71,10 @@ pub fn all(outcome: &Outcome, checks: &Checks, redactor: &Redactor) -> Vec<Repor
 /// The notes in groups, each with the tool that its cause names.
 fn alike_but_for_tool(outcome: &Outcome) -> Vec<Vec<(&Note, Option<&str>)>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for (symptom, note) in &outcome.notes {
+    // A short wait is a note, and a long one may have made a finding of it.
+    let is_found =
+        |symptom| (outcome.findings.iter()).any(|one| one.violation.symptom() == symptom);
+    for (symptom, note) in outcome.notes.iter().filter(|note| !is_found(note.0)) {
         let mut words: Vec<_> = match &symptom.cause {
             Cause::Named(cause) => cause.split(' ').collect(),
             _ => Vec::new(),
