@@ -1,7 +1,6 @@
 //! Changes what an API answers, for each endpoint that a handler calls, and probes how its requests are built.
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
 use super::canaries::spots_of;
 use super::search::Search;
@@ -19,6 +18,8 @@ use crate::settings::Part;
 
 /// So many tries of each route belong to the first pass.
 const FIRST_TRIES: usize = 16;
+/// A try that takes a process counts for so many, so that it does not hold up the other routes.
+const ROUNDS_OF_COSTLY_TRY: usize = 8;
 const MOST_PROBED_TEXTS: usize = 12;
 
 /// What every endpoint gets once, and then answers at random with other arguments.
@@ -34,8 +35,8 @@ pub struct UpstreamAnswers {
 struct RouteTries {
     route: usize,
     tries: VecDeque<Try>,
-    /// The one that has cost the least goes next, so that restarts and retries do not hold up the others.
-    cost: Duration,
+    /// The round in which it goes next.
+    round: usize,
 }
 
 enum Try {
@@ -179,17 +180,17 @@ impl Stage for UpstreamAnswers {
             .extend((self.routes..known).map(|route| RouteTries {
                 route,
                 tries: Self::tries_of(search, route),
-                cost: Duration::ZERO,
+                round: 0,
             }));
         self.routes = known;
-        let Some(due) = self.due.iter_mut().min_by_key(|due| due.cost) else {
+        let Some(due) = self.due.iter_mut().min_by_key(|due| due.round) else {
             return match (known > 0).then(|| Self::random_steps(search)).flatten() {
                 Some((steps, true)) => play_afresh(search, steps).map(|_| Turn::Worked),
                 Some((steps, false)) => play(search, steps).map(|_| Turn::Worked),
                 None => Ok(Turn::Idle),
             };
         };
-        let (upstream, index, before) = (&search.feedback.upstream, due.route, search.spent());
+        let (upstream, index) = (&search.feedback.upstream, due.route);
         let (route, is_repeat) = (
             &upstream.routes[index],
             upstream.is_cached_for_another(index),
@@ -204,13 +205,13 @@ impl Stage for UpstreamAnswers {
         // The others cost a process, and so come last.
         due.tries
             .retain(|one| is_quick(one) || (is_own(one) && !is_repeat));
-        let next = due.tries.iter().position(is_quick).unwrap_or(0);
-        match due.tries.remove(next) {
+        let quick = due.tries.iter().position(is_quick);
+        due.round += quick.map_or(ROUNDS_OF_COSTLY_TRY, |_| 1);
+        match due.tries.remove(quick.unwrap_or(0)) {
             Some(Try::Answer(_, answer)) => Self::answer(search, index, answer)?,
             Some(Try::Probe(text, probe)) => Self::probe(search, index, (text, probe))?,
             None => {}
         }
-        due.cost += search.spent().saturating_sub(before);
         self.played += 1;
         self.due.retain(|due| !due.tries.is_empty());
         Ok(Turn::Worked)
