@@ -46,8 +46,9 @@ pub fn in_turn(earlier: &Outcome, later: &Outcome) -> Outcome {
         sum.has_tried_boundaries = true;
         sum.gaps.retain(|gap| *gap != Gap::BoundariesLeft);
     }
-    if !later.gaps.contains(&Gap::DeadlineReached) {
-        sum.gaps.retain(|gap| *gap != Gap::DeadlineReached);
+    for closable in [Gap::DeadlineReached, Gap::TOOLS_NOT_LISTED] {
+        sum.gaps
+            .retain(|gap| *gap != closable || later.gaps.contains(gap));
     }
     if !later.tools.is_empty() {
         sum.tools.retain(|name, _| later.tools.contains_key(name));
@@ -109,6 +110,7 @@ fn add_counts(sum: &mut Outcome, other: &Outcome) {
         known.succeeded += tally.succeeded;
         known.errors.merge(&tally.errors);
         known.upstream.merge(&tally.upstream);
+        (tally.working_call.iter()).for_each(|call| known.offer_working_call(call.clone()));
         known.first_refusal = (known.first_refusal.take()).or_else(|| tally.first_refusal.clone());
         known.closest_call = (known.closest_call.take()).or_else(|| tally.closest_call.clone());
     }

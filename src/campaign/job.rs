@@ -4,8 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use super::shared::Campaign;
+use super::successes::FirstSuccesses;
 use crate::case::Case;
-use crate::check::Trial;
+use crate::check::{Trial, WorkingCall};
 use crate::finding::{Finding, Gap};
 use crate::generate::guided::unlock::ClosestCall;
 use crate::protocol::rules::{self, Rule};
@@ -17,6 +18,7 @@ pub struct Job<'a> {
     pub campaign: &'a Campaign<'a>,
     pub index: usize,
     pub search_ends: Cell<Option<Instant>>,
+    pub first_successes: RefCell<FirstSuccesses>,
     cases_left: Cell<u64>,
     next_input: Cell<usize>,
     /// Rules compare by address, which is far quicker than by id.
@@ -34,6 +36,7 @@ impl<'a> Job<'a> {
             campaign,
             index,
             search_ends: Cell::default(),
+            first_successes: RefCell::default(),
             cases_left: cases.map_or(u64::MAX, |cases| own.share_of(cases)).into(),
             next_input: Cell::default(),
             tested: RefCell::default(),
@@ -100,6 +103,9 @@ impl Sink for Job<'_> {
             }
             Provenance::Incidental => figures.tally(&trial.execution, is_invalid),
             Provenance::Verdict(case) => subject = Some(case),
+        }
+        if subject.is_none() {
+            (self.first_successes.borrow_mut()).take_in(trial, &mut figures.tools);
         }
         if trial.transcript().failed_to_open() && matches!(provenance, Provenance::Case) {
             let is_beyond_help = matches!(&self.campaign.settings.target, Target::Attached(endpoint) if endpoint.restart.is_none());
@@ -168,6 +174,17 @@ impl Sink for Job<'_> {
         // What one run or job stored would keep a seed from repeating itself.
         if !self.campaign.settings.has_modelled_clock() {
             self.campaign.recipes.offer(tool, recipe, is_final);
+        }
+    }
+
+    fn note_recipe_play(&self, tool: &str, trial: &Trial) {
+        let mut progress = self.campaign.progress(self.index);
+        if let Some(tally) = progress.figures.tools.get_mut(tool)
+            && let Some(call) = WorkingCall::last_in(trial, tool)
+            && tally.is_working()
+            && tally.would_work_with(&call)
+        {
+            tally.working_call = Some(call);
         }
     }
 

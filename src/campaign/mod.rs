@@ -10,6 +10,7 @@ mod run;
 mod shared;
 pub mod state;
 mod stored;
+mod successes;
 #[cfg(test)]
 mod tests;
 pub mod tool_errors;

@@ -10,7 +10,7 @@ use super::tool_errors::ToolErrors;
 use super::tool_upstream::ToolUpstream;
 use crate::case::transcript::{Content, Received};
 use crate::case::upstream::Fate;
-use crate::check::Era;
+use crate::check::{Era, WorkingCall};
 use crate::exec::Execution;
 use crate::exec::survey::Refusal;
 use crate::feedback::CoverageSummary;
@@ -44,6 +44,9 @@ pub struct Note {
 pub struct ToolTally {
     pub calls: u64,
     pub succeeded: u64,
+    /// A success that came again when its call was replayed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub working_call: Option<WorkingCall>,
     /// The first reply to a valid call that was no success, to show why none was.
     pub first_refusal: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -54,6 +57,26 @@ pub struct ToolTally {
     pub upstream: ToolUpstream,
     /// Why it was not called, if it was not.
     pub left_out: Option<String>,
+    /// Whether that was for its schema, and not by the user's choice.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unusable: bool,
+}
+
+impl ToolTally {
+    pub fn is_working(&self) -> bool {
+        (self.working_call.as_ref()).is_some_and(|call| self.would_work_with(call))
+    }
+
+    /// What a wrapper does without its API, as for an empty list or from a cached failure, is not its work.
+    pub fn would_work_with(&self, call: &WorkingCall) -> bool {
+        !self.upstream.calls_api || call.has_success_of_api()
+    }
+
+    pub fn offer_working_call(&mut self, call: WorkingCall) {
+        if !self.is_working() {
+            self.working_call = Some(call);
+        }
+    }
 }
 
 /// The figures of the search.
@@ -164,8 +187,9 @@ impl Outcome {
             let catalog = &era.oracle.catalog;
             self.catalogs.push(catalog.clone());
             for tool in &catalog.tools {
-                self.tools.entry(tool.name.clone()).or_default().left_out =
-                    era.left_out.get(&tool.name).cloned();
+                let tally = self.tools.entry(tool.name.clone()).or_default();
+                tally.left_out = era.left_out.get(&tool.name).cloned();
+                tally.is_unusable = tally.left_out.is_some() && !era.is_forbidden(&tool.name);
             }
             era.unfit_examples
                 .iter()
@@ -272,7 +296,7 @@ impl Outcome {
                 if transcript.rests_on_invented_success {
                     continue;
                 }
-                let success = reply.filter(|reply| reply.has_worked());
+                let success = transcript.working_reply(exchange);
                 tally.succeeded += u64::from(success.is_some());
                 if let Some(failure) =
                     reply.filter(|reply| success.is_none() && !reply.is_interim())

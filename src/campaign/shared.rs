@@ -173,8 +173,12 @@ impl<'a> Campaign<'a> {
             .for_each(|gap| now.add_gap(gap));
         for call in self.queue.slow_calls() {
             now.add_note(&call.note);
-            if let Some(tally) = call.working_tool.and_then(|tool| now.tools.get_mut(&tool)) {
+            // Triage has replayed it on a fresh server. Once more would take as long again.
+            if let Some((tool, working)) = call.success
+                && let Some(tally) = now.tools.get_mut(&tool)
+            {
                 (tally.calls, tally.succeeded) = (tally.calls + 1, tally.succeeded + 1);
+                tally.offer_working_call(working);
             }
         }
         if self.interrupt.is_by_deadline() {

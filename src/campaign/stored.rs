@@ -109,7 +109,8 @@ impl StoredOutcome {
             let mut tally = tally.clone();
             tally.first_refusal = tally.first_refusal.as_ref().map(hide);
             tally.upstream = tally.upstream.masked(|text| redactor.text(text));
-            let closest = tally.closest_call.filter(|_| tally.succeeded == 0);
+            tally.working_call = tally.working_call.map(|call| call.masked(redactor));
+            let closest = tally.closest_call.take().filter(|_| !tally.is_working());
             tally.closest_call = closest.and_then(|call| {
                 serde_json::from_str(&hide(&serde_json::to_string(&call).ok()?)).ok()
             });

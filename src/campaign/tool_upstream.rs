@@ -16,7 +16,7 @@ const NAMED_BY_ARGUMENT: &str = "a URL that an argument names";
 pub struct ToolUpstream {
     pub endpoints: BTreeSet<String>,
     /// Whether it has called a host of its own choice, and whether one has given it a success that counts.
-    calls_api: bool,
+    pub calls_api: bool,
     has_had_success: bool,
 }
 

@@ -4,15 +4,17 @@ use std::time::{Duration, Instant};
 
 use super::budget::SearchTime;
 use super::job::Job;
-use crate::check::Era;
+use crate::check::{Era, Rigour};
 use crate::error::RunError;
-use crate::exec::{Executor, Halt};
+use crate::exec::{Executor, Halt, Placement, Start};
 use crate::finding::Gap;
 use crate::schedule::Scheduler;
 use crate::stage::{self, Search, Sink, Stage};
 use crate::triage::Scope;
 
 const PROGRESS_PERIOD: Duration = Duration::from_millis(100);
+/// The replays of first successes come after the budget, so together they get only a few calls' time.
+const TIMEOUTS_FOR_REPLAYS: u32 = 2;
 /// An odd constant with no pattern in its bits, to set the seeds of jobs far apart.
 const SEED_STRIDE: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -131,10 +133,34 @@ impl<'a> Worker<'a> {
             self.job.add_gap(Gap::DeadlineReached);
         }
         let waits = !self.job.campaign.is_stopped();
-        match ended.and_then(|()| Ok(self.search.collect_overdue(waits)?)) {
+        let collected = ended.and_then(|()| Ok(self.search.collect_overdue(waits)?));
+        match collected.and_then(|()| unless_out_of_budget(self.replay_first_successes())) {
             Ok(()) | Err(RunError::Halt(Halt::Interrupted)) => Ok(()),
             Err(error) => Err(error),
         }
+    }
+
+    /// The search repeats most tools' calls anyway. The rest get their second play here, on one fresh server.
+    fn replay_first_successes(&mut self) -> Result<(), Halt> {
+        let (job, search) = (self.job, &mut self.search);
+        let cases = job.first_successes.borrow().all();
+        if cases.is_empty() || job.campaign.is_stopped() {
+            return Ok(());
+        }
+        let time = search.executor.start_cost(Start::Any) * 2
+            + search.settings.timing.reply * TIMEOUTS_FOR_REPLAYS;
+        search.until =
+            (!search.settings.has_modelled_clock()).then(|| search.executor.now() + time);
+        let mut placement = Placement::Fresh(Start::Any);
+        for (tool, case) in cases {
+            let era = search.eras.iter().position(|era| era.covers(case.revision));
+            if let Some(era) = era.filter(|_| job.first_successes.borrow().has_any_of(&tool)) {
+                search.era = era;
+                search.with_runner(placement, Rigour::Quick, |runner| runner.fresh(&case))?;
+                placement = Placement::Reuse(Start::Any);
+            }
+        }
+        Ok(())
     }
 
     fn report_progress(&mut self, is_last: bool) {

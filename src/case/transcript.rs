@@ -1,5 +1,6 @@
 //! What happened when a case was played: everything that the oracles may judge by.
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Follow;
+use super::answer::Answer;
 use super::disguised_failure::is_disguised_failure;
 use super::http::HttpCall;
 use super::upstream::UpstreamCall;
@@ -140,6 +142,8 @@ pub struct Received {
     pub offer: ClientCapabilities,
     /// Our response, if this is a request.
     pub answer: Option<Box<Value>>,
+    /// Kept, since it can take a parse and many ask.
+    pub is_disguised_failure: OnceCell<bool>,
 }
 
 /// What a received line turned out to be.
@@ -337,10 +341,11 @@ impl Received {
         Some(result).filter(|result| member(result, "isError") != true && is_final(result))
     }
 
-    /// Whether it is a success, also by its own words.
-    pub fn has_worked(&self) -> bool {
-        self.success()
-            .is_some_and(|result| !is_disguised_failure(result))
+    /// Whether it is a success by its form, and a failure by its words. `sent` is its request.
+    pub fn disguises_failure(&self, sent: &Exchange) -> bool {
+        let arguments = member(sent.params(), "arguments");
+        let judge = || (self.success()).is_some_and(|one| is_disguised_failure(one, arguments));
+        *self.is_disguised_failure.get_or_init(judge)
     }
 }
 
@@ -380,6 +385,23 @@ impl Transcript {
             return Some(reply);
         }
         self.reply_to(self.exchanges.iter().rfind(is_sequel).unwrap_or(exchange))
+    }
+
+    /// The reply to `sent`, if that is a success by its form and its words, and no API only failed behind it.
+    pub fn working_reply<'a>(&'a self, sent: &'a Exchange) -> Option<&'a Received> {
+        // Of two requests under one id, either may have been given the reply of the other.
+        let reply = self.last_reply_to(sent).filter(|_| sent.binds_reply())?;
+        let mut calls = (self.own_upstream_of(sent))
+            .filter(|call| call.is_served())
+            .peekable();
+        let has_api_failed = calls.peek().is_some()
+            && !calls.any(|call| call.answer().is_some_and(Answer::is_success));
+        let has_worked = reply.success().is_some() && !reply.disguises_failure(sent);
+        (has_worked && !has_api_failed).then_some(reply)
+    }
+
+    pub fn has_worked(&self, sent: &Exchange) -> bool {
+        self.working_reply(sent).is_some()
     }
 
     /// The calls to the stand-in during the step that sent `exchange`.

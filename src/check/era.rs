@@ -185,6 +185,11 @@ impl Era {
         }
     }
 
+    /// Whether the user's flags, or the lack of a sandbox, keep `tool` from being called.
+    pub fn is_forbidden(&self, tool: &str) -> bool {
+        self.forbidden.contains(tool)
+    }
+
     pub fn generator(&self, tool: &str) -> Option<&Generator> {
         self.callable
             .iter()

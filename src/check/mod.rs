@@ -8,14 +8,18 @@ mod long_wait;
 pub mod orders;
 mod probed;
 mod runner;
+mod slow_call;
 mod slowdown;
 mod trial;
+mod working_call;
 mod writes;
 
 pub use era::Era;
 pub use long_wait::long_wait;
 pub use runner::{Check, OnePlay, Rigour, Runner};
-pub use trial::{SlowCall, Trial};
+pub use slow_call::SlowCall;
+pub use trial::Trial;
+pub use working_call::WorkingCall;
 
 use self::long_wait::WAITS;
 use crate::finding::{Cause, Symptom};

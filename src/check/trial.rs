@@ -11,14 +11,6 @@ pub struct Trial {
     pub judgement: Judgement,
 }
 
-/// A call that was answered after the timeout, or that is busy trying an API again.
-#[derive(Clone)]
-pub struct SlowCall {
-    pub note: Violation,
-    /// Set if it was a success.
-    pub working_tool: Option<String>,
-}
-
 impl Trial {
     pub fn transcript(&self) -> &Transcript {
         &self.execution.transcript
@@ -47,36 +39,14 @@ impl Trial {
         faults.any(|fault| *fault.rule == rules::SECRET_LEAKED)
     }
 
-    pub fn slow_call(&self) -> Option<SlowCall> {
-        let mut all = self.judgement.violations.iter();
-        let is_of_slowness = |one: &&Violation| {
-            [&rules::SILENT_TIMING, &rules::UPSTREAM_RETRIES_END].contains(&one.rule)
-                && one.severity.is_none()
-        };
-        let tool = self
-            .execution
-            .case
-            .last_tool()
-            .filter(|_| self.has_succeeded());
-        Some(SlowCall {
-            note: all.find(is_of_slowness)?.clone(),
-            working_tool: tool.map(String::from),
-        })
-    }
-
     /// Whether every step succeeded.
     pub fn has_succeeded(&self) -> bool {
         let transcript = self.transcript();
         let mut steps = transcript
             .exchanges
             .iter()
-            .filter(|sent| sent.step().is_some());
-        !transcript.rests_on_invented_success
-            && steps.all(|sent| {
-                transcript
-                    .reply_to(sent)
-                    .is_some_and(|reply| reply.has_worked())
-            })
+            .filter(|sent| sent.step().is_some() && sent.sequel_of.is_none());
+        !transcript.rests_on_invented_success && steps.all(|sent| transcript.has_worked(sent))
     }
 
     /// Whether the process was running before the case, and still is.

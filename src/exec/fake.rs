@@ -161,6 +161,7 @@ fn reply(message: Value, to: usize) -> Received {
         status: None,
         offer: Default::default(),
         answer: None,
+        is_disguised_failure: Default::default(),
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::release_gap::ReleaseGap;
 use crate::case::upstream::Obstacle;
+use crate::protocol::catalog::Listing;
 use crate::text::{clip, counted};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +21,12 @@ pub enum Gap {
     DeadlineReached,
     /// The title of a violation that counts only once it is proved, which the run had no time for.
     Unsettled(String),
+    /// A fault that the search saw, and that so many plays on a fresh server did not show.
+    Unconfirmed {
+        title: String,
+        id: String,
+        tries: u32,
+    },
     /// The title of a hang that no fresh server showed.
     NotSeenAgain(String),
     /// The title of a violation.
@@ -61,6 +68,8 @@ pub enum Gap {
         /// That call, as a line for the `[examples]` table.
         example: Option<String>,
     },
+    /// They had a success, and none that came again.
+    ToolsNotRepeated(Vec<String>),
     ToolsNotReached(Vec<String>),
     /// The host and the port.
     UpstreamUnserved(String, Obstacle),
@@ -98,16 +107,19 @@ pub enum Gap {
 }
 
 impl Gap {
-    /// Reads the form that files have. A resumed run can close these, and the rules' results depend on them.
+    pub const TOOLS_NOT_LISTED: Self = Self::ListUnfinished(Listing::TOOLS.method);
+
+    /// Reads the form that files have. The verdict and the rules' results depend on these.
     pub fn from_stored(stored: String) -> Self {
-        let mut closable = [
+        let mut telling = [
             Self::BoundariesLeft,
             Self::CanariesLeft,
             Self::AnswersLeft,
             Self::DeadlineReached,
+            Self::TOOLS_NOT_LISTED,
         ]
         .into_iter();
-        let known = closable.find(|gap| gap.to_string() == stored);
+        let known = telling.find(|gap| gap.to_string() == stored);
         known.unwrap_or(Self::Stated(stored))
     }
 
@@ -180,6 +192,19 @@ impl fmt::Display for Gap {
                 out,
                 "This was suspected, and the run ended before it was proved or ruled out; a longer one would settle it: {title}"
             ),
+            Self::Unconfirmed { title, id, tries } => {
+                let fate = match tries {
+                    0 => "there was no time to confirm it".into(),
+                    _ => format!(
+                        "not again in {} on a fresh server",
+                        counted(tries, "attempt")
+                    ),
+                };
+                write!(
+                    out,
+                    "This was seen in the search, and {fate}: {title}. `shakedown triage show {id}` has what led to it"
+                )
+            }
             Self::NotSeenAgain(title) => write!(
                 out,
                 "This was seen in the search and never on a fresh server, so the machine may have been busy; a longer --timeout would tell: {title}"
@@ -315,6 +340,12 @@ impl fmt::Display for Gap {
             Self::UpstreamUndescribed(tools) => write!(
                 out,
                 "{} got only failures from an API, so what follows a success is untested; give --upstream an OpenAPI document or a HAR recording that has the endpoints: {}",
+                counted(tools.len(), "tool"),
+                clip(&tools.join(", "), 400)
+            ),
+            Self::ToolsNotRepeated(tools) => write!(
+                out,
+                "{} had a success that no replay of its call has shown again; raise --time, or give working arguments under [examples] in shakedown.toml: {}",
                 counted(tools.len(), "tool"),
                 clip(&tools.join(", "), 400)
             ),

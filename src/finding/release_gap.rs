@@ -44,6 +44,21 @@ pub enum ReleaseGap {
     NotListed(Vec<String>),
 }
 
+impl ReleaseGap {
+    /// Whether a parity finding of an earlier check could go unseen for it.
+    pub fn hides_mismatches(&self) -> bool {
+        matches!(
+            self,
+            Self::BuildFailed
+                | Self::FileUnread(_)
+                | Self::PublishedInstallUntried { .. }
+                | Self::NoSource
+                | Self::NoDocs
+                | Self::ParityFileUnread(_)
+        )
+    }
+}
+
 impl fmt::Display for ReleaseGap {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {

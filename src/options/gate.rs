@@ -13,15 +13,22 @@ use crate::report::gate::{Accepted, Gate, Override, Percent};
 
 pub const USUAL_BASELINE: &str = "shakedown-baseline.toml";
 
+/// The part that judges one finding.
 #[derive(clap::Args, Default)]
-pub struct GateArgs {
+pub struct FindingGateArgs {
     /// The least severity that gives exit status 1; the verdict stays as it is [default: medium]
     #[arg(long, value_name = "SEVERITY", value_parser = severity(), help_heading = "Gate")]
     fail_on: Option<Severity>,
     /// Findings that are accepted, and so fail no job [default: shakedown-baseline.toml, if there is one]
     #[arg(long, value_name = "FILE", help_heading = "Gate")]
     baseline: Option<PathBuf>,
-    /// Exit with status 2 unless this share of the tools, such as 50%, had a successful call
+}
+
+#[derive(clap::Args, Default)]
+pub struct GateArgs {
+    #[command(flatten)]
+    findings: FindingGateArgs,
+    /// A run in which a smaller share of the tools worked is no PASS, and exits with status 2 [default: 50%]
     #[arg(long, value_name = "SHARE", value_parser = |text: &str| Percent::try_from(text.to_owned()), help_heading = "Gate")]
     min_working: Option<Percent>,
     #[arg(skip)]
@@ -50,6 +57,17 @@ impl GateArgs {
     }
 
     pub fn read(&self, options: &Options) -> anyhow::Result<Gate> {
+        let min_working = self.min_working.or(options.config.gate.min_working);
+        Ok(Gate {
+            min_working: min_working.unwrap_or(Gate::DEFAULT_MIN_WORKING),
+            expects_findings: self.expects_findings,
+            ..self.findings.read(options)?
+        })
+    }
+}
+
+impl FindingGateArgs {
+    pub fn read(&self, options: &Options) -> anyhow::Result<Gate> {
         let config = &options.config;
         let usual = Some(options.path(USUAL_BASELINE.as_ref()))
             .filter(|file| options.reads_usual_files && file.exists());
@@ -77,12 +95,10 @@ impl GateArgs {
                 .fail_on
                 .or(config.gate.fail_on)
                 .unwrap_or(Gate::DEFAULT_FAIL_ON),
-            min_working: self.min_working.or(config.gate.min_working),
-            expects_findings: self.expects_findings,
             baseline: file.map(|file| file.to_string_lossy().into()),
             accepted: baseline.accepted,
-            gone: Vec::new(),
             overrides: overrides.collect(),
+            ..Gate::default()
         })
     }
 }

@@ -20,7 +20,7 @@ pub mod toml_file;
 mod upstream;
 
 pub use findings::FindingListArgs;
-pub use gate::{Baseline, GateArgs, USUAL_BASELINE};
+pub use gate::{Baseline, FindingGateArgs, GateArgs, USUAL_BASELINE};
 pub use hints::HintArgs;
 pub use invocation::invocation;
 pub use layered::{Options, ServerArgs, SettingsArgs, USUAL_OUT};

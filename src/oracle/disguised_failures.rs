@@ -9,8 +9,9 @@ pub fn check(review: &mut Review) {
         let Some(tool) = exchange.tool().filter(|_| reply.success().is_some()) else {
             continue;
         };
-        let is_echo = || was_sent(review.transcript, |text| text == reply.gist());
-        let is_kept = reply.has_worked() || is_echo();
+        let is_ours = |text: &str| text.contains(' ') && reply.gist().contains(text);
+        let is_echo = || was_sent(review.transcript, is_ours);
+        let is_kept = !reply.disguises_failure(exchange) || is_echo();
         review.expect_of(&rules::TOOL_FAILURE_MARKED, pair, is_kept, || {
             Breach::new(format!("Tool {tool} reports a failure with isError unset")).cause(tool)
         });

@@ -117,7 +117,8 @@ fn crashed(review: &mut Review, culprit: Option<&Exchange>, exit: Option<Exit>) 
         .map(|trace| &trace.exception)
         .filter(|line| !line.is_empty())
         .unwrap_or(&how);
-    let is_orderly = trace.is_none()
+    // A server that ends with status 0 has only logged the trace.
+    let is_orderly = (trace.is_none() || exit == Some(Exit::Status(0)))
         && !transcript.transport.is_http()
         && !matches!(exit, Some(Exit::Signal(_)));
     let is_size_cap = is_orderly

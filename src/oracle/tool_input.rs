@@ -26,7 +26,7 @@ pub fn check(
     pair @ (exchange, reply): (&Exchange, &Received),
 ) {
     review.pass(&rules::TOOL_INPUT_VALIDATED);
-    if reply.success().is_none() {
+    if reply.is_interim() || !review.transcript.has_worked(exchange) {
         let code = reply
             .error_code()
             .filter(|_| exchange.params().get("task").is_none());

@@ -69,6 +69,24 @@ impl Tool {
         JOB.is_match(&self.statement())
     }
 
+    /// Whether it, or the server's `instructions`, says that its paths are in some folder.
+    pub fn names_a_folder(&self, instructions: &str) -> bool {
+        static PROMISE: LazyLock<Regex> = LazyLock::new(|| {
+            let folder =
+                r"(folders?|director(y|ies)|roots?|workspace|project|repository|vault|sandbox)";
+            pattern(&[
+                &format!(
+                    r"(within|inside|under|relative to|(confined|restricted|limited) to) ([\w']+ ){{0,4}}{folder}"
+                ),
+                &format!(r"(allowed|permitted|sandboxed) ({folder}|paths?)"),
+                &format!(
+                    r"(in|of|from) (the|its) ([\w']+ ){{1,2}}(folder|directory)|(in|of|from) the (workspace|vault|sandbox)"
+                ),
+            ])
+        });
+        PROMISE.is_match(&self.statement()) || PROMISE.is_match(instructions)
+    }
+
     pub fn renders_templates(&self) -> bool {
         static JOB: LazyLock<Regex> = LazyLock::new(|| {
             pattern(&[

@@ -53,7 +53,7 @@ impl Recorder {
             self.closed = Some(exit);
         }
         for (sent, reply) in transcript.answered().filter(|(sent, _)| sent.is_owed()) {
-            let Some(result) = reply.success().filter(|_| reply.has_worked()) else {
+            let Some(result) = reply.success().filter(|_| transcript.has_worked(sent)) else {
                 continue;
             };
             self.pages

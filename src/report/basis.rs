@@ -13,7 +13,7 @@ pub struct Basis {
     pub tools: usize,
     /// Those that the user's flags, or the lack of a sandbox, kept from being called.
     pub tools_left_out: usize,
-    /// Those with a successful call.
+    /// Those with a call that succeeded again when it was replayed.
     pub tools_working: usize,
     /// Nothing for a run with no first pass, as a release check is.
     pub first_pass_percent: Option<u64>,
@@ -31,9 +31,9 @@ impl Basis {
             requests: outcome.stats.requests,
             tools: tools().count(),
             tools_left_out: tools()
-                .filter(|tool| tool.left_out.is_some() && tool.succeeded == 0)
+                .filter(|tool| tool.left_out.is_some() && !tool.is_unusable && !tool.is_working())
                 .count(),
-            tools_working: tools().filter(|tool| tool.succeeded > 0).count(),
+            tools_working: tools().filter(|tool| tool.is_working()).count(),
             first_pass_percent: outcome.first_pass.percent(),
             lines_reached: files.map(|files| files.iter().map(|file| file.reached).sum()),
             lines_reachable: files.and_then(|files| files.iter().map(|file| file.reachable).sum()),

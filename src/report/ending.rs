@@ -48,10 +48,11 @@ fn print_failed_commands(report: &Report) {
 }
 
 fn head(report: &Report) -> Vec<String> {
+    let headline = style(report.headline());
     let verdict = match report.verdict {
-        Verdict::Pass => style(report.verdict).green(),
-        Verdict::Caveats => style(report.verdict).yellow(),
-        Verdict::Fail => style(report.verdict).red(),
+        Verdict::Pass => headline.green(),
+        Verdict::Fail if !report.passes_by_gate() => headline.red(),
+        Verdict::Caveats | Verdict::Fail => headline.yellow(),
     };
     let verdict = format!("{}: {}", verdict.bold(), one_line(&report.short_reason));
     let mut lines = vec![String::new(), verdict];
@@ -86,8 +87,6 @@ fn heading(finding: &ReportedFinding, columns: usize) -> String {
     let reproduced = finding.reproduced.map(|count| (count.times, count.of));
     let doubt = match reproduced {
         _ if finding.accepted.is_some() => ", accepted".into(),
-        Some((_, 0)) => ", NOT CONFIRMED".into(),
-        Some((0, _)) => ", NOT REPRODUCED".into(),
         Some((times, of)) if times < of => format!(", {times} of {of} times"),
         _ => String::new(),
     };

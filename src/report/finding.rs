@@ -256,7 +256,7 @@ impl ReportedFinding {
             ),
             (_, Some(change)) => (Status::Stale, change.clone()),
             _ if past.recorded.reproduced.times == 0 => (
-                Status::Flaky,
+                Status::Unconfirmed,
                 "it never reproduced, so a pass proves nothing".into(),
             ),
             _ => (Status::Fixed, "its reproducer passes".into()),

@@ -17,6 +17,12 @@ pub fn of(outcome: &Outcome, checks: &Checks) -> Vec<Gap> {
     let mut gaps = checks.gaps.clone();
     gaps.extend(outcome.refusal.is_some().then_some(Gap::NoSession));
     gaps.extend(outcome.was_interrupted.then_some(Gap::Interrupted));
+    let unconfirmed = outcome.findings.iter().filter(|one| !one.has_reproduced());
+    gaps.extend(unconfirmed.map(|sighting| Gap::Unconfirmed {
+        title: sighting.violation.title.clone(),
+        id: sighting.id.clone(),
+        tries: sighting.reproduced.of,
+    }));
     let (undescribed, others): (Vec<_>, Vec<_>) =
         (outcome.tools.iter()).partition(|(_, tally)| tally.upstream.has_had_only_failures());
     let names: Vec<_> = undescribed
@@ -24,7 +30,7 @@ pub fn of(outcome: &Outcome, checks: &Checks) -> Vec<Gap> {
         .map(|(name, _)| name.clone())
         .collect();
     gaps.extend((!names.is_empty()).then_some(Gap::UpstreamUndescribed(names)));
-    let mut idle = others.into_iter().filter(|(_, tally)| tally.succeeded == 0);
+    let mut idle = others.into_iter().filter(|(_, tally)| !tally.is_working());
     let mut groups: Vec<(Idleness, Vec<_>)> = Vec::new();
     for (tool, tally) in idle.by_ref().take(MOST_TOOLS_NAMED) {
         let cause = Idleness::of(tool, tally);
@@ -61,6 +67,7 @@ enum Idleness {
     LeftOut(String),
     /// The answer, less the tool's name and what it was sent.
     Refused(String),
+    NotRepeated,
     NotReached,
 }
 
@@ -68,6 +75,7 @@ impl Idleness {
     fn of(tool: &str, tally: &ToolTally) -> Self {
         match (&tally.left_out, answer_of(tally)) {
             (Some(reason), _) => Self::LeftOut(reason.clone()),
+            _ if tally.succeeded > 0 => Self::NotRepeated,
             (_, Some(answer)) => {
                 let sent = tally
                     .closest_call
@@ -83,6 +91,7 @@ impl Idleness {
         let tools = members.iter().map(|(tool, _)| tool.to_string()).collect();
         match self {
             Self::LeftOut(reason) => Gap::ToolsLeftOut { tools, reason },
+            Self::NotRepeated => Gap::ToolsNotRepeated(tools),
             Self::NotReached => Gap::ToolsNotReached(tools),
             Self::Refused(_) => {
                 let (first, tally) = members[0];

@@ -1,8 +1,11 @@
 //! Which findings fail the job. A baseline and a threshold change the exit status, never the verdict.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::basis::Basis;
+use super::checks::Checks;
 use super::finding::ReportedFinding;
 use super::note::ReportedNote;
 use super::standing::Status;
@@ -15,8 +18,8 @@ use crate::text::counted;
 pub struct Gate {
     /// The least severity that fails.
     pub fail_on: Severity,
-    /// The least share of the tools, in percent, that must have had a successful call.
-    pub min_working: Option<Percent>,
+    /// The least share of the tools that must work. Unlike the rest, it also decides the verdict.
+    pub min_working: Percent,
     /// As the demo does, whose job is to fail.
     #[serde(skip)]
     pub expects_findings: bool,
@@ -64,6 +67,12 @@ impl TryFrom<String> for Percent {
     }
 }
 
+impl fmt::Display for Percent {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}%", self.0)
+    }
+}
+
 /// Why an exception was made. It is never blank.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(try_from = "String")]
@@ -84,7 +93,7 @@ impl Default for Gate {
     fn default() -> Self {
         Self {
             fail_on: Self::DEFAULT_FAIL_ON,
-            min_working: None,
+            min_working: Self::DEFAULT_MIN_WORKING,
             expects_findings: false,
             baseline: None,
             accepted: Vec::new(),
@@ -96,6 +105,7 @@ impl Default for Gate {
 
 impl Gate {
     pub const DEFAULT_FAIL_ON: Severity = Severity::Medium;
+    pub const DEFAULT_MIN_WORKING: Percent = Percent(50);
 
     fn severity(&self, check: &str, usual: Severity) -> Option<Severity> {
         let changed = self.overrides.iter().find(|changed| changed.check == check);
@@ -116,8 +126,7 @@ impl Gate {
     }
 
     pub(super) fn lacks_working_tools(&self, basis: &Basis) -> bool {
-        let shares = basis.working_percent().zip(self.min_working);
-        shares.is_some_and(|(working, Percent(least))| working < least)
+        (basis.working_percent()).is_some_and(|working| working < self.min_working.0)
     }
 
     /// Marks each finding, and moves those of rules that are overridden to notes.
@@ -135,35 +144,34 @@ impl Gate {
         });
     }
 
-    /// An entry is gone if its reproducer passes. With none, nobody knows its tool, so every tool must have worked.
+    /// An entry is gone if its reproducer passes. With none, the run must have tried all that could show it.
     pub(super) fn note_what_is_gone(
         &mut self,
         findings: &[ReportedFinding],
         absent: &[ReportedFinding],
         outcome: &Outcome,
-        is_release_check: bool,
+        checks: &Checks,
     ) {
         let is_faulty = |name: &String| findings.iter().any(|one| one.tool.as_ref() == Some(name));
-        let has_left_out = outcome
-            .tools
-            .iter()
-            .any(|(name, tool)| tool.succeeded == 0 && !is_faulty(name))
-            || outcome
-                .gaps
-                .iter()
-                .any(|gap| matches!(gap, Gap::NotReplayed { .. }));
+        let is_untried = |gap: &Gap| gap.is_work_left() || matches!(gap, Gap::NotReplayed { .. });
+        let has_searched_all = checks.release.is_none()
+            && (outcome.tools.iter()).all(|(name, tool)| tool.is_working() || is_faulty(name))
+            && !outcome.gaps.iter().any(is_untried);
+        let hides_mismatches =
+            |gap: &Gap| matches!(gap, Gap::Release(gap) if gap.hides_mismatches());
+        let has_compared_all =
+            checks.release.is_some() && !checks.gaps.iter().any(hides_mismatches);
         let is_gone =
             |Accepted { id, .. }: &&Accepted| match absent.iter().find(|one| one.id == *id) {
                 _ if findings.iter().any(|finding| finding.has_id(id)) => false,
                 Some(replayed) => matches!(replayed.status, Status::Fixed | Status::Stale),
-                // Only the release check can show a parity finding, so only it can miss one.
-                None if id.starts_with(&format!("{}-", Kind::Parity)) => is_release_check,
-                None => !has_left_out,
+                None if id.starts_with(&format!("{}-", Kind::Parity)) => has_compared_all,
+                None => has_searched_all,
             };
         self.gone = self.accepted.iter().filter(is_gone).cloned().collect();
     }
 
-    pub(super) fn remarks(&self, findings: &[ReportedFinding], basis: &Basis) -> Vec<String> {
+    pub(super) fn remarks(&self, findings: &[ReportedFinding]) -> Vec<String> {
         let mut remarks = Vec::new();
         let count = |is_counted: fn(&ReportedFinding) -> bool| {
             findings
@@ -182,12 +190,6 @@ impl Gate {
                 counted(count(|finding| finding.fails_gate), "new finding"),
                 self.fail_on,
                 baseline.collect::<String>()
-            ));
-        }
-        if let Some(Percent(least)) = self.min_working.filter(|_| self.lacks_working_tools(basis)) {
-            remarks.push(format!(
-                "Gate: {}% of the tools had a successful call, and --min-working asks for {least}%; give the others examples, or leave them out with --skip-tools",
-                basis.working_percent().unwrap_or_default()
             ));
         }
         remarks.extend(self.gone.iter().map(|Accepted { id, reason }| {

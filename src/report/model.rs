@@ -51,6 +51,8 @@ pub struct Report {
     pub(super) clients: Option<ReportedClients>,
     pub(super) gate: Gate,
     pub(super) findings: Vec<ReportedFinding>,
+    /// Faults that the search saw, and no fresh server showed. They fail no job.
+    pub(super) unconfirmed: Vec<ReportedFinding>,
     /// Findings of the corpus that this run did not show.
     #[serde(serialize_with = "json::absent")]
     pub(super) absent: Vec<ReportedFinding>,
@@ -88,8 +90,10 @@ impl Report {
             && !checks.is_cut_short
             && !outcome.gaps.contains(&Gap::DeadlineReached)
         {
-            gate.note_what_is_gone(&findings, &absent, outcome, checks.release.is_some());
+            gate.note_what_is_gone(&findings, &absent, outcome, checks);
         }
+        let is_unconfirmed = |one: &mut ReportedFinding| one.status == Status::Unconfirmed;
+        let unconfirmed = findings.extract_if(.., is_unconfirmed).collect();
         gate.apply(&mut findings, &mut notes);
         for finding in findings
             .iter_mut()
@@ -153,6 +157,7 @@ impl Report {
             session: session::Session::new(outcome, context),
             rules: rules::RuleResults::new(outcome, checks, &findings, &notes),
             findings,
+            unconfirmed,
             absent,
             notes,
             release,
@@ -181,9 +186,22 @@ impl Report {
         self.findings.split_at(own)
     }
 
+    /// Whether the baseline or `--fail-on` lets the job pass, though the verdict is FAIL.
+    pub(super) fn passes_by_gate(&self) -> bool {
+        self.verdict == Verdict::Fail && self.exit_status == 0 && !self.gate.expects_findings
+    }
+
+    /// What a job's log and its page lead with.
+    pub(super) fn headline(&self) -> String {
+        match self.passes_by_gate() {
+            true => "No new finding fails the job".into(),
+            false => self.verdict.to_string(),
+        }
+    }
+
     /// What the gate did, in sentences; none if it changed nothing.
     pub(super) fn gate_remarks(&self) -> Vec<String> {
-        self.gate.remarks(&self.findings, &self.basis)
+        self.gate.remarks(&self.findings)
     }
 
     pub fn has_findings(&self) -> bool {

@@ -43,6 +43,10 @@ impl RuleResults {
                 || outcome.gaps.contains(&gap)
                 || outcome.gaps.contains(&Gap::AnswersLeft)
         };
+        let is_in_doubt = |rule| {
+            let mut all = outcome.findings.iter();
+            all.any(|one| one.violation.rule == rule && !one.has_reproduced())
+        };
         let mut results = Self::default();
         for rule in rules::all().filter(|rule| rule.kind != Kind::Parity) {
             let applies = outcome.catalogs.is_empty()
@@ -57,7 +61,7 @@ impl RuleResults {
                 _ if !applies => &mut results.not_applicable,
                 _ if notes.iter().any(|note| note.check == rule.id) => &mut results.noted,
                 _ if !outcome.tested.contains(rule.id) => &mut results.not_tested,
-                _ if has_probes_left(rule.kind) => &mut results.partly_tested,
+                _ if has_probes_left(rule.kind) || is_in_doubt(rule) => &mut results.partly_tested,
                 _ => &mut results.passed,
             };
             list.push(rule.id);

@@ -28,6 +28,8 @@ pub enum Status {
     New,
     /// It fails only some of the time
     Flaky,
+    /// It was seen in a search, and never on a fresh server
+    Unconfirmed,
     /// Its reproducer was in the corpus, and still fails
     Known,
     /// Its reproducer passes, but its tool is gone or has another schema
@@ -45,7 +47,8 @@ impl Status {
             .into_iter()
             .chain(past.map(|past| past.recorded.reproduced));
         match past {
-            _ if rates.any(|rate| rate.times == 0 || rate.times < rate.of) => Self::Flaky,
+            _ if reproduced.is_some_and(|rate| rate.times == 0) => Self::Unconfirmed,
+            _ if rates.any(|rate| rate.times < rate.of) => Self::Flaky,
             Some(_) => Self::Known,
             None => Self::New,
         }

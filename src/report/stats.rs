@@ -8,6 +8,7 @@ use super::benchmark::Latency;
 use super::checks::Checks;
 use crate::campaign::Outcome;
 use crate::campaign::tool_errors::ErrorCount;
+use crate::check::WorkingCall;
 use crate::feedback::HandlerCoverage;
 use crate::secrets::Redactor;
 use crate::text::counted;
@@ -31,7 +32,9 @@ pub struct ReportedStats {
 #[derive(Serialize)]
 pub struct ToolStats {
     pub calls: u64,
+    /// Zero for a tool that does not work, whatever it answered now and then.
     pub succeeded: u64,
+    pub working_call: Option<WorkingCall>,
     pub errors: Vec<ErrorCount>,
     pub upstream: BTreeSet<String>,
     pub lines: Option<HandlerCoverage>,
@@ -59,11 +62,13 @@ impl ReportedStats {
                 .masked(|text| redactor.text(text))
                 .commonest_first();
             errors.truncate(SHOWN_ERRORS);
+            let working_call = tally.working_call.as_ref().filter(|_| tally.is_working());
             (
                 redactor.text(name),
                 ToolStats {
                     calls: tally.calls,
-                    succeeded: tally.succeeded,
+                    succeeded: working_call.map_or(0, |_| tally.succeeded),
+                    working_call: working_call.map(|call| call.masked(redactor)),
                     errors,
                     upstream: tally.upstream.masked(|text| redactor.text(text)).endpoints,
                     lines: checks.handlers.get(name).map(|handler| HandlerCoverage {

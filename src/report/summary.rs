@@ -14,7 +14,7 @@ const LONGEST_CELL: usize = 120;
 pub fn render(report: &Report) -> String {
     let short = |text: &str| prose(&clip(text, LONGEST_LINE));
     let mut lines = vec![
-        format!("## Shakedown: {}", report.verdict),
+        format!("## Shakedown: {}", report.headline()),
         String::new(),
         format!(
             "Exit status {}: {}.",

@@ -97,8 +97,12 @@ impl Watcher for Progress {
 
 pub fn found_line(finding: &Finding, redactor: &Redactor) -> String {
     let title = redactor.text(&finding.violation.title);
+    let verb = match finding.has_reproduced() {
+        true => "found",
+        false => "saw, and has not confirmed,",
+    };
     one_line(&format!(
-        "found {} ({}): {title}",
+        "{verb} {} ({}): {title}",
         finding.id,
         finding.severity()
     ))

@@ -9,6 +9,7 @@ use super::checks::Checks;
 use super::finding::ReportedFinding;
 use super::gate::Gate;
 use crate::campaign::Outcome;
+use crate::finding::Gap;
 use crate::protocol::rules::{Kind, Severity};
 use crate::text::counted;
 
@@ -46,20 +47,13 @@ pub fn judge(
             format!("no session could be opened: {}", refusal.reason),
         );
     }
-    let has_idle_tools =
-        !outcome.tools.is_empty() && outcome.tools.values().all(|tool| tool.succeeded == 0);
     let unfinished = unfinished(outcome, checks);
-    let trouble = match () {
-        _ if unfinished.is_some() => unfinished,
-        _ if has_idle_tools => {
-            Some("no tool had a successful call, so the run proves nothing; see Missing evidence")
-        }
-        _ if outcome.stats.cases == 0 => Some("the run ended before its first case"),
-        _ => None,
-    };
+    let trouble = unfinished
+        .map(String::from)
+        .or_else(|| lack_of_evidence(outcome, gate, basis));
     let status = match () {
         _ if findings.iter().any(|finding| finding.fails_gate) => u8::from(!gate.expects_findings),
-        _ if trouble.is_some() || gate.lacks_working_tools(basis) => TROUBLE,
+        _ if trouble.is_some() => TROUBLE,
         _ => 0,
     };
     let serious = findings
@@ -69,8 +63,8 @@ pub fn judge(
     let has_caveats = findings
         .iter()
         .any(|finding| matches!(finding.kind, Kind::Contract | Kind::Parity));
-    let (verdict, reason) = match trouble {
-        Some(trouble) if serious == 0 || status == TROUBLE => (Verdict::Fail, trouble.into()),
+    let (verdict, mut reason) = match trouble {
+        Some(trouble) if serious == 0 || status == TROUBLE => (Verdict::Fail, trouble),
         _ if serious > 0 => {
             let rest = unfinished
                 .map(|words| format!(", and {words}"))
@@ -86,22 +80,74 @@ pub fn judge(
         ),
         _ => (Verdict::Pass, "no finding above low".into()),
     };
+    if unfinished.is_none() {
+        reason.extend(reservations(outcome, checks).map(|words| format!("; {words}")));
+    }
     (verdict, status, reason)
 }
 
 /// In what way the run is unfinished. One that its deadline or `--fail-fast` has ended did as it was told.
 pub fn unfinished(outcome: &Outcome, checks: &Checks) -> Option<&'static str> {
-    match &checks.campaign {
+    let has_untried_sighting = outcome.findings.iter().any(|one| one.reproduced.of == 0);
+    Some(match &checks.campaign {
         Some(campaign) if campaign.running => {
-            Some("the run is unfinished: it was still going when this was written")
+            "the run is unfinished: it was still going when this was written"
         }
         Some(campaign) if campaign.shards.len() < campaign.shard_count && checks.is_merged => {
-            Some("the run is unfinished: shards are missing")
+            "the run is unfinished: shards are missing"
         }
-        _ => outcome
-            .was_interrupted
-            .then_some("the run is unfinished: it was interrupted"),
-    }
+        _ if outcome.was_interrupted => "the run is unfinished: it was interrupted",
+        _ if !has_untried_sighting => return None,
+        _ if outcome.gaps.contains(&Gap::DeadlineReached) => {
+            "the run is unfinished: there was no time to confirm a fault that it saw; raise --deadline"
+        }
+        _ => {
+            "the run is unfinished: there was no time to confirm a fault that it saw; raise --shrink-time"
+        }
+    })
+}
+
+/// Why the run proves too little for a PASS.
+fn lack_of_evidence(outcome: &Outcome, gate: &Gate, basis: &Basis) -> Option<String> {
+    let callable = basis.tools - basis.tools_left_out;
+    Some(match () {
+        () if outcome.gaps.contains(&Gap::TOOLS_NOT_LISTED) => {
+            "tools/list failed, so tools are untested".into()
+        }
+        () if basis.tools > 0 && basis.tools_working == 0 => {
+            "no tool had a successful call, so the run proves nothing; see Missing evidence".into()
+        }
+        () if outcome.stats.cases == 0 => "the run ended before its first case".into(),
+        () if gate.lacks_working_tools(basis) => format!(
+            "only {} of {} worked, and --min-working asks for {}; see Missing evidence",
+            basis.tools_working,
+            counted(callable, "tool"),
+            gate.min_working
+        ),
+        () => return None,
+    })
+}
+
+/// What the reader of a verdict has to know, though it changes none.
+fn reservations(outcome: &Outcome, checks: &Checks) -> impl Iterator<Item = String> {
+    let has = |is_wanted: fn(&Gap) -> bool| outcome.gaps.iter().any(is_wanted);
+    let cut = match () {
+        () if checks.is_cut_short && !outcome.findings.is_empty() => None,
+        () if has(|gap| *gap == Gap::DeadlineReached) => {
+            Some("the run was cut short by its deadline, so raise --deadline")
+        }
+        () if has(|gap| matches!(gap, Gap::EndedEarly { .. })) => {
+            Some("the run was cut short, as the server stopped opening sessions")
+        }
+        () if has(Gap::is_work_left) => Some(
+            "the run was cut short before it had tried every planned input, so raise --time or --cases",
+        ),
+        () => None,
+    };
+    let unconfirmed = outcome.findings.iter().filter(|one| !one.has_reproduced());
+    let seen = Some(unconfirmed.count()).filter(|count| *count > 0);
+    let seen = seen.map(|count| format!("{} seen once and not again", counted(count, "fault")));
+    cut.map(String::from).into_iter().chain(seen)
 }
 
 impl fmt::Display for Verdict {

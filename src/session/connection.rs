@@ -180,6 +180,7 @@ impl Connection {
             status: None,
             offer: self.tracker.offer,
             answer: None,
+            is_disguised_failure: Default::default(),
         }
     }
 
@@ -201,6 +202,7 @@ impl Connection {
             message: member,
             in_batch: true,
             answer: None,
+            is_disguised_failure: Default::default(),
             ..received
         };
         let heard = members

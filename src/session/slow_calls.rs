@@ -1,6 +1,7 @@
 //! The calls that have been answered long after the timeout, and so are slow and not hung.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -11,13 +12,26 @@ use crate::case::transcript::{Exchange, Transcript};
 /// A call gets so many times the longest that it has taken.
 const MARGIN: u32 = 2;
 
-/// The longest time of each, by its tool or else its method. Clones share them.
+/// Clones share what they learn.
 #[derive(Clone, Default)]
-pub struct SlowCalls(Arc<Mutex<HashMap<String, Duration>>>);
+pub struct SlowCalls {
+    /// By the tool, or else the method.
+    longest: Arc<Mutex<HashMap<String, Duration>>>,
+    has_rate_limit: Arc<AtomicBool>,
+}
 
 impl SlowCalls {
     fn lock(&self) -> MutexGuard<'_, HashMap<String, Duration>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.longest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn note_rate_limit(&self) {
+        self.has_rate_limit.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the server has made a call wait for the many before it. Its other tools may share that limit.
+    pub fn has_rate_limit(&self) -> bool {
+        self.has_rate_limit.load(Ordering::Relaxed)
     }
 
     /// Takes in the first reply that `usual` would not have waited for. Later ones may have waited their turn.

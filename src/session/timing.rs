@@ -18,6 +18,9 @@ impl Timing {
     pub const DEFAULT_REPLY: Duration = Duration::from_secs(2);
     pub const DEFAULT_START: Duration = Duration::from_secs(30);
 
+    /// A hang that takes fewer requests is not put down to a rate limit.
+    pub const FEWEST_CALLS_OF_LIMIT: usize = 4;
+
     pub fn new(reply: Duration, start: Duration) -> Self {
         Self {
             reply,
@@ -31,6 +34,19 @@ impl Timing {
     pub fn patient(self) -> Self {
         Self {
             patience: self.patience.max(self.start.saturating_sub(self.reply)),
+            ..self
+        }
+    }
+
+    /// As [`patient`](Self::patient), for a case of so many requests. The last of several may be
+    /// waiting for a rate limit, which is mostly one per minute: twice the usual start timeout.
+    pub fn patient_after(self, requests: usize) -> Self {
+        let window = match requests {
+            Self::FEWEST_CALLS_OF_LIMIT.. => self.start.saturating_mul(2),
+            _ => Duration::ZERO,
+        };
+        Self {
+            patience: self.patient().patience.max(window),
             ..self
         }
     }

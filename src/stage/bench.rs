@@ -192,8 +192,7 @@ impl Bench {
                     .extend(opening.map(|(sent, _)| sent.waited));
             }
             BenchPhase::Rehearsing { untried, .. } => {
-                if answered.any(|(sent, reply)| sent.step().is_some() && reply.success().is_some())
-                {
+                if answered.any(|(sent, _)| sent.step().is_some() && transcript.has_worked(sent)) {
                     self.working.extend(untried.pop_front());
                     untried.clear();
                 }
@@ -227,9 +226,9 @@ impl Row {
             self.calls += 1;
             self.frame_bytes = sent.size;
             longest = longest.max(sent.waited);
-            if let Some(reply) = transcript.reply_to(sent) {
+            if sent.reply.is_some() {
                 self.answered += 1;
-                self.succeeded += u64::from(reply.success().is_some());
+                self.succeeded += u64::from(transcript.has_worked(sent));
                 // An auto-sized histogram takes any value.
                 let _ = self.latency.record(sent.waited.as_micros() as u64);
             }

@@ -42,5 +42,8 @@ pub trait Sink {
     /// One that is not final has worked, but is yet to be proved and shortened.
     fn offer_recipe(&self, tool: &str, recipe: Case, is_final: bool);
 
+    /// `trial` has played the recipe of `tool`, which needs nothing that earlier cases left behind.
+    fn note_recipe_play(&self, tool: &str, trial: &Trial);
+
     fn note_closest_call(&self, tool: &str, call: ClosestCall);
 }

@@ -76,6 +76,9 @@ impl Unlocking {
             let steps = search.feedback.knowledge.portable(steps);
             sink.offer_recipe(&lesson.tool, search.case(steps), is_final);
         }
+        if let Some(trial) = trial.as_ref().filter(|_| lesson.has_played_recipe) {
+            sink.note_recipe_play(&lesson.tool, trial);
+        }
         if let Some(call) = lesson.closest {
             sink.note_closest_call(&lesson.tool, call);
         }

@@ -1,12 +1,13 @@
-//! Gives a finding its origin, by playing its case once more and seeing whose code runs.
+//! Gives a finding its origin and its final severity, by playing its case once more and seeing whose code runs.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{blame, sdk};
+use super::{blame, own_folder, sdk};
 use crate::case::Case;
-use crate::case::transcript::{Exchange, Transcript};
+use crate::case::transcript::{Exchange, Form, Transcript};
+use crate::check::Era;
 use crate::exec::{Execution, Executor, Halt, Mode, Placement, Start};
 use crate::finding::{Finding, Origin, Sdk};
 use crate::oracle::stack::{self, StackFrame, Trace};
@@ -29,7 +30,7 @@ pub struct Attribution(Mutex<HashMap<Revision, Arc<IdleServer>>>);
 /// What is known of a server that has done nothing but open a session.
 struct IdleServer {
     sdk: Option<Sdk>,
-    has_derived_validator: bool,
+    is_high_level: bool,
     /// Its own source files, and the places reached in them. Empty if no probe sees its code.
     files: Vec<PathBuf>,
     places: Places,
@@ -42,7 +43,11 @@ impl Attribution {
         finding: &mut Finding,
         executor: &mut dyn Executor,
         settings: &Settings,
+        era: &Era,
     ) {
+        if finding.has_reproduced() {
+            let _ = own_folder::weigh(finding, executor, settings, era);
+        }
         if blame::is_always_own(&finding.violation) {
             finding.violation.origin = Origin::Own;
         }
@@ -65,7 +70,7 @@ impl Attribution {
         let (violation, sees_code) = (&mut finding.violation, !idle.files.is_empty());
         let frame = violation.evidence.frame().map(String::from);
         let mut origin = None;
-        if idle.has_derived_validator && blame::is_coercion(violation) {
+        if idle.is_high_level && blame::is_beyond_high_level_author(violation) {
             origin = Some(Origin::Sdk);
         } else if frame.is_some() || idle.sdk.is_some() {
             // What runs before a hang has run long before the timeout.
@@ -85,8 +90,14 @@ impl Attribution {
                 false => !frame.is_of_library(),
             };
             let trace = frame.and_then(|frame| trace_with(&frame, &execution.transcript));
-            if let Some((blamed, line)) = trace.and_then(|trace| blame::by_stack(&trace, is_own)) {
+            // The server's code may be around the SDK's loop, and may run as the process ends.
+            let is_before_handlers =
+                violation.kind == Kind::Crash && reaches_no_handler(&execution.transcript);
+            let by_stack = |trace| blame::by_stack(&trace, is_own, is_before_handlers);
+            if let Some((blamed, line)) = trace.and_then(by_stack) {
                 (origin, violation.location) = (Some(blamed), line);
+            } else if idle.sdk.is_some() && is_before_handlers {
+                origin = Some(Origin::Sdk);
             } else if idle.sdk.is_some() {
                 let has_run = has_own_code_run(&idle, &execution);
                 origin = has_run.map(|has_run| blame::by_activity(violation, has_run));
@@ -124,7 +135,7 @@ impl Attribution {
         let own = [&files[..], &settings.target.named_files()].concat();
         let idle = IdleServer {
             sdk: sdk::detect(&own, &loaded),
-            has_derived_validator: sdk::derives_validator(&own),
+            is_high_level: sdk::is_high_level(&own),
             files,
             places,
         };
@@ -166,6 +177,20 @@ fn reading_of(execution: &Execution) -> (Vec<PathBuf>, Places) {
         }
     }
     (files, places)
+}
+
+/// Whether each step is a frame that an SDK refuses, or answers itself.
+fn reaches_no_handler(transcript: &Transcript) -> bool {
+    let revision = transcript.revision;
+    let mut steps = (transcript.exchanges.iter()).filter(|sent| sent.step().is_some());
+    let stops_at_sdk = |sent: &Exchange| match sent.form {
+        Form::Garbage | Form::Response => true,
+        Form::Notification => sent.method() == "notifications/cancelled",
+        Form::Request => {
+            sent.method() == revision.cheapest_method() || !sent.fits_its_method(revision)
+        }
+    };
+    !transcript.transport.is_http() && steps.clone().next().is_some() && steps.all(stops_at_sdk)
 }
 
 /// Nothing if that cannot be told.

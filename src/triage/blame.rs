@@ -46,22 +46,25 @@ pub fn by_activity(violation: &Violation, has_own_code_run: bool) -> Origin {
     }
 }
 
-/// Whether it is about arguments that a lenient validator has made fit.
-pub fn is_coercion(violation: &Violation) -> bool {
-    *violation.rule == rules::TOOL_INPUT_VALIDATED && violation.severity == Some(Severity::Low)
+/// Whether a high-level Python SDK leaves the author no say in it: coerced arguments, and logging
+/// that the SDK offers and never declares.
+pub fn is_beyond_high_level_author(violation: &Violation) -> bool {
+    (*violation.rule == rules::TOOL_INPUT_VALIDATED && violation.severity == Some(Severity::Low))
+        || *violation.rule == rules::LOG_CAPABILITY
 }
 
 /// Nothing if the stack has no frame of either.
 pub fn by_stack(
     trace: &Trace,
     is_own: impl Fn(&StackFrame) -> bool,
+    is_before_handlers: bool,
 ) -> Option<(Origin, Option<SourceLine>)> {
     let own = trace.frames.iter().position(is_own);
     let (inner, outer) = trace.frames.split_at(own.unwrap_or(trace.frames.len()));
     let has_sdk = |frames: &[StackFrame]| frames.iter().any(StackFrame::is_of_sdk);
     match outer.first() {
         // The line that starts the SDK is below all that the SDK does.
-        _ if has_sdk(inner) && !has_sdk(outer) => Some((Origin::Sdk, None)),
+        _ if has_sdk(inner) && (is_before_handlers || !has_sdk(outer)) => Some((Origin::Sdk, None)),
         Some(frame) => Some((
             Origin::Own,
             Some(frame.place.clone()).filter(|place| place.line > 0),

@@ -7,7 +7,7 @@ use super::store::Store;
 use crate::check::{Era, SlowCall};
 use crate::error::RunError;
 use crate::exec::{Executor, Halt};
-use crate::finding::{Finding, Gap, Violation};
+use crate::finding::{Finding, Gap, Reproduced, Violation};
 use crate::protocol::rules::Kind;
 use crate::settings::Settings;
 
@@ -29,9 +29,8 @@ pub fn investigate(
     let mut investigation =
         Investigation::new(executor, settings, era, seen, sighting.usual_latency);
     // Growth is mostly a cache that fills, so the proof is paid from the budget.
-    investigation.until = sighting
-        .search_ends
-        .filter(|_| investigation.check.profile().measures_process);
+    let is_growth = investigation.check.profile().measures_process;
+    investigation.until = sighting.search_ends.filter(|_| is_growth);
     let mut confirm = || {
         let plainer = match &sighting.draft {
             None if !first_era.covers(era.revision()) => {
@@ -45,7 +44,7 @@ pub fn investigate(
             && investigation.is_due_to_probes(&mut finding)?;
         Ok((finding, is_ours))
     };
-    let (mut finding, is_cut_short) = match confirm() {
+    let mut finding = match confirm() {
         Ok((_, true)) => {
             return Ok(Conclusion::Nothing(Some(Gap::OnlyWithProbes(
                 seen.title.clone(),
@@ -57,15 +56,16 @@ pub fn investigate(
         Ok((finding, _)) if seen.kind == Kind::Hang && !finding.has_reproduced() => {
             return Ok(unproved(seen, investigation.slow_call));
         }
-        Ok((finding, _)) => (finding, false),
-        Err(Halt::Interrupted | Halt::BudgetSpent) if seen.needs_proof => {
+        Ok((finding, _)) => finding,
+        Err(Halt::Interrupted | Halt::BudgetSpent) if is_growth => {
             return Ok(Conclusion::Nothing(Some(Gap::Unsettled(
                 seen.title.clone(),
             ))));
         }
-        Err(Halt::Interrupted) => (unconfirmed(sighting, 0), true),
+        Err(Halt::Interrupted) => unconfirmed(sighting, 0),
         Err(halt) => return Err(halt.into()),
     };
+    let is_cut_short = finding.reproduced.of == 0;
     investigation.until = None;
     if sighting.draft.is_none() {
         investigation.identify(&mut finding);
@@ -76,7 +76,13 @@ pub fn investigate(
     if finding.has_reproduced() {
         finding = match investigation.minimize(finding.clone()) {
             Ok(small) => small,
-            Err(_) => return Ok(Conclusion::Found(finding.into())),
+            Err(_) => {
+                // Until a silence has been waited out, it may be a slow call.
+                if seen.kind == Kind::Hang && !investigation.has_waited_out {
+                    finding.reproduced = Reproduced::default();
+                }
+                return Ok(Conclusion::Found(finding.into()));
+            }
         };
         if !finding.has_reproduced() {
             store.remove(&finding.reproducer);

@@ -32,6 +32,8 @@ pub struct Investigation<'a> {
     pub is_flaky: bool,
     /// A call that seemed hung, and was answered in the end.
     pub slow_call: Option<SlowCall>,
+    /// Whether a hang has lasted for the longest wait that it gets.
+    pub has_waited_out: bool,
 }
 
 impl<'a> Investigation<'a> {
@@ -71,6 +73,7 @@ impl<'a> Investigation<'a> {
             until: None,
             is_flaky: false,
             slow_call: None,
+            has_waited_out: false,
         }
     }
 

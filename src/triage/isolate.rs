@@ -4,10 +4,10 @@ use super::investigation::{Investigation, seen_once};
 use super::late_faults::LONG_PAUSE;
 use super::sighting::Sighting;
 use crate::case::{Action, Case};
-use crate::check::{Era, Rigour};
+use crate::check::{Era, Rigour, SlowCall};
 use crate::exec::{Halt, Placement, Start};
 use crate::finding::{Finding, Reproduced};
-use crate::protocol::rules::Kind;
+use crate::protocol::rules::{Kind, Severity};
 use crate::session::Timing;
 
 /// A case that fails only now and then is repeated this often in one process.
@@ -32,7 +32,10 @@ fn suffix(sighting: &Sighting, most_steps: usize) -> Case {
 /// The finding of a sighting that has not been seen again in so many plays.
 pub fn unconfirmed(sighting: &Sighting, plays: u32) -> Finding {
     let is_own_doing = plays == 0 && !sighting.violation.is_fatal();
-    let case = suffix(sighting, if is_own_doing { 1 } else { usize::MAX });
+    let case = match is_own_doing {
+        true => Case::clone(&sighting.suspect),
+        false => suffix(sighting, usize::MAX),
+    };
     Finding::new(
         sighting.violation.clone(),
         case,
@@ -50,11 +53,19 @@ impl<'a> Investigation<'a> {
         if seen.is_fatal() {
             self.executor.can_fork(false);
         }
+        let is_held_back = seen.kind == Kind::Hang && self.settings.slow_calls.has_rate_limit();
+        let whole_history = sighting
+            .history
+            .newest_first()
+            .map(|one| one.size().0)
+            .sum();
+        let mut has_tried_history = self.check.profile().is_experiment;
         for candidate in self.candidates(sighting) {
-            if plays >= 2 && self.is_late() {
+            if plays >= 2 && (self.is_late() || is_held_back) {
                 break;
             }
             let (case, timing) = candidate(sighting);
+            has_tried_history |= case.size().0 >= whole_history;
             plays += 1;
             let trial = self.test(&case, timing)?;
             // Alone, the same input may end the server with other last words.
@@ -69,13 +80,20 @@ impl<'a> Investigation<'a> {
                 return Ok(seen_once(&trial, violation, case));
             } else if seen.kind == Kind::Hang
                 && timing == self.settings.timing
-                && let Some(call) = trial.slow_call()
+                && let Some(call) = SlowCall::in_trial(&trial)
             {
                 self.slow_call = Some(call);
                 break;
             }
         }
-        Ok(unconfirmed(sighting, plays))
+        let mut finding = unconfirmed(sighting, plays);
+        // The others are mostly due to a late reply or a busy machine, or fail no job.
+        let is_certain =
+            seen.severity > Some(Severity::Low) && !seen.needs_proof && seen.kind != Kind::Hang;
+        if is_certain && !has_tried_history && self.is_late() {
+            finding.reproduced = Reproduced::default();
+        }
+        Ok(finding)
     }
 
     /// The cheapest first. Each is made only when its turn comes, since a history can be long.

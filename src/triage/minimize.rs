@@ -5,7 +5,7 @@ use serde_json::json;
 use super::investigation::Investigation;
 use crate::case::recipe::Recipe;
 use crate::case::{Case, Step};
-use crate::check::{Era, Rigour, Trial};
+use crate::check::{Era, Rigour, SlowCall, Trial};
 use crate::exec::{Halt, Placement, Start};
 use crate::finding::{Finding, Reproduced, Violation, dialogue};
 use crate::protocol::rules::{Kind, Severity};
@@ -196,15 +196,11 @@ impl Investigation<'_> {
         let (start, mut count) = (self.executor.now(), Reproduced::default());
         loop {
             let is_first_wait = count.times == 0 && finding.violation.kind == Kind::Hang;
-            let timing = self.settings.timing;
-            let trial = self.test(
-                &finding.case,
-                if is_first_wait {
-                    timing.patient()
-                } else {
-                    timing
-                },
-            )?;
+            let timing = match is_first_wait {
+                true => self.settings.timing.patient_after(finding.case.size().0),
+                false => self.settings.timing,
+            };
+            let trial = self.test(&finding.case, timing)?;
             count.of += 1;
             // On a busy machine a trace can be lost, and a crash with none would pass for another bug.
             let is_crash = |one: &Violation, has_trace: bool| {
@@ -217,7 +213,11 @@ impl Investigation<'_> {
                 (finding.violation, finding.dialogue) =
                     (violation.clone(), dialogue::of(trial.transcript()));
                 count.times += 1;
-            } else if is_first_wait && let Some(call) = trial.slow_call() {
+                self.has_waited_out = true;
+            } else if is_first_wait && let Some(call) = SlowCall::in_trial(&trial) {
+                if finding.case.size().0 >= Timing::FEWEST_CALLS_OF_LIMIT {
+                    self.settings.slow_calls.note_rate_limit();
+                }
                 self.slow_call = Some(call);
                 break;
             }

@@ -10,6 +10,7 @@ mod investigation;
 mod isolate;
 mod late_faults;
 mod minimize;
+mod own_folder;
 pub mod past;
 mod pattern;
 mod queue;

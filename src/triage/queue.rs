@@ -241,7 +241,8 @@ impl<'a> TriageQueue<'a> {
                 &sighting,
             )?;
             if let Conclusion::Found(finding) = &mut conclusion {
-                self.attribution.attribute(finding, executor, self.settings);
+                self.attribution
+                    .attribute(finding, executor, self.settings, era);
             }
             let mut state = self.lock();
             state.totals.cost += executor.now() - began;
@@ -353,7 +354,7 @@ impl<'a> TriageQueue<'a> {
             .settings
             .stops_at
             .as_ref()
-            .is_some_and(|stops_at| stops_at(&finding));
+            .is_some_and(|stops_at| finding.has_reproduced() && stops_at(&finding));
         let index = twin.unwrap_or(findings.len());
         findings.splice(index..index + usize::from(twin.is_some()), [finding]);
         state.buckets.link(sighting, suspect, index, era);

@@ -117,6 +117,11 @@ impl<'a> Regressions<'a> {
                     reproduced.times = 0;
                 }
             }
+            if let Some(reason) = replay::blindness(&trial, reproducer, self.settings) {
+                let reproducer = path.clone();
+                self.gaps.push(Gap::NotReplayed { reproducer, reason });
+                continue;
+            }
             on_used_server +=
                 usize::from(is_used && reproduced.times == 0 && reproducer.finding.is_some());
             if reproduced.times > 0 {
@@ -174,7 +179,7 @@ impl<'a> Regressions<'a> {
             finding.former_id = identity::former_id_of(&finding, &recorded.symptom, era, &redactor);
             self.queue
                 .attribution
-                .attribute(&mut finding, executor, self.settings);
+                .attribute(&mut finding, executor, self.settings, era);
             self.queue.adopt(finding, era)?;
         }
         trial

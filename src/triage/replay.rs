@@ -105,11 +105,11 @@ pub fn play(
         let fewest = if is_race { TRIES_OF_A_RACE } else { 1 };
         recorded.reproduced.tries_needed().max(fewest)
     });
-    let mut of = 0;
+    let (timing, mut of) = (settings.timing.patient_after(reproducer.case.size().0), 0);
     loop {
         let mut runner = Runner {
             placement,
-            ..Runner::new(executor, &era, settings.timing.patient())
+            ..Runner::new(executor, &era, timing)
         };
         if placement == Placement::Reuse(Start::Plain) && symptom.is_none() {
             // The next case on this process shows what this one has left behind.
@@ -134,6 +134,21 @@ pub fn play(
             placement = Placement::Reuse(Start::Plain);
         }
     }
+}
+
+/// Why `trial` could not have shown the failure of `reproducer`, if it showed none.
+pub fn blindness(trial: &Trial, reproducer: &Reproducer, settings: &Settings) -> Option<String> {
+    let needs_probes = check_of(reproducer, settings).profile().needs_probes
+        && !reproducer.case.has_computed_canary();
+    let reason = match () {
+        () if failure(trial, reproducer, settings).is_some() => return None,
+        () if trial.transcript().failed_to_open() => "the server no longer opens a session",
+        () if needs_probes && !trial.execution.is_watched => {
+            "only a probe shows it, and none could watch all of this server's code; start the server as it was when this was found"
+        }
+        () => return None,
+    };
+    Some(reason.into())
 }
 
 /// Why `reproducer` must not be played, or why its failure could not show. A pass would then mean nothing.

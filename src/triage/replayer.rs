@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::investigation::Investigation;
 use super::past::{self, Past};
-use super::{explain, replay};
+use super::{explain, identity, replay};
 use crate::case::transcript::Transcript;
 use crate::check::Era;
 use crate::corpus::Reproducer;
@@ -87,10 +87,8 @@ impl Replayer {
             return Ok(Replayed::Skipped(objection));
         }
         let (trial, _) = replay::afresh(executor, settings, era, reproducer)?;
-        if trial.transcript().failed_to_open() {
-            return Ok(Replayed::Skipped(
-                "the server no longer opens a session".into(),
-            ));
+        if let Some(reason) = replay::blindness(&trial, reproducer, settings) {
+            return Ok(Replayed::Skipped(reason));
         }
         Ok(match replay::failure(&trial, reproducer, settings) {
             Some(violation) => Replayed::Fails {
@@ -102,6 +100,14 @@ impl Replayer {
                 None => Replayed::Passes(trial.judgement.faults().cloned().collect()),
             },
         })
+    }
+
+    /// The other id that a baseline may know the recorded finding by, which has just shown as `violation`.
+    pub fn former_id(&self, reproducer: &Reproducer, violation: &Violation) -> Option<String> {
+        let (recorded, case) = (reproducer.finding.as_ref()?, reproducer.case.clone());
+        let era = self.eras.get(&case.revision)?;
+        let finding = Finding::new(violation.clone(), case, recorded.reproduced);
+        identity::former_id_of(&finding, &recorded.symptom, era, &self.redactor())
     }
 
     /// The reproducer with its case shrunk for `violation`, which a replay of it has just shown.

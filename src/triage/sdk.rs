@@ -52,8 +52,8 @@ pub fn detect(files: &[PathBuf], loaded: &[PathBuf]) -> Option<Sdk> {
         })
 }
 
-/// Whether the SDK makes the schemas and the validator from Python signatures, so that the author has no say.
-pub fn derives_validator(files: &[PathBuf]) -> bool {
+/// Whether the SDK makes the schemas, the validator and the capabilities from Python signatures.
+pub fn is_high_level(files: &[PathBuf]) -> bool {
     let import =
         Regex::new(r"(?m)^\s*from (?:fast)?mcp\S* import .*(?:FastMCP|MCPServer)").unwrap();
     let scripts = files

@@ -28,6 +28,8 @@ pub struct LastRun {
     pub campaign: Option<LastCampaign>,
     findings: Vec<ReportedFinding>,
     #[serde(default)]
+    unconfirmed: Vec<ReportedFinding>,
+    #[serde(default)]
     absent: Vec<ReportedFinding>,
 }
 
@@ -55,7 +57,9 @@ impl FindingList {
         let mut last_run = read_report(&out.join("report.json"))?;
         let mut findings = Vec::new();
         if let Some(run) = &mut last_run {
-            findings.extend(run.findings.drain(..).chain(run.absent.drain(..)));
+            for list in [&mut run.findings, &mut run.unconfirmed, &mut run.absent] {
+                findings.append(list);
+            }
         }
         for path in findings
             .iter_mut()

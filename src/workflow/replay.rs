@@ -8,24 +8,39 @@ use anyhow::ensure;
 use super::start_advice::explained;
 use crate::corpus::{self, Reproducer};
 use crate::options::Options;
+use crate::protocol::rules::Severity;
 use crate::report::TROUBLE;
+use crate::report::gate::Gate;
 use crate::report::terminal::{say, say_indented};
 use crate::signals;
 use crate::text::{counted, one_line};
 use crate::triage::{Replayed, Replayer};
 
-pub fn run(options: &Options, reproducers: &[(PathBuf, Reproducer)]) -> anyhow::Result<ExitCode> {
+/// One that is among `named` fails at any severity. The others come from a folder, and go by `gate`.
+pub fn run(
+    options: &Options,
+    reproducers: &[(PathBuf, Reproducer)],
+    named: &[PathBuf],
+    gate: &Gate,
+) -> anyhow::Result<ExitCode> {
     let settings = options.resolve()?;
 
     let mut replayer = Replayer::new(settings.clone(), signals::interrupt()?)?;
     let (mut failed, mut stale, mut skipped) = (0, 0, 0);
+    let (mut failing_job, mut is_in_doubt) = (0, false);
     for (path, reproducer) in reproducers {
         let replayed = replayer
             .replay(reproducer)
             .map_err(|error| explained(error, &options.target, &settings))?;
-        failed += usize::from(matches!(replayed, Replayed::Fails { .. }));
-        stale += usize::from(matches!(replayed, Replayed::Stale(_)));
-        skipped += usize::from(matches!(replayed, Replayed::Skipped(_)));
+        let counts = named.contains(path) || is_gated(gate, &replayer, reproducer, &replayed);
+        match replayed {
+            Replayed::Fails { .. } => {
+                (failed, failing_job) = (failed + 1, failing_job + usize::from(counts))
+            }
+            Replayed::Skipped(_) => (skipped, is_in_doubt) = (skipped + 1, is_in_doubt || counts),
+            Replayed::Stale(_) => stale += 1,
+            Replayed::Passes(_) => {}
+        }
         print(path, &replayed.masked(&settings.redactor()));
     }
     let passed = reproducers.len() - failed - stale - skipped;
@@ -38,10 +53,40 @@ pub fn run(options: &Options, reproducers: &[(PathBuf, Reproducer)]) -> anyhow::
         "{}: {failed} failing, {passed} passing, {skipped} not played{stale}",
         counted(reproducers.len(), "reproducer")
     ));
-    Ok(match (failed, skipped) {
-        (0, 0) => ExitCode::SUCCESS,
-        (0, _) => TROUBLE.into(),
+    if failing_job < failed {
+        say(format_args!(
+            "Of those failing, {} accepted or below --fail-on {}, and so no reason to fail the job",
+            match failed - failing_job {
+                1 => "1 is".into(),
+                count => format!("{count} are"),
+            },
+            gate.fail_on
+        ));
+    }
+    Ok(match (failing_job, is_in_doubt) {
+        (0, false) => ExitCode::SUCCESS,
+        (0, true) => TROUBLE.into(),
         _ => ExitCode::FAILURE,
+    })
+}
+
+/// Whether the failure that was seen, or else the recorded one, is one that fails the job.
+fn is_gated(gate: &Gate, replayer: &Replayer, reproducer: &Reproducer, seen: &Replayed) -> bool {
+    let former_id = match seen {
+        Replayed::Fails {
+            violation,
+            is_recorded: false,
+        } => {
+            let severity = violation.severity.unwrap_or(Severity::Low);
+            return gate.fails(("", None), violation.rule.id, severity);
+        }
+        Replayed::Fails { violation, .. } => replayer.former_id(reproducer, violation),
+        _ => None,
+    };
+    // The file has the severity that the finding got once its origin was known.
+    reproducer.finding.as_ref().is_none_or(|recorded| {
+        let ids = (&*recorded.id, former_id.as_deref());
+        gate.fails(ids, &recorded.symptom.check, recorded.severity)
     })
 }
 

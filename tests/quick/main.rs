@@ -45,6 +45,8 @@ mod sdks;
 mod triage;
 mod upstream;
 mod values;
+mod verdicts;
+mod working;
 
 fn main() -> std::process::ExitCode {
     common::thermometer::serve_if_asked();

@@ -193,7 +193,7 @@ impl Knowledge {
             };
             let known = &mut self.tools[index];
             known.asks_client |= transcript.received.iter().any(|one| one.answer.is_some());
-            if !reply.has_worked() {
+            if reply.is_interim() || !transcript.has_worked(sent) {
                 let schema = known.tool.arguments.schema();
                 if known.first_refusal.is_none()
                     && at == 0

@@ -18,3 +18,4 @@ pub mod unlock;
 
 pub use knowledge::{Knowledge, Surroundings};
 pub use known_tool::shape_of;
+pub use marks::unmarked;

@@ -110,7 +110,7 @@ impl SmokeTest<'_> {
                 .iter()
                 .find(|sent| sent.step().is_some());
             let reply = sent.and_then(|sent| transcript.reply_to(sent));
-            if reply.is_some_and(|reply| reply.success().is_some()) {
+            if sent.is_some_and(|sent| transcript.has_worked(sent)) {
                 succeeded += 1;
                 continue;
             }

@@ -28,6 +28,8 @@ pub struct Lesson {
     pub tool: String,
     /// A chain that works, and whether it is the tool's final recipe. Nothing for a call that any run would make.
     pub recipe: Option<(Vec<Step>, bool)>,
+    /// Whether the try was a success of what is now the tool's recipe.
+    pub has_played_recipe: bool,
     pub closest: Option<ClosestCall>,
 }
 
@@ -105,14 +107,15 @@ impl Solver {
             let sent = all.find(|sent| sent.step() == Some(step))?;
             Some((sent, transcript?.last_reply_to(sent)?))
         };
+        let has_worked = |sent| transcript.is_some_and(|played| played.has_worked(sent));
         let is_set_up = (0..tried.setup_length)
-            .all(|step| answer(step).is_some_and(|(_, reply)| reply.has_worked()));
+            .all(|step| answer(step).is_some_and(|(sent, _)| has_worked(sent)));
         let answers = (tried.setup_length..).map(answer).zip(tried.chains);
         let (mut working, mut has_news) = (None, false);
         let before = progress.furthest().map_or(1.0, |best| best.promise);
         for (answer, chain) in answers.filter(|_| is_set_up) {
             match (answer, tried.purpose) {
-                (Some((_, reply)), _) if reply.has_worked() => {
+                (Some((sent, _)), _) if has_worked(sent) => {
                     working = Some(chain);
                     break;
                 }
@@ -138,10 +141,12 @@ impl Solver {
             }
         }
         progress.drop_weakest_attempts();
+        let has_played_chain = working.is_some();
         let recipe = progress.take_result(known, tried.purpose, working);
         progress.has_advanced = (progress.furthest()).is_some_and(|best| best.promise > before);
         Lesson {
             tool: known.tool.name.clone(),
+            has_played_recipe: has_played_chain && known.recipe.is_some(),
             recipe: recipe.filter(|(steps, _)| !known.is_plausible(steps)),
             closest: progress.closest.as_ref().map(|(_, call)| call.clone()),
         }

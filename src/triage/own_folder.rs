@@ -1,0 +1,89 @@
+//! Whether a server that let a path out had any folder to keep it in.
+
+use serde_json::{Value, json};
+
+use crate::case::Case;
+use crate::case::recipe::{self, Canary, Recipe, canary, join};
+use crate::check::{Check, Era, OnePlay, Runner};
+use crate::exec::{Executor, Halt};
+use crate::finding::Finding;
+use crate::protocol::rules::{self, Severity};
+use crate::settings::Settings;
+
+/// Makes the finding low if the server is given no folder, names none, and joins the argument to none.
+pub fn weigh(
+    finding: &mut Finding,
+    executor: &mut dyn Executor,
+    settings: &Settings,
+    era: &Era,
+) -> Result<(), Halt> {
+    let (violation, catalog) = (&finding.violation, &era.oracle.catalog);
+    let folders = settings.target.folders().unwrap_or_default();
+    let called = finding.case.tools_called();
+    let mut tools = (catalog.tools.iter()).filter(|tool| called.contains(&tool.name));
+    if *violation.rule != rules::PATH_STAYS_INSIDE
+        || !folders.roots.is_empty()
+        || called.is_empty()
+        || tools.any(|tool| tool.names_a_folder(&catalog.instructions))
+    {
+        return Ok(());
+    }
+    // It leads to the canaries only from the working folder.
+    let relative = match settings.target.is_sandboxed() {
+        true => {
+            let name = folders.work.file_name().unwrap_or_default();
+            vec![
+                json!(format!("../{}/", name.display())),
+                canary(Canary::Link),
+            ]
+        }
+        false => {
+            let climb = "/..".repeat(folders.work.components().count() - 1);
+            vec![json!(format!(".{climb}")), canary(Canary::Folder)]
+        }
+    };
+    for start in [vec![canary(Canary::Folder)], relative] {
+        let mut runner = Runner::new(executor, era, settings.timing);
+        let trial = OnePlay.run(&mut runner, &with_path_from(&start, &finding.case))?;
+        if trial.shows(violation.symptom()).is_none() {
+            return Ok(());
+        }
+    }
+    let violation = &mut finding.violation;
+    let who = violation.signature.subject.as_deref().unwrap_or("a tool");
+    violation.title =
+        format!("An argument of {who} can name any path: the server has no folder of its own");
+    violation.severity = Some(Severity::Low);
+    Ok(())
+}
+
+/// `case`, with `start` in place of whatever leads each of its paths to the canaries.
+fn with_path_from(start: &[Value], case: &Case) -> Case {
+    let is_canary = |part: &Value| matches!(Recipe::of(part), Some(Recipe::Canary(_)));
+    let mut case = case.clone();
+    for payload in case.flat_steps_mut().filter_map(|step| step.payload_mut()) {
+        replace(payload, &|value| {
+            let parts = match Recipe::of(value)? {
+                Recipe::Join(parts) => parts,
+                _ => std::slice::from_ref(value),
+            };
+            let rest = &parts[parts.iter().rposition(is_canary)? + 1..];
+            let decoded = rest.iter().map(|part| match part.as_str() {
+                Some(text) => text.replace("%2f", "/").into(),
+                None => part.clone(),
+            });
+            Some(join(Vec::from_iter(start.iter().cloned().chain(decoded))))
+        });
+    }
+    case
+}
+
+fn replace(value: &mut Value, new_for: &dyn Fn(&Value) -> Option<Value>) {
+    match (new_for(value), value) {
+        (Some(new), value) => *value = new,
+        (_, value) if recipe::is_plain(value) => {}
+        (_, Value::Array(items)) => items.iter_mut().for_each(|item| replace(item, new_for)),
+        (_, Value::Object(members)) => members.values_mut().for_each(|one| replace(one, new_for)),
+        _ => {}
+    }
+}
