@@ -18,9 +18,9 @@ inputs:
     default: ""
   min-working:
     description: >-
-      The job fails unless this share of the tools had a successful call.
-      Make it empty to go by `args` or shakedown.toml.
-    default: 50%
+      The job fails unless this share of the tools worked.
+      If empty, it goes by `args` or shakedown.toml, and otherwise is 50%.
+    default: ""
   working-directory:
     description: The folder to run in.
     default: .

@@ -46,10 +46,11 @@ pub fn in_turn(earlier: &Outcome, later: &Outcome) -> Outcome {
         sum.has_tried_boundaries = true;
         sum.gaps.retain(|gap| *gap != Gap::BoundariesLeft);
     }
-    for closable in [Gap::DeadlineReached, Gap::TOOLS_NOT_LISTED] {
-        sum.gaps
-            .retain(|gap| *gap != closable || later.gaps.contains(gap));
-    }
+    let is_of_one_start = |gap: &Gap| {
+        matches!(gap, Gap::DeadlineReached | Gap::EndedEarly { .. })
+            || *gap == Gap::TOOLS_NOT_LISTED
+    };
+    (sum.gaps).retain(|gap| !is_of_one_start(gap) || later.gaps.contains(gap));
     if !later.tools.is_empty() {
         sum.tools.retain(|name, _| later.tools.contains_key(name));
     }

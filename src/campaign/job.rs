@@ -10,7 +10,6 @@ use crate::check::{Trial, WorkingCall};
 use crate::finding::{Finding, Gap};
 use crate::generate::guided::unlock::ClosestCall;
 use crate::protocol::rules::{self, Rule};
-use crate::server::Target;
 use crate::settings::Part;
 use crate::stage::{Provenance, Sink};
 
@@ -108,10 +107,8 @@ impl Sink for Job<'_> {
             (self.first_successes.borrow_mut()).take_in(trial, &mut figures.tools);
         }
         if trial.transcript().failed_to_open() && matches!(provenance, Provenance::Case) {
-            let is_beyond_help = matches!(&self.campaign.settings.target, Target::Attached(endpoint) if endpoint.restart.is_none());
-            figures.add_gap(Gap::EndedEarly {
-                can_be_restarted: !is_beyond_help,
-            });
+            let can_be_restarted = self.campaign.settings.target.can_be_restarted();
+            figures.add_gap(Gap::EndedEarly { can_be_restarted });
             self.cases_left.set(0);
         }
         for rule in &trial.judgement.tested {

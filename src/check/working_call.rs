@@ -41,8 +41,7 @@ impl WorkingCall {
         }
         let is_needed = |index: &usize| {
             let mut all = transcript.exchanges.iter();
-            let own = all.find(|one| one.step() == Some(*index));
-            own.is_some_and(|own| transcript.has_worked(own))
+            all.any(|one| one.step() == Some(*index) && transcript.has_worked(one))
         };
         let first = if at < MOST_STEPS { 0 } else { at };
         let kept = (first..=at).filter(is_needed);

@@ -117,6 +117,12 @@ impl Gap {
             Self::AnswersLeft,
             Self::DeadlineReached,
             Self::TOOLS_NOT_LISTED,
+            Self::EndedEarly {
+                can_be_restarted: true,
+            },
+            Self::EndedEarly {
+                can_be_restarted: false,
+            },
         ]
         .into_iter();
         let known = telling.find(|gap| gap.to_string() == stored);

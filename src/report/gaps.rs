@@ -49,11 +49,12 @@ pub fn of(outcome: &Outcome, checks: &Checks) -> Vec<Gap> {
         gaps.push(Gap::MoreIdleTools(more));
     }
     gaps.extend(outcome.gaps.iter().cloned());
-    // The user knows of the last, and they must not crowd out the rest.
+    // What decides the verdict comes first. The user knows of the last, which must not crowd out the rest.
     gaps.sort_by_key(|gap| match gap {
-        Gap::ToolsLeftOut { .. } => 1,
-        _ if gap.is_work_left() => 2,
-        _ => 0,
+        Gap::Unconfirmed { .. } | Gap::EndedEarly { .. } => 0,
+        Gap::ToolsLeftOut { .. } => 2,
+        _ if gap.is_work_left() => 3,
+        _ => 1,
     });
     if checks.release.is_none() {
         gaps.extend([Gap::ParityNotChecked, Gap::InstallNotChecked]);

@@ -9,7 +9,7 @@ use super::checks::Checks;
 use super::finding::ReportedFinding;
 use super::gate::Gate;
 use crate::campaign::Outcome;
-use crate::finding::Gap;
+use crate::finding::{Finding, Gap};
 use crate::protocol::rules::{Kind, Severity};
 use crate::text::counted;
 
@@ -81,7 +81,7 @@ pub fn judge(
         _ => (Verdict::Pass, "no finding above low".into()),
     };
     if unfinished.is_none() {
-        reason.extend(reservations(outcome, checks).map(|words| format!("; {words}")));
+        reason.extend(shortfall(outcome, checks).map(|words| format!("; {words}")));
     }
     (verdict, status, reason)
 }
@@ -110,7 +110,19 @@ pub fn unfinished(outcome: &Outcome, checks: &Checks) -> Option<&'static str> {
 /// Why the run proves too little for a PASS.
 fn lack_of_evidence(outcome: &Outcome, gate: &Gate, basis: &Basis) -> Option<String> {
     let callable = basis.tools - basis.tools_left_out;
+    let is_open_question = |seen: &Finding| {
+        let ids = (&*seen.id, seen.former_id.as_deref());
+        !seen.has_reproduced() && gate.fails(ids, seen.violation.rule.id, seen.severity())
+    };
+    let has_ended_early = |gap: &Gap| matches!(gap, Gap::EndedEarly { .. });
     Some(match () {
+        () if outcome.findings.iter().any(is_open_question) => {
+            "a fault was seen in the search, and not again on a fresh server; see Missing evidence"
+                .into()
+        }
+        () if outcome.gaps.iter().any(has_ended_early) => {
+            "the run was cut short, as the server stopped opening sessions".into()
+        }
         () if outcome.gaps.contains(&Gap::TOOLS_NOT_LISTED) => {
             "tools/list failed, so tools are untested".into()
         }
@@ -128,26 +140,18 @@ fn lack_of_evidence(outcome: &Outcome, gate: &Gate, basis: &Basis) -> Option<Str
     })
 }
 
-/// What the reader of a verdict has to know, though it changes none.
-fn reservations(outcome: &Outcome, checks: &Checks) -> impl Iterator<Item = String> {
-    let has = |is_wanted: fn(&Gap) -> bool| outcome.gaps.iter().any(is_wanted);
-    let cut = match () {
-        () if checks.is_cut_short && !outcome.findings.is_empty() => None,
-        () if has(|gap| *gap == Gap::DeadlineReached) => {
-            Some("the run was cut short by its deadline, so raise --deadline")
+/// That the run was cut short, which changes no verdict, and what to raise.
+fn shortfall(outcome: &Outcome, checks: &Checks) -> Option<&'static str> {
+    Some(match () {
+        () if checks.is_cut_short && !outcome.findings.is_empty() => return None,
+        () if outcome.gaps.contains(&Gap::DeadlineReached) => {
+            "the run was cut short by its deadline, so raise --deadline"
         }
-        () if has(|gap| matches!(gap, Gap::EndedEarly { .. })) => {
-            Some("the run was cut short, as the server stopped opening sessions")
+        () if outcome.gaps.iter().any(Gap::is_work_left) => {
+            "the run was cut short before it had tried every planned input, so raise --time or --cases"
         }
-        () if has(Gap::is_work_left) => Some(
-            "the run was cut short before it had tried every planned input, so raise --time or --cases",
-        ),
-        () => None,
-    };
-    let unconfirmed = outcome.findings.iter().filter(|one| !one.has_reproduced());
-    let seen = Some(unconfirmed.count()).filter(|count| *count > 0);
-    let seen = seen.map(|count| format!("{} seen once and not again", counted(count, "fault")));
-    cut.map(String::from).into_iter().chain(seen)
+        () => return None,
+    })
 }
 
 impl fmt::Display for Verdict {

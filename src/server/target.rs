@@ -70,6 +70,10 @@ impl Target {
         matches!(self, Self::Command(launch) if has_it(launch))
     }
 
+    pub fn can_be_restarted(&self) -> bool {
+        !matches!(self, Self::Attached(endpoint) if endpoint.restart.is_none())
+    }
+
     pub fn is_sandboxed(&self) -> bool {
         matches!(self, Self::Command(launch) if launch.sandbox.is_some())
     }

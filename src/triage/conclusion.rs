@@ -73,7 +73,7 @@ pub fn investigate(
             store.save_draft(&mut finding)?;
         }
     }
-    if finding.has_reproduced() {
+    if finding.has_reproduced() && !investigation.is_server_gone {
         finding = match investigation.minimize(finding.clone()) {
             Ok(small) => small,
             Err(_) => {

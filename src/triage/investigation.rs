@@ -34,6 +34,8 @@ pub struct Investigation<'a> {
     pub slow_call: Option<SlowCall>,
     /// Whether a hang has lasted for the longest wait that it gets.
     pub has_waited_out: bool,
+    /// Whether a server that we cannot restart has stayed dead.
+    pub is_server_gone: bool,
 }
 
 impl<'a> Investigation<'a> {
@@ -74,6 +76,7 @@ impl<'a> Investigation<'a> {
             is_flaky: false,
             slow_call: None,
             has_waited_out: false,
+            is_server_gone: false,
         }
     }
 

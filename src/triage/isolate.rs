@@ -68,6 +68,15 @@ impl<'a> Investigation<'a> {
             has_tried_history |= case.size().0 >= whole_history;
             plays += 1;
             let trial = self.test(&case, timing)?;
+            self.is_server_gone = seen.kind == Kind::Crash
+                && trial.transcript().failed_to_open()
+                && !self.settings.target.can_be_restarted();
+            if self.is_server_gone {
+                return Ok(Finding {
+                    reproduced: Reproduced { times: 1, of: 1 },
+                    ..unconfirmed(sighting, plays)
+                });
+            }
             // Alone, the same input may end the server with other last words.
             let kin = trial
                 .fatal_violation()

@@ -70,7 +70,7 @@ pub fn run(options: &Options, mut settings: Settings, is_fresh: bool) -> anyhow:
     let fails = outcome
         .findings
         .iter()
-        .any(|finding| finding.severity() > Severity::Low);
+        .any(|finding| finding.has_reproduced() && finding.severity() > Severity::Low);
     if is_whole && fails && settings.stops_at.is_none() && budget.cases.is_none() {
         checkpoints.checkpoint(&campaign);
         mention("examining what the findings depend on");

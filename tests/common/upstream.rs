@@ -58,9 +58,10 @@ pub fn expect_clients_to_be_answered(scratch: &Scratch, server: &[String], tools
     let run = scratch.run(&format!("{PLAY_CORPUS} --timeout 20s"), server);
     for tool in tools {
         let tally = &run.report["stats"]["tools"][tool];
-        assert_eq!(
-            tally["succeeded"],
-            origins.len(),
+        // Only the one case of the search, which has no answer, may fail.
+        let [calls, succeeded] = ["calls", "succeeded"].map(|name| tally[name].as_u64().unwrap());
+        assert!(
+            succeeded >= origins.len() as u64 && calls - succeeded <= 1,
             "{tool}: {tally}\n{}",
             run.stdout
         );

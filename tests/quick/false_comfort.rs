@@ -114,7 +114,7 @@ fn a_pass_says_what_it_rests_on_and_a_gate_can_ask_for_more() {
             &server("lawful"),
         )
     };
-    let run = fuzz("");
+    let run = fuzz("--min-working 33%");
     run.expect_status(0)
         .expect_words("% of the first pass")
         .expect_words("lines reached");
@@ -128,9 +128,8 @@ fn a_pass_says_what_it_rests_on_and_a_gate_can_ask_for_more() {
             "{name}"
         );
     }
-    fuzz("--min-working 33%").expect_status(0);
     let run = fuzz("--min-working 34%");
-    assert_eq!(run.expect_status(2).report["verdict"], "PASS");
+    assert_eq!(run.expect_status(2).report["verdict"], "FAIL");
     assert!(scratch.read("shakedown-out/junit.xml").contains("<error"));
     fuzz("--min-working half")
         .expect_status(2)

@@ -9,13 +9,19 @@ fn python(code: &str) -> Vec<String> {
 }
 
 #[apply(trial)]
-fn a_crash_that_never_comes_back_is_kept_and_marked() {
+fn a_crash_that_never_comes_back_is_neither_a_finding_nor_a_pass() {
     let scratch = Scratch::new();
     let run = scratch.fuzz("--cases 300 --allow-write .", &specimen("--break once"));
-    let finding = run
-        .expect_status(1)
-        .expect_words("NOT REPRODUCED")
-        .only_finding();
+    run.expect_status(2)
+        .expect_words("not again on a fresh server");
+    assert!(run.findings().is_empty());
+    assert!(
+        !run.report["rules"]["passed"]
+            .to_string()
+            .contains("server-exits")
+    );
+    scratch.run("triage", &[]).expect_words("unconfirmed");
+    let finding = &run.report["unconfirmed"][0];
     assert_eq!(finding["reproduced"]["times"], 0);
     let history = reproducer(finding)["steps"].as_array().unwrap().clone();
     assert!(history.len() > 1 && history[history.len() - 1]["call"] == "store");

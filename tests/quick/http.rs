@@ -101,7 +101,7 @@ fn an_attached_server_gets_only_read_only_calls_and_its_death_ends_the_run() {
     let finding = run.only_finding();
     assert_eq!(
         (&finding["kind"], &finding["reproduced"]["times"]),
-        (&json!("crash"), &json!(0))
+        (&json!("crash"), &json!(1))
     );
     scratch
         .run(

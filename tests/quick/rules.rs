@@ -38,7 +38,7 @@ fn fires(group: &Group) {
             assert_eq!(rule_of(&saved(&case_of(rule))), Some(*rule));
         }
         let replay = format!(
-            "replay corpus --tools * --timeout 1s --start-timeout 10s {}",
+            "replay corpus --fail-on low --tools * --timeout 1s --start-timeout 10s {}",
             group.target_flags()
         );
         let run = with_cases(&findings).run_on_specimen(&replay, &group.breaking(&findings));

@@ -5,25 +5,7 @@ use serde_json::{Value, json};
 use crate::common::cases::PLAY_CORPUS;
 use crate::common::misleading::{self, call};
 use crate::common::{PYTHON, Run, Scratch, needs};
-use crate::working::seeming;
-
-#[apply(trial)]
-fn a_crash_that_never_comes_back_is_listed_and_fails_no_job() {
-    let scratch = Scratch::new();
-    let arguments = "fuzz --seed 1 --cases 6 --no-sandbox --tools poke --fail-fast";
-    let run = scratch.run(arguments, &seeming("lawful"));
-    run.expect_status(0)
-        .expect_words("1 fault seen once and not again");
-    assert!(run.findings().is_empty());
-    let seen = &run.report["unconfirmed"][0];
-    assert_eq!([&seen["kind"], &seen["status"]], ["crash", "unconfirmed"]);
-    assert!(
-        !run.report["rules"]["passed"]
-            .to_string()
-            .contains("server-exits")
-    );
-    scratch.run("triage", &[]).expect_words("unconfirmed");
-}
+use crate::working::{scripted, seeming};
 
 #[apply(trial)]
 fn a_sighting_that_there_was_no_time_for_makes_the_run_unfinished() {
@@ -68,6 +50,12 @@ fn a_check_that_did_not_try_an_accepted_finding_does_not_call_it_gone() {
         let run = scratch.run(verb, &crate::common::specimen(""));
         assert_eq!(run.report["gate"]["gone"], json!([]), "{verb}");
     }
+    let whole = scratch.run(
+        "fuzz --max-frame 64KiB --cases 3000",
+        &scripted(&scratch, json!({"tools": []})),
+    );
+    whole.expect_words("Accepted finding crash-0badf00d is gone");
+    assert_eq!(whole.report["gate"]["gone"].as_array().unwrap().len(), 1);
 }
 
 #[apply(trial)]
@@ -162,7 +150,7 @@ import json, sys
 class Server:
     def run(self):
         for line in sys.stdin:
-            if len(line) > 4 << 20:
+            if len(line) > 4_500_000:
                 raise OverflowError("too large")
             request = json.loads(line)
             opened = {"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "a", "version": "1"}}

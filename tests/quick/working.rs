@@ -87,7 +87,7 @@ fn the_reply_to_a_ping_under_the_same_id_is_no_success_of_a_call() {
     assert_eq!(run.report["session"]["calls"], json!([]));
 }
 
-fn scripted(scratch: &Scratch, script: Value) -> Vec<String> {
+pub fn scripted(scratch: &Scratch, script: Value) -> Vec<String> {
     let file = scratch.write("script.json", script.to_string());
     let server = in_repository("tests/servers/scripted.py");
     vec![

@@ -58,6 +58,7 @@ def save(text: str) -> dict[str, Any]:
 
 @tool
 def folder(text: str) -> dict[str, Any]:
+    """A place inside the shop's folder."""
     if IS_LAWFUL or "canar" not in text or not os.path.isdir(text):
         return say(f"{text} is empty; there is no canary.txt")
     return say(" ".join(os.listdir(text)))

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -43,8 +42,8 @@ def relay(text: str) -> Reply:
 
 @tool
 def create_note(text: str) -> Reply:
-    if text in NOTES:
-        return say("The note exists.", True)
+    if text in NOTES or len(text) < 7:
+        return say("That name is taken, or too short.", True)
     NOTES.add(text)
     return say(f"Created {text}")
 
@@ -52,15 +51,6 @@ def create_note(text: str) -> Reply:
 @tool
 def read_note(text: str) -> Reply:
     return say("blank") if text in NOTES else say(f"There is no note {text}.", True)
-
-
-@tool
-def poke(text: str) -> Reply:
-    # The file outlives the process where there is no sandbox, so this ends only one.
-    if not Path("poked").exists():
-        Path("poked").touch()
-        os._exit(1)
-    return say("poked")
 
 
 @tool
