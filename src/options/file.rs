@@ -67,6 +67,7 @@ tables! {
         #[serde(deserialize_with = "size")]
         pub memory: Option<usize>,
         pub allow_write: Vec<PathBuf>,
+        pub allow_read: Vec<PathBuf>,
         pub allow_net: bool,
         pub upstream: Vec<PathBuf>,
         pub sandbox: Option<SandboxMode>,
@@ -180,6 +181,9 @@ pub struct RuleId(pub &'static str);
 impl<'de> Deserialize<'de> for RuleId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let id = String::deserialize(deserializer)?;
+        if let Some((retired, _)) = rules::RETIRED.iter().find(|(retired, _)| *retired == id) {
+            return Ok(Self(retired));
+        }
         match rules::all().find(|rule| rule.id == id) {
             Some(Rule {
                 level: rules::Level::May,

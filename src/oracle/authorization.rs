@@ -85,7 +85,7 @@ fn check_token(review: &mut Review, call: &HttpCall, uses_oauth: bool) {
         Token::Invented if is_protected => (
             &rules::AUTH_INVALID_401,
             "An invented token",
-            !(is_served || status == 403 && uses_oauth),
+            !(is_served || matches!(status, 400 | 403) && uses_oauth),
         ),
         Token::Foreign if is_protected => (
             &rules::AUTH_AUDIENCE,

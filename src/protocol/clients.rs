@@ -68,6 +68,12 @@ impl Client {
             Self::Python => "Python client",
         }
     }
+
+    /// Whether its checks look at the schemas under this keyword.
+    pub fn enters(self, keyword: &str) -> bool {
+        let passed_over = ["$defs", "definitions", "prefixItems", "dependentSchemas"];
+        self != Self::Vscode || !passed_over.contains(&keyword)
+    }
 }
 
 /// As `--client` takes it.
@@ -180,13 +186,12 @@ macro_rules! restrictions {
 restrictions! {
     [COMPAT_ROOT_COMBINATOR]
         Anthropic EveryToolLost, "", ("https://github.com/anthropics/claude-code/issues/45106", "2026-04-08");
+        Openai EveryToolLost, "", ("https://github.com/langchain-ai/langchainjs/issues/9804", "2027-01-02");
         ClaudeCode Rewritten, "", CLAUDE_CODE;
         Vscode Rewritten, "", VSCODE;
     [COMPAT_ARRAY_ITEMS]
         Vscode EveryToolLost, "", VSCODE;
         Openai EveryToolLost, "", ("https://community.openai.com/t/1357778", "2026-12-29");
-    [COMPAT_UNTYPED_ITEMS]
-        Gemini ToolDropped, "in Gemini CLI of 2025", ("https://github.com/google-gemini/gemini-cli/issues/6632", "2025-08-20");
     [COMPAT_INPUT_TUPLE]
         Anthropic EveryToolLost, "", CLAUDE_CODE;
         ClaudeCode ToolDropped, "it is offered with no arguments", CLAUDE_CODE;
@@ -200,8 +205,6 @@ restrictions! {
         Typescript EveryToolLost, "1.x", TYPESCRIPT_1;
         Typescript CallFails, "2.x", TYPESCRIPT_2;
         Python CallFails, "", PYTHON;
-    [COMPAT_OUTPUT_DRAFT7]
-        ClaudeCode CallFails, "as of August 2026", ("https://github.com/anthropics/claude-code/issues/88882", "2026-08-22");
     [COMPAT_OUTPUT_DIALECT]
         Typescript CallFails, "2.x", TYPESCRIPT_2;
     [COMPAT_BOOLEAN_PROPERTY]
@@ -214,6 +217,8 @@ restrictions! {
     [COMPAT_NAME_CHARACTERS]
         Anthropic EveryToolLost, "", ANTHROPIC;
         Openai EveryToolLost, "", OPENAI;
+    [COMPAT_NAME_START]
+        Gemini EveryToolLost, "", GEMINI;
     [COMPAT_NAME_LENGTH]
         Openai EveryToolLost over 64, "in Chat Completions", OPENAI;
         ClaudeCode ToolDropped over 120, "", CLAUDE_CODE;
@@ -224,6 +229,7 @@ restrictions! {
         Anthropic EveryToolLost, "", CLAUDE_CODE;
     [COMPAT_TOOL_COUNT]
         Vscode Rewritten over 128, "it groups them", ("https://github.com/microsoft/vscode-copilot-chat/blob/31acd00a86424e2ee6e980e54919cf31fbf88030/src/platform/configuration/common/configurationService.ts", "2026-03-29");
+        Openai EveryToolLost over 128, "in Chat Completions", ("https://github.com/0x4m4/hexstrike-ai/issues/119", "2025-12-18");
         Gemini EveryToolLost over 512, "", GEMINI;
     [COMPAT_ERROR_STRUCTURE]
         Typescript CallFails, "1.x", TYPESCRIPT_1;
@@ -231,5 +237,5 @@ restrictions! {
         Python CallFails, "", PYTHON;
         Anthropic EveryToolLost, "", ("https://github.com/anthropics/claude-code/issues/21095", "2026-01-26");
     [COMPAT_RESULT_SIZE]
-        ClaudeCode ResultWithheld over 25_000, "", CLAUDE_CODE;
+        ClaudeCode ResultWithheld over 50_000, "in characters", CLAUDE_CODE;
 }

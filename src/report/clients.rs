@@ -7,7 +7,7 @@ use crate::finding::Cause;
 use crate::oracle::compat::breaches_in;
 use crate::protocol::catalog::Tool;
 use crate::protocol::clients::{Client, Effect, estimated_tokens, restrictions};
-use crate::protocol::rules::{Kind, Rule};
+use crate::protocol::rules::Kind;
 use crate::secrets::Redactor;
 use crate::text::counted;
 
@@ -37,32 +37,32 @@ impl ReportedClients {
             .iter()
             .find(|one| one.tools.iter().any(has_schema))?
             .tools;
-        let listed = breaches_in(tools);
-        let mut breaches: Vec<(&Rule, _, _)> = listed
-            .iter()
-            .map(|one| (one.rule, one.size, one.tools()))
-            .collect();
+        let listed = breaches_in(tools).into_iter();
+        let mut met: Vec<_> = listed.flat_map(|breach| breach.met).collect();
         let notes = outcome.notes.values().map(|note| &note.violation);
         for seen in notes.chain(outcome.findings.iter().map(|finding| &finding.violation)) {
             let tool = match &seen.symptom().cause {
                 Cause::Named(tool) if seen.kind == Kind::Compat && !tool.is_empty() => tool,
                 _ => continue,
             };
-            match breaches.iter_mut().find(|(rule, ..)| *rule == seen.rule) {
-                Some((.., tools)) => tools.push(tool),
-                None => breaches.push((seen.rule, usize::MAX, vec![tool])),
+            for restriction in restrictions(seen.rule, usize::MAX) {
+                match met
+                    .iter_mut()
+                    .find(|(one, _)| std::ptr::eq(*one, restriction))
+                {
+                    Some((_, tools)) => tools.push(tool.clone()),
+                    None => met.push((restriction, vec![tool.clone()])),
+                }
             }
         }
-        let mut losses = Vec::new();
-        for (rule, size, tools) in &breaches {
-            losses.extend(restrictions(rule, *size).map(|restriction| Loss {
-                client: restriction.client,
-                effect: restriction.effect,
-                scope: restriction.scope,
-                check: restriction.rule.id,
-                tools: tools.iter().map(|tool| redactor.text(tool)).collect(),
-            }));
-        }
+        let losses = met.iter().map(|(restriction, tools)| Loss {
+            client: restriction.client,
+            effect: restriction.effect,
+            scope: restriction.scope,
+            check: restriction.rule.id,
+            tools: tools.iter().map(|tool| redactor.text(tool)).collect(),
+        });
+        let mut losses = Vec::from_iter(losses);
         losses.sort_by_key(|loss| (loss.client as u8, std::cmp::Reverse(loss.effect as u8)));
         let shown = ["name", "description", "inputSchema"];
         let parts = tools

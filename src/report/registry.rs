@@ -7,7 +7,7 @@ use crate::protocol::clients::{RESTRICTIONS, restrictions};
 use crate::protocol::rules::{self, Rule};
 
 pub fn show(id: &str) -> anyhow::Result<()> {
-    match rules::LEFT_OUT.iter().find(|(left_out, _)| *left_out == id) {
+    match (rules::LEFT_OUT.iter().chain(rules::RETIRED)).find(|(left_out, _)| *left_out == id) {
         Some((_, reason)) => say(format_args!("{id} has no check of its own. {reason}")),
         None => explain(find(id)?),
     }
@@ -77,7 +77,7 @@ pub fn page() {
         ));
     }
     say("\n## Left out\n\n| Rule | Why it has no check of its own |\n| --- | --- |");
-    for (id, reason) in rules::LEFT_OUT {
+    for (id, reason) in rules::LEFT_OUT.iter().chain(rules::RETIRED) {
         say(format_args!("| `{id}` | {reason} |"));
     }
 }

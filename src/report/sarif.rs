@@ -85,8 +85,8 @@ fn result(finding: &ReportedFinding, folder: &Path) -> Value {
         },
         "message": message(&format!("{}\n{}", one_line(&finding.title), finding.details())),
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri(&file)}, "region": {"startLine": line}}}],
-        // GitHub reads only the second key, and otherwise hashes the line, which several findings may share.
-        "partialFingerprints": {"shakedownId/v1": finding.id, "primaryLocationLineHash": format!("{}:1", finding.id)},
+        // GitHub's upload adds `primaryLocationLineHash`, and warns if it finds another value there.
+        "partialFingerprints": {"shakedownId/v1": finding.id},
         "properties": {"kind": finding.kind, "severity": finding.severity, "origin": finding.origin, "sdk": finding.sdk},
     })
 }

@@ -164,7 +164,9 @@ pub fn objection(reproducer: &Reproducer, settings: &Settings, era: &Era) -> Opt
     if let Some(name) = secret.filter(|name| !name.is_empty() && !is_given(name)) {
         return Some(format!("it shows only with a secret in {name}"));
     }
-    let of_compat = recorded.filter(|one| one.kind == Kind::Compat);
+    let is_retired = |check: &str| rules::RETIRED.iter().any(|(id, _)| *id == check);
+    let of_compat =
+        recorded.filter(|one| one.kind == Kind::Compat && !is_retired(&one.symptom.check));
     let mut restrictions = RESTRICTIONS
         .iter()
         .filter(|one| one.is_refusal_by(&settings.clients));

@@ -64,23 +64,22 @@ fn node(child: Value) -> Value {
 pub const REFUSED: &[Refused] = refused! {
     root_combinator by "anthropic": input("anyOf", json!([{}])), argument(json!({"anyOf": [{}]}));
     array_items by "vscode": argument(json!({"type": "array"})), argument(json!({"type": "string", "default": {"type": "array"}}));
-    untyped_items by "gemini": argument(json!({"type": "array", "items": {}})), argument(json!({"type": "array", "items": {"enum": ["a"]}}));
     input_tuple by "anthropic": draft7(argument(json!({"items": [{}]}))), draft7(argument(json!({"items": {}})));
     output_tuple by "typescript": output(json!({"prefixItems": [{}], "items": false}), json!([1])), output(json!({"prefixItems": [{}], "maxItems": 1}), json!([1]));
     recursive_ref by "gemini": node(json!({"$ref": "#/$defs/node"})), node(json!({"$ref": "#/$defs/leaf"}));
     external_ref by "python": output(json!({"$ref": "https://schemas.invalid/n"}), json!(1)), output(json!({"$ref": "#/$defs/n"}), json!(1));
-    output_draft7 by "claude-code": in_dialect("http://json-schema.org/draft-07/schema#"), draft7(argument(json!({})));
     output_dialect by "typescript": in_dialect("http://json-schema.org/draft-04/schema#"), in_dialect("https://json-schema.org/draft/2019-09/schema");
     boolean_property by "typescript": argument(json!(true)), argument(json!({"additionalProperties": true}));
     enum_strings by "gemini": argument(json!({"enum": [1, 2]})), argument(json!({"enum": ["1", "2"]}));
     type_list by "cursor": argument(json!({"type": ["string", "null"]})), input("properties", json!({"type": {"type": "string"}}));
     name_characters by "openai": json!({"name": "a.b"}), json!({"name": "a_b-C9"});
+    name_start by "gemini": json!({"name": "3d_view"}), json!({"name": "_3d_view"});
     name_length by "openai": json!({"name": "a".repeat(65)}), json!({"name": "a".repeat(64)});
     property_name by "claude-code": input("properties", json!({"$filter": {}})), argument(json!({"properties": {"$filter": {}}}));
-    tool_count by "gemini": json!({"count": 513}), json!({"count": 128});
+    tool_count by "openai": json!({"count": 129}), json!({"count": 128});
     error_structure by "typescript": error_with(json!("none")), error_with(json!(0));
     lone_surrogate by "python": saying("cut at <ud83d>"), saying(r"whole <ud83d><ude00>, and \ud83d spelled out");
-    result_size by "claude-code": saying(&"word ".repeat(21_000)), saying(&"word ".repeat(19_000));
+    result_size by "claude-code": saying(&"word ".repeat(10_001)), saying(&"wörd ".repeat(10_000));
 };
 
 impl Refused {

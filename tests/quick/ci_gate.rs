@@ -181,7 +181,9 @@ fn sarif_and_junit_carry_the_findings_with_their_lines_and_fingerprints() {
             .map(|result| result.partial_fingerprints.unwrap())
             .collect::<Vec<_>>()
     };
-    assert_eq!(fingerprints(sarif(&scratch)), fingerprints(results));
+    let earlier = fingerprints(results);
+    assert_eq!(fingerprints(sarif(&scratch)), earlier);
+    assert!(!earlier[0].contains_key("primaryLocationLineHash"));
     scratch.fuzz("--cases 30", &server());
     assert!(
         scratch

@@ -50,7 +50,7 @@ fn a_named_client_makes_it_a_finding_like_any_other() {
     // This one rewrites the schema, and so refuses nothing.
     let (run, server) = play(&scratch, &parts, "--client vscode");
     run.expect_status(0)
-        .expect_words("3 clients that would lose something");
+        .expect_words("4 clients that would lose something");
     let markdown = scratch.read("shakedown-out/report.md");
     assert!(
         markdown.contains("| Anthropic API | every tool (compat-root-combinator)"),
@@ -115,8 +115,61 @@ fn a_large_result_that_we_asked_for_is_no_loss() {
     );
     let run = scratch.run("replay case.json --tools * --timeout 20s", &server);
     assert!(
-        !run.expect_status(0).stdout.contains("tokens"),
+        !run.expect_status(0).stdout.contains("characters"),
         "{}",
         run.stdout
     );
+}
+
+#[apply(trial)]
+fn vs_code_loses_nothing_where_its_check_does_not_look() {
+    let bare = json!({"type": "array"});
+    for (members, clients) in [
+        (json!({"$defs": {"a": bare}}), json!(["openai"])),
+        (
+            json!({"properties": {"a": {"prefixItems": [bare]}}}),
+            json!(["openai"]),
+        ),
+        (
+            json!({"properties": {"prefixItems": bare}}),
+            json!(["vscode", "openai"]),
+        ),
+    ] {
+        let mut parts = json!({"inputSchema": members});
+        parts["inputSchema"]["type"] = "object".into();
+        let (run, _) = play(&Scratch::new(), &parts, "--client vscode");
+        let losses = run.report["clients"]["losses"].as_array().unwrap().iter();
+        assert_eq!(
+            Value::from_iter(losses.map(|loss| loss["client"].clone())),
+            clients
+        );
+        assert_eq!(
+            of_compat(&run, "findings").is_empty(),
+            clients[0] == "openai"
+        );
+    }
+}
+
+#[apply(trial)]
+fn what_clients_accept_by_now_is_no_loss_and_may_still_be_named() {
+    let scratch = Scratch::new();
+    let parts = json!({
+        "inputSchema": {"type": "object", "properties": {"a": {"type": "array", "items": {}}}},
+        "outputSchema": {"type": "object", "$schema": "http://json-schema.org/draft-07/schema#"},
+        "result": {"content": [{"type": "text", "text": "{}"}], "structuredContent": {}},
+    });
+    let settings = "[rules]\ncompat-output-draft7 = { severity = \"low\", reason = \"Known.\" }";
+    scratch.write("shakedown.toml", settings);
+    let (run, server) = play(&scratch, &parts, "--client all");
+    assert_eq!(run.report["clients"]["losses"], json!([]), "{}", run.stderr);
+    let finding = json!({
+        "id": "compat-1", "kind": "compat", "rule": null, "severity": "medium", "title": "draft-07",
+        "symptom": "compat-output-draft7", "reproduced": {"times": 3, "of": 3},
+    });
+    let stored = json!({"shakedown": 1, "finding": finding, "protocol": "2025-11-25", "steps": []});
+    scratch.write("stored.json", stored.to_string());
+    scratch.run("replay stored.json", &server).expect_status(0);
+    scratch
+        .run("rules compat-untyped-items", &[])
+        .expect_words("no longer");
 }

@@ -270,3 +270,19 @@ fn mistakes_in_the_flags_are_named() {
             .expect_words(words);
     }
 }
+
+#[apply(trial)]
+fn an_invented_token_must_not_get_400() {
+    let scratch = Scratch::new();
+    scratch.know("specimen/auth-invalid-401");
+    let play = crate::common::cases::PLAY_CORPUS;
+    let mut command = scratch.command(&format!("{play} --url http://127.0.0.1:{{port}}/mcp"), &[]);
+    command
+        .args(["--header", "Authorization: Bearer good-token", "--"])
+        .args(specimen(
+            "--speaks 2025-06-18 --port {port} --with oauth --break bad-token-400",
+        ));
+    let run = scratch.finish(command.output().unwrap());
+    run.expect_status(1)
+        .expect_words("An invented token gets HTTP 400, not 401");
+}

@@ -8,7 +8,7 @@ pub use schemas::{ListedBreach, breaches_in};
 
 use super::review::{Breach, Review};
 use crate::finding::Origin;
-use crate::protocol::clients::restrictions;
+use crate::protocol::clients::{Restriction, restrictions};
 use crate::protocol::rules::{self, Kind, Rule};
 use crate::text::{self, counted};
 
@@ -47,15 +47,22 @@ pub fn check(review: &mut Review) {
         if listed.places.len() > SHOWN_PLACES {
             breach = breach.line("all tools", text::clip(&tools.join(", "), 2000));
         }
-        report(review, listed.rule, listed.size, breach);
+        let met: Vec<_> = listed.met.iter().map(|(one, _)| *one).collect();
+        report_met(review, listed.rule, &met, breach);
     }
 }
 
 fn report(review: &mut Review, rule: &'static Rule, size: usize, breach: Breach) {
-    let mut met = restrictions(rule, size);
-    let breach = met
-        .clone()
-        .fold(breach, |breach, one| breach.line("client", one));
-    let is_refused = met.any(|one| one.is_refusal_by(&review.oracle.clients));
+    report_met(
+        review,
+        rule,
+        &Vec::from_iter(restrictions(rule, size)),
+        breach,
+    );
+}
+
+fn report_met(review: &mut Review, rule: &'static Rule, met: &[&Restriction], breach: Breach) {
+    let breach = (met.iter()).fold(breach, |breach, one| breach.line("client", one));
+    let is_refused = (met.iter()).any(|one| one.is_refusal_by(&review.oracle.clients));
     review.fail(rule, breach.origin(Origin::Own).note_if(!is_refused));
 }

@@ -11,7 +11,7 @@ use crate::oracle::handler_calls::is_valid_call;
 use crate::oracle::review::{Breach, Review};
 use crate::oracle::{Judgement, Oracle};
 use crate::protocol::catalog::items;
-use crate::protocol::clients::{estimated_tokens, restrictions};
+use crate::protocol::clients::restrictions;
 use crate::protocol::json::walk;
 use crate::protocol::rules::{self, Rule};
 
@@ -26,6 +26,8 @@ const LARGEST_ORDINARY_CALL: usize = 1024;
 const LARGEST_ORDINARY_NUMBER: f64 = 10.0;
 /// What a server stores of a call, with ids and times, can be so much larger than the call.
 const GROWTH_OF_ECHO: usize = 8;
+/// A tool cannot raise its own limit beyond this, in characters.
+const LARGEST_DECLARED: u64 = 500_000;
 
 pub(super) fn check(review: &mut Review) {
     for (sent, reply) in review.calls_of("tools/call") {
@@ -98,15 +100,18 @@ pub fn judge_size(oracle: &Oracle, transcript: &Transcript, bytes_taken: usize) 
             continue;
         };
         review.pass(rule);
-        let texts = items(&result["content"]).iter();
-        let texts = texts.filter_map(|block| {
+        let blocks = items(&result["content"]);
+        // A result with an image is never set aside.
+        if blocks.iter().any(|block| block["type"] == "image") {
+            continue;
+        }
+        let texts = blocks.iter().filter_map(|block| {
             block["text"]
                 .as_str()
                 .or(block["resource"]["text"].as_str())
         });
-        let bytes: usize = texts.map(str::len).sum();
-        let tokens = estimated_tokens(bytes);
-        if restrictions(rule, tokens).next().is_none() || bytes < GROWTH_OF_ECHO * bytes_taken {
+        let length: usize = texts.map(|text| text.chars().count()).sum();
+        if restrictions(rule, length).next().is_none() || length < GROWTH_OF_ECHO * bytes_taken {
             continue;
         }
         let listing = oracle
@@ -114,17 +119,16 @@ pub fn judge_size(oracle: &Oracle, transcript: &Transcript, bytes_taken: usize) 
             .get(tool)
             .map(|schemas| &schemas.listing["_meta"]);
         let declared = listing.and_then(|meta| meta["anthropic/maxResultSizeChars"].as_u64());
-        if declared < Some(bytes as u64)
+        if declared.unwrap_or(0).min(LARGEST_DECLARED) < length as u64
             && is_ordinary(sent)
             && is_valid_call(&review, sent)
             && transcript.upstream.is_empty()
         {
-            let title =
-                format!("A small call of tool {tool} gets a result of about {tokens} tokens");
+            let title = format!("A small call of tool {tool} gets a result of {length} characters");
             report(
                 &mut review,
                 rule,
-                tokens,
+                length,
                 Breach::new(title).cause(tool).sent(sent).got(reply),
             );
         }

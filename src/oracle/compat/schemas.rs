@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::protocol::catalog::{Tool, items};
-use crate::protocol::clients::restrictions;
+use crate::protocol::clients::{Client, Restriction, restrictions};
 use crate::protocol::json::child_pointer;
 use crate::protocol::rules::{self, Rule};
 
@@ -39,8 +39,8 @@ pub struct ListedBreach {
     pub words: &'static str,
     /// Each tool, with a pointer into its listing.
     pub places: Vec<(String, String)>,
-    /// The largest, for a rule about a size.
-    pub size: usize,
+    /// Each restriction that is run into, with the tools that do.
+    pub met: Vec<(&'static Restriction, Vec<String>)>,
 }
 
 impl ListedBreach {
@@ -49,6 +49,15 @@ impl ListedBreach {
         names.dedup();
         names
     }
+}
+
+/// A schema inside a tool's listing.
+#[derive(Clone)]
+struct Part<'s> {
+    place: String,
+    schema: &'s Value,
+    /// The clients whose checks come this far.
+    seen_by: Vec<Client>,
 }
 
 struct Breaches<'a> {
@@ -71,30 +80,43 @@ pub fn breaches_in(tools: &[Tool]) -> Vec<ListedBreach> {
             "There are more tools than some clients take",
             "",
             tools.len(),
+            &Client::ALL,
         );
     }
     found.all
 }
 
-/// `root` and the schemas in it, each with its pointer.
-fn subschemas<'s>(root: &'s Value, name: &str) -> Vec<(String, &'s Value)> {
-    let (mut all, mut next) = (vec![(name.to_owned(), root)], 0);
-    while let Some((pointer, schema)) = all.get(next).filter(|_| next < MOST_SUBSCHEMAS).cloned() {
-        for (word, value) in schema.as_object().into_iter().flatten() {
-            let place = || child_pointer(&pointer, word);
+/// `root` and the schemas in it.
+fn subschemas<'s>(root: &'s Value, name: &str) -> Vec<Part<'s>> {
+    let whole = Part {
+        place: name.into(),
+        schema: root,
+        seen_by: Client::ALL.into(),
+    };
+    let (mut all, mut next) = (vec![whole], 0);
+    while let Some(outer) = all.get(next).filter(|_| next < MOST_SUBSCHEMAS).cloned() {
+        for (word, value) in outer.schema.as_object().into_iter().flatten() {
+            let place = || child_pointer(&outer.place, word);
+            let part = |place, schema| Part {
+                place,
+                schema,
+                seen_by: Vec::from_iter(
+                    outer.seen_by.iter().copied().filter(|one| one.enters(word)),
+                ),
+            };
             match value {
                 Value::Object(members) if BY_NAME.contains(&&**word) => all.extend(
                     members
                         .iter()
-                        .map(|(name, one)| (child_pointer(&place(), name), one)),
+                        .map(|(name, one)| part(child_pointer(&place(), name), one)),
                 ),
                 _ if !IN_PLACE.contains(&&**word) => {}
                 Value::Array(list) => all.extend(
                     list.iter()
                         .enumerate()
-                        .map(|(at, one)| (format!("{}/{at}", place()), one)),
+                        .map(|(at, one)| part(format!("{}/{at}", place()), one)),
                 ),
-                one => all.push((place(), one)),
+                one => all.push(part(place(), one)),
             }
         }
         next += 1;
@@ -128,11 +150,19 @@ fn leads_back(place: &str, target: &str, references: &[(&str, &str)]) -> bool {
 
 impl Breaches<'_> {
     fn add(&mut self, rule: &'static Rule, words: &'static str, place: &str) {
-        self.add_sized(rule, words, place, 1);
+        self.add_sized(rule, words, place, 1, &Client::ALL);
     }
 
-    fn add_sized(&mut self, rule: &'static Rule, words: &'static str, place: &str, size: usize) {
-        if restrictions(rule, size).next().is_none() {
+    fn add_sized(
+        &mut self,
+        rule: &'static Rule,
+        words: &'static str,
+        place: &str,
+        size: usize,
+        seen_by: &[Client],
+    ) {
+        let met = restrictions(rule, size).filter(|one| seen_by.contains(&one.client));
+        if met.clone().next().is_none() {
             return;
         }
         let index = self
@@ -145,11 +175,21 @@ impl Breaches<'_> {
                 rule,
                 words,
                 places: Vec::new(),
-                size,
+                met: Vec::new(),
             });
         }
         let known = &mut self.all[index];
-        known.size = known.size.max(size);
+        for restriction in met {
+            match known
+                .met
+                .iter_mut()
+                .find(|(one, _)| std::ptr::eq(*one, restriction))
+            {
+                Some((_, tools)) if tools.last().is_some_and(|last| last == self.tool) => {}
+                Some((_, tools)) => tools.push(self.tool.into()),
+                None => known.met.push((restriction, vec![self.tool.into()])),
+            }
+        }
         let own = known
             .places
             .iter()
@@ -168,11 +208,16 @@ impl Breaches<'_> {
                 "name",
             );
         }
+        if !name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
+            let words = "A name starts with a character that a model API refuses";
+            self.add(&rules::COMPAT_NAME_START, words, "name");
+        }
         self.add_sized(
             &rules::COMPAT_NAME_LENGTH,
             "A name is too long for some clients",
             "name",
             name.chars().count(),
+            &Client::ALL,
         );
     }
 
@@ -214,10 +259,8 @@ impl Breaches<'_> {
             );
         }
         let all = subschemas(root, "inputSchema");
-        for (place, schema) in &all {
-            self.check_input_part(place, schema);
-        }
-        let references = all.iter().filter_map(|(place, schema)| {
+        all.iter().for_each(|part| self.check_input_part(part));
+        let references = all.iter().filter_map(|Part { place, schema, .. }| {
             Some((
                 place.strip_prefix("inputSchema")?,
                 schema["$ref"].as_str()?.strip_prefix('#')?,
@@ -236,38 +279,37 @@ impl Breaches<'_> {
         }
     }
 
-    fn check_input_part(&mut self, place: &str, schema: &Value) {
-        let typing = ["type", "$ref", "anyOf", "oneOf", "allOf", "enum", "const"];
+    fn check_input_part(
+        &mut self,
+        Part {
+            place,
+            schema,
+            seen_by,
+        }: &Part,
+    ) {
+        let mut add = |rule, words, member: &str| {
+            self.add_sized(rule, words, &format!("{place}{member}"), 1, seen_by);
+        };
         match schema.get("items") {
-            Some(Value::Array(_)) => self.add(
+            Some(Value::Array(_)) => add(
                 &rules::COMPAT_INPUT_TUPLE,
                 "A tuple has a list as its items",
-                &format!("{place}/items"),
+                "/items",
             ),
-            _ if schema["type"] != "array" => {}
-            None | Some(Value::Bool(false)) => {
-                self.add(&rules::COMPAT_ARRAY_ITEMS, "An array has no items", place)
+            None | Some(Value::Bool(false)) if schema["type"] == "array" => {
+                add(&rules::COMPAT_ARRAY_ITEMS, "An array has no items", "")
             }
-            Some(inner) if typing.iter().all(|word| inner.get(word).is_none()) => self.add(
-                &rules::COMPAT_UNTYPED_ITEMS,
-                "The items of an array have no type",
-                &format!("{place}/items"),
-            ),
-            Some(_) => {}
+            _ => {}
         }
         if !items(&schema["enum"]).iter().all(Value::is_string) {
-            self.add(
+            add(
                 &rules::COMPAT_ENUM_STRINGS,
                 "An enum has values that are no strings",
-                &format!("{place}/enum"),
+                "/enum",
             );
         }
         if schema["type"].is_array() {
-            self.add(
-                &rules::COMPAT_TYPE_LIST,
-                "A type is a list",
-                &format!("{place}/type"),
-            );
+            add(&rules::COMPAT_TYPE_LIST, "A type is a list", "/type");
         }
     }
 
@@ -278,11 +320,6 @@ impl Breaches<'_> {
                 .split_once("://json-schema.org/")
                 .map_or("", |cut| cut.1);
             match dialect.trim_end_matches('#').strip_suffix("/schema") {
-                Some("draft-07") => self.add(
-                    &rules::COMPAT_OUTPUT_DRAFT7,
-                    "An outputSchema declares draft-07",
-                    "outputSchema/$schema",
-                ),
                 Some(known) if READABLE_DIALECTS.contains(&known) => {}
                 _ => self.add(
                     &rules::COMPAT_OUTPUT_DIALECT,
@@ -292,8 +329,8 @@ impl Breaches<'_> {
             }
         }
         let all = subschemas(root, "outputSchema");
-        let has_ids = all.iter().any(|(_, schema)| schema.get("$id").is_some());
-        for (place, schema) in &all {
+        let has_ids = all.iter().any(|part| part.schema.get("$id").is_some());
+        for Part { place, schema, .. } in &all {
             if !items(&schema["prefixItems"]).is_empty() && schema["items"] == false {
                 self.add(
                     &rules::COMPAT_OUTPUT_TUPLE,

@@ -18,7 +18,7 @@ rules! {
     MRTR_STATE_INTEGRITY = "mrtr-state-integrity", May, Protocol, Span::STATELESS,
         "An altered requestState is refused, unless the state is harmless.",
         "A client can forge whatever the state decides.",
-        "Violation or encrypt the state.";
+        "Protect the state with an HMAC or authenticated encryption, and refuse it if the check fails.";
     MRTR_MISSING_INPUT = "mrtr-missing-input", Should, Protocol, Span::STATELESS,
         "A retry without a needed answer is asked again.",
         "The whole call fails where one more round would do.",

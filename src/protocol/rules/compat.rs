@@ -11,10 +11,6 @@ rules! {
         "Every array of an inputSchema has items.",
         "Each request that offers the tool fails, whichever tool the model would have used.",
         "Add items with the type of the elements, also beside prefixItems.";
-    COMPAT_UNTYPED_ITEMS = "compat-untyped-items", Harm(Medium), Compat, Span::ALL,
-        "The items of an inputSchema's arrays have a type.",
-        "The client leaves the tool out.",
-        "Name the types of the elements, as in list[str | float] in place of a bare list.";
     COMPAT_INPUT_TUPLE = "compat-input-tuple", Harm(Medium), Compat, Span::ALL,
         "An inputSchema has no tuple in the form of draft 7, where items is a list.",
         "A model API that reads every schema as 2020-12 refuses the whole request.",
@@ -31,10 +27,6 @@ rules! {
         "No $ref of an outputSchema names another document.",
         "Clients fetch no schema, and fail where they would check a result.",
         "Copy the schema into $defs.";
-    COMPAT_OUTPUT_DRAFT7 = "compat-output-draft7", Harm(Medium), Compat, Span::ALL,
-        "An outputSchema does not declare draft-07.",
-        "A client that knows only 2020-12 refuses every call of the tool.",
-        "Remove $schema from the outputSchema, or have it written as 2020-12.";
     COMPAT_OUTPUT_DIALECT = "compat-output-dialect", Harm(Medium), Compat, Span::ALL,
         "An outputSchema declares no dialect before draft-06, and none of its own.",
         "The client refuses every call of the tool.",
@@ -55,6 +47,10 @@ rules! {
         "A tool's name has only ASCII letters, digits, `_` and `-`.",
         "A model API refuses the whole request, unless the client renames the tool.",
         "Write `_` in place of a dot or a slash.";
+    COMPAT_NAME_START = "compat-name-start", Harm(Medium), Compat, Span::ALL,
+        "A tool's name starts with an ASCII letter or `_`.",
+        "A model API refuses the whole request, unless the client renames the tool.",
+        "Start the name with a letter.";
     COMPAT_NAME_LENGTH = "compat-name-length", Harm(Medium), Compat, Span::ALL,
         "A tool's name has at most 64 characters.",
         "The tool is dropped or the request refused; sooner where a client puts the server's name in front.",
@@ -76,7 +72,7 @@ rules! {
         "The result cannot be parsed, or spoils every later request of the conversation.",
         "Cut between code points, as with [...text].slice(0, n), or call toWellFormed().";
     COMPAT_RESULT_SIZE = "compat-result-size", Harm(Medium), Compat, Span::ALL,
-        "A small, ordinary call gets a result of at most about 25,000 tokens.",
+        "A small, ordinary call gets a result of at most 50,000 characters.",
         "The result does not reach the model, or crowds out the conversation.",
         "Give the tool a limit with a small default, and a way to get the next page.";
 }

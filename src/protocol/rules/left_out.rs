@@ -1,4 +1,4 @@
-//! Rules of the protocol that have no check of their own.
+//! Rules that have no check of their own.
 
 /// Each rule's id, and why.
 pub static LEFT_OUT: &[(&str, &str)] = &[
@@ -34,5 +34,17 @@ pub static LEFT_OUT: &[(&str, &str)] = &[
     (
         "silent-policy",
         "Rate limits, access control and sanitising are required in terms that cannot be measured.",
+    ),
+];
+
+/// Rules that were once checked, and why they no longer are. Settings and reproducers may still name them.
+pub static RETIRED: &[(&str, &str)] = &[
+    (
+        "compat-output-draft7",
+        "Claude Code accepts an outputSchema of draft-07, as of 2.1.233: https://github.com/anthropics/claude-code/issues/86142",
+    ),
+    (
+        "compat-untyped-items",
+        "Gemini CLI no longer skips a tool whose schema lacks a type: https://github.com/google-gemini/gemini-cli/pull/9574",
     ),
 ];

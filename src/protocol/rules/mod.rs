@@ -52,7 +52,7 @@ pub use envelope::*;
 pub use features::*;
 pub use harm::*;
 pub use http::*;
-pub use left_out::LEFT_OUT;
+pub use left_out::{LEFT_OUT, RETIRED};
 pub use lifecycle::*;
 #[cfg(feature = "cli")]
 pub use release::*;

@@ -17,6 +17,8 @@ def challenge(origin: str, **parameters: str) -> dict[str, str]:
 def refusal(origin: str, given: str | None, has_session: bool) -> tuple[int, dict[str, str]] | None:
     if given == "Bearer weak-token" and not broken("auth-insufficient-scope"):
         return 403, challenge(origin, error="insufficient_scope")
+    if given not in (None, "Bearer good-token") and broken("bad-token-400"):
+        return 400, {}
     is_accepted = {
         "Bearer good-token": True,
         "Bearer foreign-token": broken("auth-audience"),
