@@ -5,6 +5,7 @@ mod executor;
 #[cfg(test)]
 pub mod fake;
 mod history;
+pub mod last_words;
 mod running;
 mod server_executor;
 mod slots;

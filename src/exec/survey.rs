@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::executor::{Execution, Executor, Halt, Mode, Placement};
+use super::last_words::last_words;
 use super::server_executor::ServerExecutor;
 use crate::case::transcript::{Content, Ending, Exchange, Form, Purpose, Transcript};
 use crate::case::{Case, Step};
@@ -13,7 +14,6 @@ use crate::secrets::Redactor;
 use crate::server::Target;
 use crate::server::lines::MAX_LINE;
 use crate::session::Timing;
-use crate::text;
 
 /// What came of trying to open a session.
 pub enum Opening {
@@ -230,7 +230,7 @@ fn channel_refusal(transcript: &Transcript) -> Refusal {
             "the event stream named no endpoint on its own origin; it gave {}",
             got.as_deref().unwrap_or("nothing")
         ),
-        output: text::last_lines(&transcript.stderr, 20),
+        output: last_words(&transcript.stderr),
         is_other_revision: false,
         status: None,
         has_ended: false,
@@ -312,7 +312,7 @@ fn refusal(transcript: &Transcript, opening: &Exchange) -> Refusal {
         .collect();
     Refusal {
         reason,
-        output: text::last_lines(&(stdout + &transcript.stderr), 20),
+        output: last_words(&(stdout + &transcript.stderr)),
         is_other_revision: reply.is_some_and(|reply| {
             reply.message.is_object() && !matches!(reply.status, Some(401 | 403 | 429))
         }),

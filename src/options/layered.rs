@@ -11,7 +11,7 @@ use globset::{Glob, GlobSet};
 use super::file::{FILE_NAME, RootTable, SandboxMode};
 use super::lists::{add_unless_named, name_in, or_else};
 use super::target::TargetArgs;
-use super::{client_config, toml_file, upstream};
+use super::{client_config, server_json, toml_file, upstream};
 use crate::corpus::inputs;
 use crate::generate::value::Hints;
 use crate::protocol::clients::Client;
@@ -93,6 +93,8 @@ pub struct Options {
     pub words: String,
     /// The name of the server, if it is from an MCP config.
     pub server: Option<String>,
+    /// Those of `target.secret` that only `server.json` asks for.
+    pub required_secrets: Vec<String>,
     skipped: Vec<String>,
     unconfined: Vec<String>,
     /// False with `--no-config`.
@@ -113,6 +115,7 @@ impl ServerArgs {
         let mut options = self.read_file()?;
         options.fill_in_conditions();
         options.fill_in_server(self)?;
+        options.fill_in_required_secrets();
         Ok(options)
     }
 
@@ -159,6 +162,7 @@ impl ServerArgs {
                 .collect(),
             words: self.to_words(),
             server: None,
+            required_secrets: Vec::new(),
             skipped: or_else(&self.skip_tools, || config.tools.skip.clone()),
             unconfined: or_else(&self.unconfined, || config.tools.unconfined.clone()),
             reads_usual_files: !self.no_config,
@@ -259,6 +263,12 @@ impl Options {
 
     fn fill_in_conditions(&mut self) {
         let allow_write = self.paths(&self.config.target.allow_write);
+        let allow_read = self.config.target.allow_read.iter();
+        let allow_read = allow_read.map(|path| match path.starts_with("~") {
+            true => path.clone(),
+            false => self.path(path),
+        });
+        self.target.allow_read = or_else(&self.target.allow_read, || allow_read.collect());
         let upstream = self.config.target.upstream.iter();
         let upstream = upstream.map(|value| {
             if upstream::is_file(value) {
@@ -343,8 +353,23 @@ impl Options {
         Ok(())
     }
 
+    fn fill_in_required_secrets(&mut self) {
+        let named = self.paths(&self.config.qa.metadata);
+        let mut names = server_json::required_secrets(&self.command, &self.whole_folder(), named);
+        let given = self.target.env.iter().chain(&self.target.secret);
+        names.retain(|name| given.clone().all(|entry| name_in(entry, '=') != name));
+        self.target.secret.extend(names.clone());
+        self.required_secrets = names;
+    }
+
     /// Runs the set-up command, and readies the target.
     pub fn resolve(&self) -> anyhow::Result<Settings> {
+        if !self.required_secrets.is_empty() {
+            mention(format_args!(
+                "made up a value for {}, which server.json requires; --env gives a real one",
+                self.required_secrets.join(", ")
+            ));
+        }
         if let Some(line) = self
             .config
             .target

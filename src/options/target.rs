@@ -41,6 +41,9 @@ pub struct TargetArgs {
     /// Let writes in this folder reach the real disk; may be repeated
     #[arg(long, value_name = "DIR")]
     pub allow_write: Vec<PathBuf>,
+    /// Let the server read this credential file or folder, such as ~/.aws, which the sandbox hides; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub allow_read: Vec<PathBuf>,
     /// Let the server use this machine's network
     #[arg(long)]
     pub allow_net: bool,
@@ -183,12 +186,18 @@ impl TargetArgs {
         if self.no_sandbox {
             return Ok(Err("--no-sandbox was given".into()));
         }
+        let readable = self
+            .allow_read
+            .iter()
+            .map(readable)
+            .collect::<Result<_, _>>()?;
         let workplaces = self.command.iter().map(PathBuf::from).collect();
         match Sandbox::prepare(&Policy {
             allow_net: self.allow_net,
             without_stand_in: upstream::is_off(&self.upstream),
             memory_cap: self.memory_cap(),
             writable,
+            readable,
             workplaces,
             hidden: self.hidden.clone(),
         }) {
@@ -219,6 +228,9 @@ impl TargetArgs {
         self.allow_write
             .iter()
             .for_each(|folder| flag("--allow-write", Some(folder.to_string_lossy().into())));
+        self.allow_read
+            .iter()
+            .for_each(|path| flag("--allow-read", Some(path.to_string_lossy().into())));
         self.upstream
             .iter()
             .for_each(|value| flag("--upstream", Some(value.to_string_lossy().into())));
@@ -245,6 +257,18 @@ impl TargetArgs {
             .collect::<Vec<_>>()
             .join(" ")
     }
+}
+
+/// No shell has expanded the `~` of a path in `shakedown.toml`.
+fn readable(path: &PathBuf) -> anyhow::Result<PathBuf> {
+    let in_home = path.strip_prefix("~").ok().zip(env::home_dir());
+    let whole = in_home.map_or(path.clone(), |(rest, home)| home.join(rest));
+    whole.canonicalize().with_context(|| {
+        format!(
+            "--allow-read {}: cannot find it; correct the path, or leave it out",
+            path.display()
+        )
+    })
 }
 
 fn variable(text: &str) -> anyhow::Result<(String, String)> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use serde_json::Value;
 
+use super::yaml;
 use crate::generate::upstream::Description;
 use crate::text_file::{read_json, read_text};
 
@@ -32,6 +33,6 @@ fn document_in(path: &Path) -> anyhow::Result<Value> {
     {
         return Ok(read_json(path)?);
     }
-    yaml_serde::from_str(&read_text(path)?)
+    yaml::parse(&read_text(path)?)
         .map_err(|error| anyhow!("{}: {error}; correct the YAML there", path.display()))
 }

@@ -172,9 +172,12 @@ impl Process {
         };
         let mut process = Self::watching(handle, id, launch.memory_cap, errors);
         (process.init_channel, process.view) = (init_channel, view.map(Arc::new));
-        let inside = launch.sandbox.as_ref().zip(process.init_channel.as_ref());
-        let stand_in = inside.and_then(|(sandbox, channel)| sandbox.start_stand_in(channel));
-        process.stand_in = stand_in.transpose()?.map(Arc::new);
+        let files = process.view.as_ref().and_then(|view| view.sandbox_files());
+        if let (Some(sandbox), Some(files), Some(channel)) =
+            (&launch.sandbox, files, &process.init_channel)
+        {
+            process.stand_in = sandbox.supervise(files, channel)?.map(Arc::new);
+        }
         if is_probed {
             process.open_event_log();
         }

@@ -9,6 +9,7 @@ use super::folders::Folders;
 use super::http::Endpoint;
 use super::in_memory::InMemory;
 use super::launch::Launch;
+use super::sandbox::Sandbox;
 
 /// How to get a fresh server.
 #[derive(Clone)]
@@ -65,12 +66,18 @@ impl Target {
             .collect()
     }
 
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        match self {
+            Self::Command(launch) => launch.sandbox.as_ref(),
+            Self::InMemory(_) | Self::Attached(_) => None,
+        }
+    }
+
     pub fn has_stand_in(&self) -> bool {
-        let has_it = |launch: &Launch| launch.sandbox.as_ref().is_some_and(|one| one.has_stand_in);
-        matches!(self, Self::Command(launch) if has_it(launch))
+        self.sandbox().is_some_and(|sandbox| sandbox.has_stand_in)
     }
 
     pub fn is_sandboxed(&self) -> bool {
-        matches!(self, Self::Command(launch) if launch.sandbox.is_some())
+        self.sandbox().is_some()
     }
 }

@@ -12,6 +12,7 @@ pub mod init;
 mod lock;
 pub mod merge;
 pub mod minimize;
+mod missing_variables;
 pub mod release;
 pub mod replay;
 mod run;

@@ -59,7 +59,7 @@ pub fn context(
     let advice = outcome
         .refusal
         .as_ref()
-        .map(|refusal| start_advice::advice(refusal, &options.target, is_sandboxed));
+        .map(|refusal| start_advice::advice(refusal, &options.target, settings.target.sandbox()));
     Context {
         candidate,
         transport: match (outcome.catalogs.first(), settings.target.endpoint()) {

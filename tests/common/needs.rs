@@ -23,6 +23,19 @@ pub fn sandbox() {
     }
 }
 
+/// A kernel of this major and minor version, or a later one.
+#[cfg(target_os = "linux")]
+#[track_caller]
+pub fn linux(oldest: (u32, u32)) {
+    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+    let mut numbers = release
+        .split(['.', '-'])
+        .map(|part| part.parse().unwrap_or(0));
+    if numbers.next().zip(numbers.next()) < Some(oldest) {
+        skip(&format!("Linux {} is too old", release.trim()));
+    }
+}
+
 /// The path of a program, on `PATH` or among the tools of CI.
 #[track_caller]
 pub fn program(name: &str) -> String {

@@ -23,6 +23,7 @@ mod examples;
 mod export;
 mod false_alarms;
 mod false_comfort;
+mod first_run;
 mod fuzz;
 mod hostile;
 mod html;

@@ -5,6 +5,7 @@
 use std::fs::{self, File};
 use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
+use std::os::unix::fs::symlink;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::process::{Command, Stdio};
 
@@ -12,13 +13,18 @@ use crate::common::{PYTHON, Run, Scratch, needs, specimen};
 
 /// Runs Python `code` in place of a server. Shakedown shows what it prints, as a failure to start.
 fn inside(scratch: &Scratch, flags: &str, code: &str) -> Run {
+    scratch.finish(to_run_inside(scratch, flags, code).output().unwrap())
+}
+
+fn to_run_inside(scratch: &Scratch, flags: &str, code: &str) -> Command {
     let prelude = "import os, socket, sys\n\
         def attempt(name, action):\n try: action(); print(name, 'works', file=sys.stderr)\n except OSError: print(name, 'fails', file=sys.stderr)\n";
     let mut command = scratch.command(
         &format!("fuzz {flags}"),
         &[PYTHON.clone(), "-c".into(), format!("{prelude}{code}")],
     );
-    scratch.finish(command.env("OUR_SECRET", "kept").output().unwrap())
+    command.env("OUR_SECRET", "kept");
+    command
 }
 
 #[apply(trial)]
@@ -235,4 +241,109 @@ fn with_no_sandbox_only_read_only_tools_are_called() {
             &specimen(""),
         )
         .expect_status(2);
+}
+
+#[apply(trial)]
+fn credential_files_are_empty_unless_let_in() {
+    needs::sandbox();
+    let scratch = Scratch::new();
+    let files = [
+        "home/.aws/credentials",
+        "home/.aws/config",
+        "home/.netrc",
+        "xdg/gh/hosts.yml",
+        "dotfiles/key",
+        "dotfiles/kube/config",
+        "moved",
+        "home/notes",
+    ];
+    for file in files {
+        scratch.write(file, "text");
+    }
+    scratch.write("home/.ssh/known_hosts", "");
+    symlink("../../dotfiles/key", scratch.path("home/.ssh/id")).unwrap();
+    symlink("../dotfiles/kube", scratch.path("home/.kube")).unwrap();
+    symlink("/dev/null", scratch.path("home/.npmrc")).unwrap();
+    // A rename must not bring a hidden file out from under its cover.
+    let code = format!(
+        "attempt('rename', lambda: os.rename('dotfiles', 'other'))\n\
+         print('read:', *[f for f in {files:?} if os.path.exists(f) and open(f).read()], '.', file=sys.stderr)"
+    );
+    let expect_read = |flags: &str, read: &str| {
+        let mut command = to_run_inside(&scratch, flags, &code);
+        command
+            .env("HOME", scratch.path("home"))
+            .env("XDG_CONFIG_HOME", scratch.path("xdg"));
+        command.env("GOOGLE_APPLICATION_CREDENTIALS", scratch.path("moved"));
+        let run = scratch.finish(command.output().unwrap());
+        run.expect_words("rename fails")
+            .expect_words(&format!("read: {read} ."));
+    };
+    expect_read("", "home/notes");
+    expect_read("--allow-write home", "home/notes");
+    expect_read("--allow-read home/.ssh", "dotfiles/key home/notes");
+    scratch.write(
+        "shakedown.toml",
+        "[target]\nallow-read = [\"~/.aws/config\"]",
+    );
+    expect_read("", "home/.aws/config home/notes");
+    inside(&scratch, "--allow-read nowhere", "")
+        .expect_status(2)
+        .expect_words("--allow-read nowhere");
+}
+
+#[apply(trial)]
+fn a_server_that_wants_a_hidden_file_is_told_the_flag() {
+    needs::sandbox();
+    let scratch = Scratch::new();
+    scratch.write("home/.aws/credentials", "text");
+    for code in [
+        "open(os.path.expanduser('~/.aws/credentials'))",
+        "sys.exit('Unable to locate credentials')",
+    ] {
+        let mut command = to_run_inside(&scratch, "", code);
+        let run = scratch.finish(command.env("HOME", scratch.path("home")).output().unwrap());
+        run.expect_words("--allow-read").expect_words("~/.aws");
+    }
+}
+
+#[apply(trial)]
+fn a_folder_that_was_there_can_be_renamed() {
+    needs::sandbox();
+    needs::linux((6, 6));
+    let scratch = Scratch::new();
+    for file in [
+        "old/inner/file",
+        "second/file",
+        "full/file",
+        "stays/file",
+        "holder/open/file",
+    ] {
+        scratch.write(file, "text");
+    }
+    symlink("inner/file", scratch.path("old/link")).unwrap();
+    let code = "import shutil\nmode = os.stat('old/inner').st_mode\n\
+        attempt('rename', lambda: os.rename('old/', os.path.abspath('new')))\n\
+        print(open('new/link').read(), os.path.exists('old'), os.stat('new/inner').st_mode == mode, file=sys.stderr)\n\
+        attempt('by descriptor', lambda: os.rename('second', 'third', src_dir_fd=os.open('.', 0)))\n\
+        attempt('onto a full one', lambda: os.rename('stays', 'full'))\n\
+        attempt('what stayed', lambda: open('stays/file'))\n\
+        attempt('around the real disk', lambda: os.rename('holder', 'away'))\n\
+        attempt('remove', lambda: shutil.rmtree('full'))";
+    for flags in ["", "--upstream off"] {
+        inside(
+            &scratch,
+            &format!("--allow-write holder/open {flags}"),
+            code,
+        )
+        .expect_words("rename works")
+        .expect_words("text False True")
+        .expect_words("by descriptor works")
+        .expect_words("onto a full one fails")
+        .expect_words("what stayed works")
+        .expect_words("around the real disk fails")
+        .expect_words("remove works");
+        assert_eq!(scratch.read("old/link"), scratch.read("holder/open/file"));
+        assert!(!scratch.path("new").exists());
+    }
 }

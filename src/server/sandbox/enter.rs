@@ -23,10 +23,10 @@ use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions};
 use rustix::thread::{self, CapabilitySet};
 
-use super::Policy;
 use super::init_channel::{self, InitChannel};
 use super::layout::{self, Op};
 use super::network::{self, checked};
+use super::{Policy, held_calls};
 
 /// The status with which a sandbox that could not be built exits.
 const BUILD_FAILED: c_int = 125;
@@ -65,7 +65,11 @@ pub enum Then {
 
 impl SandboxPlan {
     /// `authority` is the certificate of the stand-in, if there is to be one.
-    pub fn new(policy: &Policy, authority: Option<&str>) -> io::Result<Self> {
+    pub fn new(
+        policy: &Policy,
+        credentials: &[PathBuf],
+        authority: Option<&str>,
+    ) -> io::Result<Self> {
         let work_folder = std::env::current_dir()?;
         let (user, group) = (process::geteuid(), process::getegid());
         let identity = if user.is_root() {
@@ -82,7 +86,7 @@ impl SandboxPlan {
                 ("gid_map", only(group.as_raw())),
             ]
         };
-        let (ops, overlaid) = layout::plan(policy, &work_folder, authority)?;
+        let (ops, overlaid) = layout::plan(policy, credentials, &work_folder, authority)?;
         Ok(Self {
             ops,
             overlaid,
@@ -161,13 +165,20 @@ fn enter(plan: &SandboxPlan, init_channel: &OwnedFd) {
     if !plan.allow_net {
         must(network::raise_loopback(), "bring up loopback", c"");
     }
+    // Some containers allow no watcher. Only the stand-in cannot do without one.
+    let notices = held_calls::hold(plan.has_stand_in);
+    if plan.has_stand_in {
+        must(
+            notices.as_ref().map_err(|errno| *errno),
+            "watch connections",
+            c"",
+        );
+    }
+    init_channel::hand_out(init_channel.as_fd(), notices.ok());
     if plan.has_stand_in {
         must(network::add_stand_in_network(), "add addresses", c"");
         let resolver = must(network::name_server_socket(), "serve names", c"");
-        let notices = must(network::hold_connects(), "watch connections", c"");
-        for descriptor in [resolver, notices] {
-            init_channel::hand_out(init_channel.as_fd(), Some(descriptor));
-        }
+        init_channel::hand_out(init_channel.as_fd(), Some(resolver));
     }
     drop_privileges();
     if let Some(server) = must(fork(0), "start the server", c"") {
@@ -260,6 +271,11 @@ fn apply(op: &Op) {
                 must(mounted, "mount", path);
             }
         }
+        Op::Cover { source, path } => match mount::mount_bind(source, path) {
+            // The server cannot see the file anyway.
+            Err(Errno::NOENT) => {}
+            covered => must(covered, "hide", path),
+        },
         Op::Bind {
             source,
             path,

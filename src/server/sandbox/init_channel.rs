@@ -32,7 +32,7 @@ impl InitChannel {
         Ok(tokio::net::TcpSocket::from_std_stream(socket.into()))
     }
 
-    /// The next of what init hands out before the server starts: the write layers, then the stand-in's two ends.
+    /// The next of what init hands out before the server starts: the write layers, the held calls, and the stand-in's DNS socket.
     pub(super) fn next_unasked(&self) -> io::Result<OwnedFd> {
         self.receive(RecvFlags::DONTWAIT)
     }

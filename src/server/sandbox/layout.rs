@@ -63,6 +63,11 @@ pub enum Op {
         options: CString,
         is_needed: bool,
     },
+    /// A bind that is needed if `path` exists.
+    Cover {
+        source: CString,
+        path: CString,
+    },
     Bind {
         source: CString,
         path: CString,
@@ -81,6 +86,7 @@ struct MountLayout {
 /// The steps that build the sandbox under `/new`, and the folders that get a layer.
 pub fn plan(
     policy: &Policy,
+    credentials: &[PathBuf],
     work_folder: &Path,
     authority: Option<&str>,
 ) -> io::Result<(Vec<Op>, Vec<PathBuf>)> {
@@ -108,6 +114,10 @@ pub fn plan(
     }
     for folder in &policy.writable {
         layout.bind(under("/old", folder), under("/new", folder), false, true);
+    }
+    // Last, so that a writable home folder does not uncover them.
+    for (index, path) in credentials.iter().enumerate() {
+        layout.cover(path, &format!("/cover{index}"));
     }
     if let Some(certificate) = authority {
         layout.point_at_stand_in(certificate);
@@ -235,6 +245,19 @@ impl MountLayout {
                 mode: 0o755,
                 owner: None,
             }));
+    }
+
+    /// Puts an empty file or folder, which is made at `empty`, in the place of `path`.
+    fn cover(&mut self, path: &Path, empty: &str) {
+        if path.is_dir() {
+            self.folder(empty, 0o700);
+        } else {
+            self.ops.push(Op::Text(c_string(empty), "".into()));
+        }
+        self.ops.push(Op::Cover {
+            source: c_string(empty),
+            path: under("/new", path),
+        });
     }
 
     fn add_shared_folders(&mut self) {

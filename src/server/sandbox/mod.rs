@@ -1,7 +1,13 @@
 //! Confines a server with Linux namespaces: its own network, processes and throwaway copy of the disk.
 
 #[cfg(target_os = "linux")]
+mod credential_files;
+#[cfg(target_os = "linux")]
 mod enter;
+#[cfg(target_os = "linux")]
+mod folder_copy;
+#[cfg(target_os = "linux")]
+mod held_calls;
 #[cfg(target_os = "linux")]
 mod init_channel;
 #[cfg(target_os = "linux")]
@@ -13,7 +19,6 @@ mod policy;
 mod sandbox_files;
 
 use std::io;
-#[cfg(not(target_os = "linux"))]
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
@@ -21,6 +26,7 @@ use std::sync::Arc;
 pub use policy::Policy;
 #[cfg(target_os = "linux")]
 pub use {
+    held_calls::HeldCalls,
     init_channel::{InitChannel, send_descriptors},
     network::STAND_IN_NETWORK,
     sandbox_files::SandboxFiles,
@@ -44,6 +50,8 @@ pub struct Sandbox {
     pub has_stand_in: bool,
     /// Why it has no stand-in, though one was wanted.
     pub stand_in_trouble: Option<String>,
+    /// The user's credential files and folders, which are empty inside.
+    pub hidden_credentials: Vec<PathBuf>,
     #[cfg(target_os = "linux")]
     plan: Arc<enter::SandboxPlan>,
     #[cfg(target_os = "linux")]
@@ -72,8 +80,10 @@ impl Sandbox {
     fn try_out(policy: &Policy, authority: Option<Arc<Authority>>) -> Result<Self, String> {
         let failed = |cause: &dyn std::fmt::Display| cause.to_string();
         let certificate = authority.as_ref().map(|authority| &*authority.certificate);
-        let plan = enter::SandboxPlan::new(policy, certificate).map_err(|cause| failed(&cause))?;
-        let plan = Arc::new(plan);
+        let (hidden_credentials, covered): (_, Vec<_>) =
+            credential_files::find(&policy.readable).into_iter().unzip();
+        let plan = enter::SandboxPlan::new(policy, &covered, certificate);
+        let plan = Arc::new(plan.map_err(|cause| failed(&cause))?);
         let mut trial = Command::new("/");
         enter::on_spawn(&mut trial, plan.clone(), enter::Then::Exit)
             .map_err(|cause| failed(&cause))?;
@@ -86,6 +96,7 @@ impl Sandbox {
             shares_folders: !policy.writable.is_empty(),
             has_stand_in: authority.is_some(),
             stand_in_trouble: None,
+            hidden_credentials,
             plan,
             authority,
         })
@@ -98,22 +109,28 @@ impl Sandbox {
     /// Nothing if the sandbox could not be built.
     pub(super) fn sandbox_files(&self, init_channel: &InitChannel) -> Option<SandboxFiles> {
         Some(SandboxFiles {
-            layers: init_channel.next_unasked().ok()?,
+            layers: init_channel.next_unasked().ok()?.into(),
             plan: self.plan.clone(),
         })
     }
 
-    /// It comes after `sandbox_files`.
-    pub(super) fn start_stand_in(
+    /// Starts to answer the server's held calls, with the stand-in if there is to be one.
+    pub(super) fn supervise(
         &self,
+        files: &SandboxFiles,
         init_channel: &Arc<InitChannel>,
-    ) -> Option<io::Result<StandIn>> {
-        let authority = self.authority.clone()?;
-        let ends = [
-            init_channel.next_unasked().ok()?,
-            init_channel.next_unasked().ok()?,
-        ];
-        Some(StandIn::start(authority, init_channel.clone(), ends))
+    ) -> io::Result<Option<StandIn>> {
+        let Ok(notices) = init_channel.next_unasked() else {
+            return Ok(None);
+        };
+        let files = files.clone();
+        let calls = HeldCalls { notices, files };
+        let Some((authority, resolver)) =
+            self.authority.clone().zip(init_channel.next_unasked().ok())
+        else {
+            return calls.answer_in_background().map(|()| None);
+        };
+        StandIn::start(authority, init_channel.clone(), resolver, calls).map(Some)
     }
 }
 
@@ -151,10 +168,11 @@ impl Sandbox {
         match *init_channel {}
     }
 
-    pub(super) fn start_stand_in(
+    pub(super) fn supervise(
         &self,
+        _: &SandboxFiles,
         init_channel: &Arc<InitChannel>,
-    ) -> Option<io::Result<StandIn>> {
+    ) -> io::Result<Option<StandIn>> {
         match **init_channel {}
     }
 }
@@ -188,6 +206,10 @@ impl SandboxFiles {
     }
 
     pub fn plant(&self, _: u32, _: &std::path::Path, _: &str) -> Option<()> {
+        match *self {}
+    }
+
+    pub fn create(&self, _: u32, _: &std::path::Path, _: &[u8]) -> Option<()> {
         match *self {}
     }
 

@@ -1,8 +1,8 @@
 //! Readies the sandbox's network, between `fork` and `exec`: nothing here allocates or locks.
 
-use std::mem::{offset_of, zeroed};
+use std::mem::zeroed;
 use std::net::{Ipv4Addr, SocketAddrV4};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
@@ -58,39 +58,6 @@ pub fn name_server_socket() -> Result<OwnedFd, Errno> {
     let socket = net::socket_with(AddressFamily::INET, SocketType::DGRAM, flags, None)?;
     net::bind(&socket, &SocketAddrV4::new(Ipv4Addr::LOCALHOST, 53))?;
     Ok(socket)
-}
-
-/// From now on each `connect` of this process and its children waits for whoever holds the descriptor.
-pub fn hold_connects() -> Result<OwnedFd, Errno> {
-    let instruction = |code: u32, jf, k| libc::sock_filter {
-        code: code as u16,
-        jt: 0,
-        jf,
-        k,
-    };
-    let number = offset_of!(libc::seccomp_data, nr) as u32;
-    let mut filter = [
-        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, number),
-        instruction(libc::BPF_JMP | libc::BPF_JEQ, 1, libc::SYS_connect as u32),
-        instruction(libc::BPF_RET, 0, libc::SECCOMP_RET_USER_NOTIF),
-        instruction(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
-    ];
-    let program = libc::sock_fprog {
-        len: filter.len() as u16,
-        filter: filter.as_mut_ptr(),
-    };
-    // Without the second flag, older kernels slow the server down with guards against speculation.
-    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    // SAFETY: the kernel copies the program during the call, and gives a descriptor that nobody else owns.
-    unsafe {
-        let made = libc::syscall(
-            libc::SYS_seccomp,
-            libc::SECCOMP_SET_MODE_FILTER,
-            flags,
-            &program,
-        );
-        Ok(OwnedFd::from_raw_fd(checked(made)? as _))
-    }
 }
 
 pub fn checked(outcome: libc::c_long) -> Result<libc::c_long, Errno> {

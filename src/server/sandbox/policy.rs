@@ -13,6 +13,8 @@ pub struct Policy {
     pub memory_cap: u64,
     /// Folders, in canonical form, where writes reach the real disk.
     pub writable: Vec<PathBuf>,
+    /// Paths, in canonical form, under which the user's credential files are not hidden.
+    pub readable: Vec<PathBuf>,
     /// Paths that the server is likely to write under, such as those on its command line.
     pub workplaces: Vec<PathBuf>,
     /// Folders, in canonical form, that the server sees as empty.

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::fs::{self, AtFlags, Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
 
 use super::enter::SandboxPlan;
 use crate::server::shared_folders::{PROBES, PROBES_INSIDE};
 
 /// It outlives the sandbox's processes, so their last writes can still be read.
+#[derive(Clone)]
 pub struct SandboxFiles {
-    pub(super) layers: OwnedFd,
+    pub(super) layers: Arc<OwnedFd>,
     pub(super) plan: Arc<SandboxPlan>,
 }
 
@@ -57,8 +59,22 @@ impl SandboxFiles {
         }
     }
 
+    /// `path` with the links on the way to it resolved, if it is a folder and no link itself.
+    pub(super) fn real_folder(&self, member: u32, path: &Path) -> Option<PathBuf> {
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let root = fs::open(format!("/proc/{member}/root"), flags, Mode::empty()).ok()?;
+        let (flags, rules) = (flags | OFlags::NOFOLLOW, ResolveFlags::IN_ROOT);
+        let folder = fs::openat2(root, path, flags, Mode::empty(), rules).ok()?;
+        std::fs::read_link(format!("/proc/self/fd/{}", folder.as_raw_fd())).ok()
+    }
+
+    /// An overlay marks a replaced folder with a user attribute, which a tmpfs has only since Linux 6.6.
+    pub(super) fn can_replace_folders(&self) -> bool {
+        fs::fgetxattr(&self.layers, "user.overlay.opaque", &mut [0; 1]) != Err(Errno::OPNOTSUPP)
+    }
+
     /// Follows no link of the server's, and refuses folders whose writes reach the real disk.
-    fn parent_of<'p>(&self, member: u32, path: &'p Path) -> Option<(OwnedFd, &'p Path)> {
+    pub(super) fn parent_of<'p>(&self, member: u32, path: &'p Path) -> Option<(OwnedFd, &'p Path)> {
         let is_real = |folder: &PathBuf| path.starts_with(folder);
         if self.plan.writable.iter().any(is_real) {
             return None;

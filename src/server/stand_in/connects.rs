@@ -6,11 +6,9 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::task::AbortHandle;
@@ -19,7 +17,7 @@ use super::names::Hosts;
 use super::serve::Service;
 use super::{Authority, SharedScript};
 use crate::case::upstream::Obstacle;
-use crate::server::sandbox::InitChannel;
+use crate::server::sandbox::{HeldCalls, InitChannel};
 
 const MOST_LISTENERS: usize = 32;
 /// Of mail, shells, directories, databases and queues. Many of their clients wait for a greeting.
@@ -53,20 +51,19 @@ impl Listeners {
         }
     }
 
-    pub async fn supervise(mut self, notices: OwnedFd) -> io::Result<()> {
+    pub async fn supervise(mut self, calls: HeldCalls) -> io::Result<()> {
         // SAFETY: it owns the descriptor, which so stays open and the same.
-        let notices = unsafe { AsyncFd::register_with_interest(notices, Interest::READABLE) }?;
+        let notices = unsafe { AsyncFd::register_with_interest(calls, Interest::READABLE) }?;
         loop {
             let mut ready = notices.readable().await?;
             if ready.ready().is_read_closed() {
                 return Ok(());
             }
             ready.clear_ready();
-            while let Some(notice) = next_notice(notices.get_ref()) {
-                let is_let_through =
-                    destination(&notice).is_none_or(|address| self.admits(address));
-                respond(notices.get_ref(), notice.id, is_let_through);
-            }
+            let calls = notices.get_ref();
+            calls.answer_all(|notice| {
+                destination(notice).is_none_or(|address| self.admits(address))
+            });
         }
     }
 
@@ -114,51 +111,6 @@ impl Listeners {
         self.open.drain(..excess).for_each(|(_, task)| task.abort());
         Ok(())
     }
-}
-
-/// Nothing if no call is being held.
-fn next_notice(notices: &OwnedFd) -> Option<libc::seccomp_notif> {
-    loop {
-        let mut watched = [PollFd::new(notices, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut watched, Some(&Timespec::default()))).ok()?;
-        watched[0].revents().contains(PollFlags::IN).then_some(())?;
-        // SAFETY: the kernel wants the record zeroed, and fills in no more than its size.
-        let (outcome, notice) = unsafe {
-            let mut notice: libc::seccomp_notif = std::mem::zeroed();
-            let request = libc::SECCOMP_IOCTL_NOTIF_RECV;
-            (
-                libc::ioctl(notices.as_raw_fd(), request, &mut notice),
-                notice,
-            )
-        };
-        match io::Error::last_os_error().kind() {
-            _ if outcome == 0 => return Some(notice),
-            // The caller has got a signal meanwhile.
-            io::ErrorKind::NotFound | io::ErrorKind::Interrupted => {}
-            _ => return None,
-        }
-    }
-}
-
-fn respond(notices: &OwnedFd, id: u64, is_let_through: bool) {
-    let (error, flags) = match is_let_through {
-        true => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-        false => (-libc::ECONNREFUSED, 0),
-    };
-    let mut response = libc::seccomp_notif_resp {
-        id,
-        val: 0,
-        error,
-        flags,
-    };
-    // SAFETY: the kernel only reads the record. It fails if the caller is gone, which is no matter.
-    unsafe {
-        libc::ioctl(
-            notices.as_raw_fd(),
-            libc::SECCOMP_IOCTL_NOTIF_SEND,
-            &mut response,
-        )
-    };
 }
 
 /// Nothing unless it is a TCP socket.

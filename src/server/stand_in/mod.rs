@@ -18,7 +18,7 @@ use tokio::sync::oneshot;
 
 pub use authority::Authority;
 
-use super::sandbox::InitChannel;
+use super::sandbox::{HeldCalls, InitChannel};
 use crate::case::answer::Answer;
 use crate::case::upstream::UpstreamCall;
 use script::Script;
@@ -39,18 +39,19 @@ impl SharedScript {
 }
 
 impl StandIn {
-    /// `resolver` is the sandbox's DNS socket, and `notices` tells of each `connect` there.
+    /// `resolver` is the sandbox's DNS socket, and `calls` tells of each `connect` there.
     pub(super) fn start(
         authority: Arc<Authority>,
         init_channel: Arc<InitChannel>,
-        [resolver, notices]: [OwnedFd; 2],
+        resolver: OwnedFd,
+        calls: HeldCalls,
     ) -> io::Result<Self> {
         let (script, (stop, stopped)) = (SharedScript::default(), oneshot::channel());
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let hosts = Arc::new(names::Hosts::default());
         runtime.spawn(names::resolve(resolver, hosts.clone(), script.clone()));
         let doors = connects::Listeners::new(authority, init_channel, hosts, script.clone());
-        runtime.spawn(doors.supervise(notices));
+        runtime.spawn(doors.supervise(calls));
         std::thread::Builder::new()
             .name("stand-in".into())
             .spawn(move || drop(runtime.block_on(stopped)))?;
