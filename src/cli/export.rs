@@ -38,7 +38,7 @@ enum Format {
     Script,
     /// A pytest test
     Pytest,
-    /// A test for `node --test`
+    /// A test for `node --test`, in JavaScript or TypeScript
     Node,
     /// A test for `cargo test`
     Rust,
@@ -48,23 +48,34 @@ enum Format {
 }
 
 impl Format {
-    fn of(file: &Path) -> Option<Self> {
-        let stem = file.file_stem()?.to_str()?;
-        Some(match file.extension()?.to_str()? {
+    fn of(file: &Path) -> anyhow::Result<Self> {
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+        Ok(match &*ending(file) {
             "py" if stem.starts_with("test_") || stem.ends_with("_test") => Self::Pytest,
-            "js" | "mjs" => Self::Node,
+            "py" | "" => Self::Script,
+            "js" | "mjs" | "ts" | "mts" => Self::Node,
             "rs" => Self::Rust,
             "md" => Self::Markdown,
-            _ => return None,
+            other => anyhow::bail!(
+                "no format is written to a .{other} file; end the name in .py, .mjs, .ts, .rs or .md, or add --format"
+            ),
         })
     }
 }
 
+fn ending(file: &Path) -> String {
+    file.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
+}
+
 pub fn run(args: ExportArgs) -> anyhow::Result<ExitCode> {
-    let format = args.format.or_else(|| Format::of(args.output.as_deref()?));
-    let language = match format.unwrap_or(Format::Script) {
+    let file = args.output.as_deref().unwrap_or("".as_ref());
+    let language = match args.format.map_or_else(|| Format::of(file), Ok)? {
         Format::Script => Some(Language::Script),
         Format::Pytest => Some(Language::Pytest),
+        Format::Node if ending(file).ends_with("ts") => Some(Language::TypeScript),
         Format::Node => Some(Language::Node),
         Format::Rust => Some(Language::Rust),
         Format::Markdown => None,

@@ -6,11 +6,13 @@
 mod frames;
 mod plan;
 mod source;
+mod variables;
 mod web;
 mod wrong;
 
 pub use plan::{ExportPlan, ExportedServer, FaultCheck};
 pub use source::{Language, delegating, standalone};
+pub use variables::Variables;
 pub use web::HttpAccess;
 pub use wrong::observe;
 

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::Inexpressible;
 use super::frames::{self, Frame};
+use super::variables::Variables;
 use super::web::{HttpAccess, RULES_OF_STATUS};
 use super::wrong::{AnsweredRequest, Wrong};
 use crate::case::{Action, CANARY_VARIABLE, Step};
@@ -32,6 +33,7 @@ const BEYOND_ONE_REPLY: &[&str] = &["http-", "sse-", "auth-"];
 /// The server as the exported program starts it.
 pub struct ExportedServer {
     pub command: Vec<String>,
+    pub variables: Variables,
     pub timing: Timing,
     pub web: Option<HttpAccess>,
 }
@@ -159,6 +161,8 @@ impl ExportPlan {
             "finding": recorded.id,
             "title": recorded.title,
             "command": server.command,
+            "environment": server.variables.written,
+            "needs": server.variables.needed,
             "steps": steps,
         });
         if let Some(web) = &server.web {
@@ -190,7 +194,7 @@ impl ExportPlan {
             }
         }
         if recorded.symptom.check == rules::SECRET_LEAKED.id {
-            plan["environment"] = json!({CANARY_VARIABLE: format!("canary-{CANARY_CORE}")});
+            plan["environment"][CANARY_VARIABLE] = format!("canary-{CANARY_CORE}").into();
         }
         if plan["steps"].to_string().contains(r#""after":"#) {
             plan["word"] = WORD.into();

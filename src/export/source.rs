@@ -12,6 +12,8 @@ pub enum Language {
     Script,
     Pytest,
     Node,
+    /// The test for Node, in a file that a type checker would read.
+    TypeScript,
     Rust,
 }
 
@@ -64,7 +66,7 @@ pub fn standalone(plan: &ExportPlan, language: Language) -> String {
             heading(language, &name, ABOUT),
             python()
         ),
-        Language::Node => {
+        Language::Node | Language::TypeScript => {
             let runner = fill(
                 include_str!("runners/node.mjs"),
                 "const PLAN = {};",
@@ -142,7 +144,7 @@ def test_{name}(tmp_path: Path) -> None:
     assert run.returncode == 0, run.stdout + run.stderr
 "#
         ),
-        Language::Node => format!(
+        Language::Node | Language::TypeScript => format!(
             r#"{heading}
 import assert from "node:assert/strict";
 import {{ spawnSync }} from "node:child_process";
@@ -198,11 +200,12 @@ fn heading(language: Language, name: &str, about: &str) -> String {
         let lines = text
             .lines()
             .map(|line| format!("{mark} {line}").trim_end().to_owned() + "\n");
-        lines.collect()
+        lines.collect::<String>()
     };
     match language {
         Language::Script | Language::Pytest => format!("\"\"\"{text}\n\"\"\"\n"),
         Language::Node => commented("//"),
+        Language::TypeScript => format!("// @ts-nocheck\n{}", commented("//")),
         Language::Rust => commented("//!"),
     }
 }

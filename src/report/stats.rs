@@ -35,6 +35,7 @@ pub struct ToolStats {
     pub errors: Vec<ErrorCount>,
     pub upstream: BTreeSet<String>,
     pub lines: Option<HandlerCoverage>,
+    pub read_only: bool,
 }
 
 impl ToolStats {
@@ -70,6 +71,7 @@ impl ReportedStats {
                         file: redactor.text(&handler.file),
                         ..handler.clone()
                     }),
+                    read_only: is_read_only(outcome, name),
                 },
             )
         });
@@ -101,4 +103,13 @@ impl ReportedStats {
             self.seconds, self.requests_per_second
         )
     }
+}
+
+/// Whether every list that has the tool marks it so.
+fn is_read_only(outcome: &Outcome, name: &str) -> bool {
+    let listed = outcome.catalogs.iter().flat_map(|catalog| &catalog.tools);
+    let marks = listed
+        .filter(|tool| tool.name == name)
+        .map(|tool| tool.is_read_only());
+    marks.min().unwrap_or(false)
 }

@@ -9,10 +9,10 @@ use super::finding_list::{FindingList, reproducer_of};
 use super::triage::{EXAMINING_TIME, complete};
 use crate::corpus::{self, Recorded, Reproducer};
 use crate::export::{
-    self, ExportPlan, ExportedServer, FaultCheck, HttpAccess, Inexpressible, Language,
+    self, ExportPlan, ExportedServer, FaultCheck, HttpAccess, Inexpressible, Language, Variables,
 };
 use crate::finding::dialogue::Happening;
-use crate::options::{Options, ServerArgs};
+use crate::options::{Options, ServerArgs, name_in};
 use crate::protocol::transport::Transport;
 use crate::report::terminal::{mention, say};
 use crate::report::{ReportedFinding, detail, shell_word};
@@ -94,7 +94,14 @@ fn program(
             None => plan(list, options, reproducer, recorded)?,
         };
         match planned {
-            Ok(plan) => return Ok(export::standalone(&plan, language)),
+            Ok(plan) => {
+                warn_of_changes(
+                    list,
+                    reproducer,
+                    "--with-shakedown writes a test that has the sandbox",
+                );
+                return Ok(export::standalone(&plan, language));
+            }
             Err(reason) if language == Language::Script => bail!(
                 "{} cannot be a standalone script: {reason}. With --format pytest, node or rust it becomes a test that runs Shakedown",
                 recorded.id
@@ -114,13 +121,71 @@ fn program(
         halves.next().unwrap_or_default(),
         halves.next().unwrap_or_default(),
     );
+    let variables = variables_of(list, options);
+    // `words` has only the names.
+    let mut flags = flags.to_vec();
+    for index in 1..flags.len() {
+        let value = variables.written.get(&flags[index]);
+        if let Some(value) = value.filter(|_| flags[index - 1] == "--env") {
+            flags[index] += &format!("={value}");
+        }
+    }
+    mention_needed(variables.needed.iter());
+    if options.target.no_sandbox || options.target.command.is_empty() {
+        warn_of_changes(list, reproducer, "run it only on data that you can lose");
+    }
     Ok(export::delegating(
         reproducer,
         &recorded.id,
-        flags,
+        &flags,
         command,
         language,
     ))
+}
+
+/// For a program that has no sandbox. A tool that the last report does not know may change things too.
+fn warn_of_changes(list: &FindingList, reproducer: &Reproducer, advice: &str) {
+    let mut tools = reproducer.case.tools_called();
+    tools.retain(|tool| {
+        !list
+            .last_run
+            .as_ref()
+            .is_some_and(|run| run.is_read_only(tool))
+    });
+    tools.sort();
+    tools.dedup();
+    if !tools.is_empty() {
+        mention(one_line(&format!(
+            "warning: the program calls {} with no sandbox, and what is not known to be read-only may change real files and services; {advice}",
+            tools.join(", ")
+        )));
+    }
+}
+
+fn mention_needed<'a>(names: impl Iterator<Item = &'a String>) {
+    let names: Vec<_> = names.map(String::as_str).collect();
+    if !names.is_empty() {
+        mention(one_line(&format!(
+            "set {} where the program runs: no value is exported",
+            names.join(", ")
+        )));
+    }
+}
+
+/// A report has only the names of variables, so `--env` on this command adds their values.
+fn variables_of(list: &FindingList, options: &Options) -> Variables {
+    let (now, then) = (&list.options.target, &options.target);
+    let mut given = [&then.env[..], &now.env].concat();
+    if options.server.is_some() {
+        // A client's MCP config is private, and its values may come from the user's environment.
+        given = Vec::from_iter(given.iter().map(|entry| name_in(entry, '=').into()));
+    }
+    let made_up = [&then.secret[..], &now.secret].concat();
+    Variables::new(
+        &given,
+        &made_up,
+        &[list.options.redactor(), options.redactor()],
+    )
 }
 
 /// The server that the last run named, if none is named now. It is only written down, never started.
@@ -168,14 +233,19 @@ fn obstacle(
         Some(url) if is_legacy || url.ends_with("/sse") => {
             Some("no runner speaks the HTTP+SSE transport")
         }
-        Some(_) if matches!(language, Language::Node | Language::Rust) => {
+        Some(_)
+            if matches!(
+                language,
+                Language::Node | Language::TypeScript | Language::Rust
+            ) =>
+        {
             Some("only the Python runner speaks HTTP")
         }
         _ => None,
     }
 }
 
-fn server_of(options: &Options) -> ExportedServer {
+fn server_of(list: &FindingList, options: &Options) -> ExportedServer {
     let (target, redactor) = (&options.target, options.redactor());
     let header = |text: &String| {
         let name = text.split(':').next().unwrap_or_default().trim();
@@ -200,6 +270,7 @@ fn server_of(options: &Options) -> ExportedServer {
             .iter()
             .map(|word| redactor.text(&word.to_string_lossy()))
             .collect(),
+        variables: variables_of(list, options),
         timing: target.timing(),
         web: target.http.url.as_ref().map(|url| HttpAccess {
             url: redactor.text(url),
@@ -215,7 +286,7 @@ fn plan(
     reproducer: &Reproducer,
     recorded: &Recorded,
 ) -> anyhow::Result<Result<ExportPlan, Inexpressible>> {
-    let (mut server, case) = (server_of(options), &reproducer.case);
+    let (mut server, case) = (server_of(list, options), &reproducer.case);
     let mut check = match ExportPlan::new(reproducer, recorded, &FaultCheck::Alive, &server)
         .and_then(|_| FaultCheck::of(recorded))
     {
@@ -248,20 +319,10 @@ fn plan(
         })?;
     }
     let check = check.unwrap_or(Ok(FaultCheck::Alive));
-    let variables = options
-        .target
-        .env
-        .iter()
-        .filter_map(|entry| entry.split('=').next());
-    let credentials = server.web.iter().flat_map(|web| &web.credentials);
-    let names: Vec<_> = variables
-        .chain(credentials.map(|(.., variable)| variable.as_str()))
-        .collect();
-    if check.is_ok() && !names.is_empty() {
-        mention(one_line(&format!(
-            "set {} where the program runs: no value is exported",
-            names.join(", ")
-        )));
+    if check.is_ok() {
+        let credentials = server.web.iter().flat_map(|web| &web.credentials);
+        let of_headers = credentials.map(|(.., variable)| variable);
+        mention_needed(server.variables.needed.iter().chain(of_headers));
     }
     Ok(check.and_then(|check| ExportPlan::new(reproducer, recorded, &check, &server)))
 }

@@ -29,6 +29,14 @@ pub struct LastRun {
     findings: Vec<ReportedFinding>,
     #[serde(default)]
     absent: Vec<ReportedFinding>,
+    #[serde(default)]
+    stats: serde_json::Value,
+}
+
+impl LastRun {
+    pub fn is_read_only(&self, tool: &str) -> bool {
+        self.stats["tools"][tool]["read_only"] == true
+    }
 }
 
 #[derive(Deserialize)]

@@ -38,7 +38,7 @@ pub const STATELESS: &str = "2026-07-28";
 pub const TARGET: &str = "--timeout 500ms --start-timeout 8s --tools *";
 
 /// The command that runs an exported file.
-fn program(scratch: &Scratch, file: &str) -> Command {
+pub fn program(scratch: &Scratch, file: &str) -> Command {
     let (tool, flags): (String, &[&str]) = match file {
         "repro.py" => (PYTHON.clone(), &["-IS"]),
         "test_repro.py" => (needs::program("pytest"), &["-q", "-p", "no:cacheprovider"]),

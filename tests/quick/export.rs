@@ -152,3 +152,58 @@ fn a_bug_report_holds_a_reproducer_that_plays_and_no_markup_of_the_server() {
         .run("replay reproducer.json --tools *", &server)
         .expect_status(1);
 }
+
+#[apply(trial)]
+fn a_program_that_may_change_things_comes_with_a_warning() {
+    let (scratch, server) = (Scratch::new(), specimen(""));
+    scratch.fuzz("--cases 5", &server);
+    for (step, warns) in [(json!({"call": "store"}), true), (divide(0), false)] {
+        write_crash(&scratch, "server-exits", json!([step]));
+        let run = scratch.run("export case.json", &server);
+        let said = &run.expect_status(0).stderr;
+        assert_eq!(said.contains("with no sandbox"), warns, "{said}");
+    }
+}
+
+#[apply(trial)]
+fn the_name_of_the_file_gives_its_language_or_an_error() {
+    let (scratch, server) = (Scratch::new(), specimen(""));
+    write_crash(&scratch, "server-exits", json!([divide(0)]));
+    scratch
+        .run("export case.json -o x.test.ts", &server)
+        .expect_status(0);
+    let text = scratch.read("x.test.ts");
+    assert!(text.starts_with("// @ts-nocheck") && text.contains("node:test"));
+    let run = scratch.run("export case.json -o x_test.go", &server);
+    run.expect_status(2).expect_words("--format");
+}
+
+for_each_row!([SCRIPT, NODE, RUST], gives_the_server_its_variables);
+
+fn gives_the_server_its_variables(form: &Form) {
+    let scratch = Scratch::new();
+    write_crash(&scratch, "server-exits", json!([divide(0)]));
+    let check = r#"test "$MODE" = shop && test -n "$SHOP_TOKEN" && test -n "$KEY" && exec "$@""#;
+    scratch.write("start", check);
+    let started = |flags| [vec!["sh".into(), "start".into()], specimen(flags)].concat();
+    let (faulty, fixed) = (started("--break server-exits"), started(""));
+    let arguments = "case.json --env MODE=shop --secret SHOP_TOKEN --env KEY=hunter22";
+    expect_telling(
+        &scratch,
+        arguments,
+        form.file,
+        [&faulty, &fixed],
+        "the server ended",
+    );
+    let arguments = "case.json --env STORE=pg://me:q81mz07x@db/x";
+    scratch
+        .run(
+            &format!("export {arguments} --force -o {}", form.file),
+            &fixed,
+        )
+        .expect_words("set STORE");
+    assert!(!scratch.read(form.file).contains("q81mz07x"));
+    let mut command = program(&scratch, form.file);
+    let run = scratch.finish(command.current_dir(scratch.path("")).output().unwrap());
+    run.expect_words("set STORE, which the server needs");
+}

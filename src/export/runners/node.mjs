@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const PLAN = {};
+const env = { ...process.env, ...PLAN.environment };
 
 /** One process, and all that it has said. */
 class Server {
@@ -16,7 +17,6 @@ class Server {
 
   constructor([program, ...words], heard) {
     this.heard = heard;
-    const env = { ...process.env, ...PLAN.environment };
     this.process = spawn(program, words, { env, stdio: ["pipe", "pipe", "pipe"], detached: true });
     this.process.on("error", (error) => this.fail(`cannot start the server: ${error.message}`));
     createInterface(this.process.stderr).on("line", (line) => console.error(`server: ${shown(line)}`));
@@ -141,7 +141,7 @@ function piece(part, heard) {
     const unit = piece(part.repeat, heard);
     return Buffer.alloc(unit.length * part.times, unit);
   }
-  const value = "env" in part ? process.env[part.env] : lookUp(replyTo(part.reply, heard), part);
+  const value = "env" in part ? env[part.env] : lookUp(replyTo(part.reply, heard), part);
   assert.notEqual(value, undefined, `set ${part.env}`);
   const json = JSON.stringify(value);
   if (part.as === "json" || typeof value !== "string") return Buffer.from(json);
@@ -204,5 +204,7 @@ async function play(command) {
 
 test(`${PLAN.finding}: ${PLAN.title}`, async () => {
   const command = process.env.MCP_SERVER?.match(/\S+/g) ?? PLAN.command;
+  const unset = PLAN.needs.filter((name) => !(name in env));
+  assert.ok(unset.length === 0, `set ${unset.join(", ")}, which the server needs`);
   for (let tries = 0; tries < PLAN.tries; tries++) await play(command);
 });

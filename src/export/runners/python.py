@@ -32,6 +32,7 @@ class Server:
 
     def __init__(self, command: list[str]) -> None:
         self.command = command
+        self.variables: dict[str, str] = PLAN["environment"]
         self.heard: list[Any] = []
         self.start()
 
@@ -44,7 +45,7 @@ class Server:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**os.environ, **PLAN.get("environment", {})},
+            env={**os.environ, **self.variables},
             start_new_session=True,
         )
         in_background(self.read, self.process.stdout, self.lines)
@@ -166,6 +167,9 @@ class Web(Server):
         self.lines, self.writes = queue.Queue(), queue.Queue()
         if self.command:
             self.command = [word.replace("{port}", port) for word in self.command]
+            self.variables = {
+                name: value.replace("{port}", port) for name, value in self.variables.items()
+            }
             super().start()
         deadline = time.monotonic() + PLAN["start_timeout"]
         while self.command and self.process.poll() is None and time.monotonic() < deadline:
@@ -298,7 +302,7 @@ def piece(part: Any, heard: list[Any]) -> bytes:
     if "hex" in part:
         return bytes.fromhex(part["hex"])
     if "env" in part:
-        value = os.environ[part["env"]]
+        value = {**os.environ, **PLAN["environment"]}[part["env"]]
     else:
         value = look_up(reply_to(part["reply"], heard), part)
     if part["as"] == "json" or not isinstance(value, str):
@@ -380,6 +384,8 @@ def play(command: list[str]) -> None:
 def fault(command: list[str]) -> str | None:
     """What went wrong, if anything did."""
     command = command or shlex.split(os.environ.get("MCP_SERVER", "")) or PLAN["command"]
+    if unset := [name for name in PLAN["needs"] if name not in os.environ]:
+        raise OSError(f"set {', '.join(unset)}, which the server needs")
     try:
         for _ in range(PLAN["tries"]):
             play(command)

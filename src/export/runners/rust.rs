@@ -241,7 +241,8 @@ fn piece(part: &Value, heard: &[Value]) -> Vec<u8> {
         let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
         return (0..hex.len()).step_by(2).map(byte).collect();
     } else if let Some(name) = part["env"].as_str() {
-        env::var(name).expect(name).into()
+        let written = PLAN["environment"].get(name).cloned();
+        written.unwrap_or_else(|| env::var(name).expect(name).into())
     } else {
         look_up(reply_to(&part["reply"], heard).clone(), part).unwrap_or_default()
     };
@@ -293,6 +294,10 @@ fn check_replies(heard: &[Value]) {
 }
 
 fn play() {
+    for name in items(&PLAN["needs"]).iter().map(text) {
+        let is_set = env::var_os(name).is_some();
+        assert!(is_set, "set {name}, which the server needs");
+    }
     let mut server = Server::start(Vec::new());
     for step in items(&PLAN["steps"]) {
         if let Some(seconds) = step["pause"].as_f64() {
