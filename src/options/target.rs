@@ -1,7 +1,7 @@
 //! The flags that name a server and say what may be done to it.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
@@ -189,7 +189,7 @@ impl TargetArgs {
         let readable = self
             .allow_read
             .iter()
-            .map(readable)
+            .map(|path| readable(path))
             .collect::<Result<_, _>>()?;
         let workplaces = self.command.iter().map(PathBuf::from).collect();
         match Sandbox::prepare(&Policy {
@@ -260,9 +260,9 @@ impl TargetArgs {
 }
 
 /// No shell has expanded the `~` of a path in `shakedown.toml`.
-fn readable(path: &PathBuf) -> anyhow::Result<PathBuf> {
+fn readable(path: &Path) -> anyhow::Result<PathBuf> {
     let in_home = path.strip_prefix("~").ok().zip(env::home_dir());
-    let whole = in_home.map_or(path.clone(), |(rest, home)| home.join(rest));
+    let whole = in_home.map_or(path.into(), |(rest, home)| home.join(rest));
     whole.canonicalize().with_context(|| {
         format!(
             "--allow-read {}: cannot find it; correct the path, or leave it out",

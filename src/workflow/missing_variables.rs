@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::exec::last_words::is_complaint;
+use crate::secrets::is_secret_name;
 
 const MOST_NAMES: usize = 6;
 
@@ -19,8 +20,12 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// Lines that mention a variable which the server can do without, or a constant in its code.
 static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
-    let signs = r#"(?i)\b(warn(ing)?|info|debug|optional|default(s|ing)?|falling back)\b|^\s*(at |File "|if\b|raise |throw )|AttributeError"#;
-    Regex::new(signs).unwrap()
+    let signs = [
+        r#"\b(WARN(ING)?|INFO|DEBUG)\b|(?i:(^|[\["])(warn(ing)?|info|debug)\b)|Warning:"#,
+        r"(?i:\boptional\b|\(default|defaults to|defaulting|using (the )?default|falling back)",
+        r#"^\s*(at |File "|if\b|raise |throw )|AttributeError"#,
+    ];
+    Regex::new(&signs.join("|")).unwrap()
 });
 /// Pydantic's settings have a line for each missing field, which is its variable in lower case.
 static FIELD: LazyLock<Regex> =
@@ -59,6 +64,14 @@ pub fn named_in(output: &str) -> Vec<String> {
             let listed = listed.map(|next| names_in(next)).skip_while(Vec::is_empty);
             names.extend(listed.take_while(|found| !found.is_empty()).flatten());
         }
+    }
+    if names.is_empty() {
+        // In whatever words it comes, a key is the likeliest thing to be missing.
+        let unindented = lines
+            .iter()
+            .filter(|line| !line.starts_with(char::is_whitespace));
+        let mut mentioned = unindented.flat_map(|line| names_in(line));
+        names.extend(mentioned.find(|name| is_secret_name(name)));
     }
     let mut seen = std::collections::HashSet::new();
     names.retain(|name| seen.insert(name.clone()));
@@ -118,6 +131,11 @@ mod tests {
             (
                 "ZodError: [\n {\n  \"path\": [\n   \"SHOP_KEY\"\n  ],",
                 "SHOP_KEY",
+            ),
+            ("Put your key in SHOP_KEY", "SHOP_KEY"),
+            (
+                "SHOP_URL is required (no default); see the docs for more info",
+                "SHOP_URL",
             ),
             ("An API key is required", ""),
             (

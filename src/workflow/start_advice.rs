@@ -184,7 +184,7 @@ fn credentials_advice<'a>(hidden: impl Iterator<Item = &'a PathBuf>) -> Option<S
     let flag = |path: &String| format!("--allow-read {path}");
     let flags = match paths.len() {
         0 => return None,
-        ..=MOST_FILES => Vec::from_iter(paths.iter().map(flag)).join(" or "),
+        1..=MOST_FILES => Vec::from_iter(paths.iter().map(flag)).join(" or "),
         _ => format!("--allow-read PATH for one of {}", paths.join(", ")),
     };
     Some(format!(
