@@ -53,6 +53,7 @@ pub struct UpstreamRequest {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub enum Fate {
     Answered(Answer),
     /// The step has no answer for it.
@@ -62,6 +63,7 @@ pub enum Fate {
 
 /// Why the stand-in cannot be the other end.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub enum Obstacle {
     OtherProtocol,
     PinnedRoots,

@@ -10,5 +10,7 @@ pub mod sse;
 #[cfg(target_os = "linux")]
 pub use body::PacedBody;
 pub use call::{CallId, Outgoing, ResponsePart};
-pub use endpoint::{Endpoint, PORT_PLACEHOLDER, tls_provider};
+#[cfg(target_os = "linux")]
+pub use endpoint::tls_provider;
+pub use endpoint::{Endpoint, PORT_PLACEHOLDER};
 pub use link::HttpLink;
