@@ -31,6 +31,14 @@ pub struct LastRun {
     unconfirmed: Vec<ReportedFinding>,
     #[serde(default)]
     absent: Vec<ReportedFinding>,
+    #[serde(default)]
+    stats: serde_json::Value,
+}
+
+impl LastRun {
+    pub fn is_read_only(&self, tool: &str) -> bool {
+        self.stats["tools"][tool]["read_only"] == true
+    }
 }
 
 #[derive(Deserialize)]
