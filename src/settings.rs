@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use globset::{Glob, GlobSet};
 use serde_json::Value;
 
+use crate::case::shell_guard::ShellGuard;
 use crate::case::transcript::Transcript;
 use crate::finding::{Finding, Gap};
 use crate::generate::FrameSizes;
@@ -37,6 +38,8 @@ pub struct Settings {
     pub timing: Timing,
     /// Set if the server runs unconfined: what that costs in evidence.
     pub sandbox_gap: Option<Gap>,
+    /// In force only with no sandbox: see [`Self::shell_guard`].
+    pub shell_guard: ShellGuard,
     /// Runs before each start of the server, to undo what the sandbox does not.
     pub reset: Option<ShellCommand>,
     /// Whether no other process of the server may run beside the one in use, even if it safely could.
@@ -105,6 +108,7 @@ pub enum Isolation {
 impl Settings {
     pub fn new(target: Target, timing: Timing) -> Self {
         Self {
+            shell_guard: ShellGuard::new(target.environment().is_some()),
             target,
             timing,
             sandbox_gap: None,
@@ -147,6 +151,11 @@ impl Settings {
     /// Whether a server can be started with the probes.
     pub fn can_probe(&self) -> bool {
         self.allows_probes && matches!(self.target, Target::Command(_))
+    }
+
+    /// What keeps text that a shell acts on from a server with no sandbox.
+    pub fn shell_guard(&self) -> Option<&ShellGuard> {
+        (!self.target.is_sandboxed()).then_some(&self.shell_guard)
     }
 
     pub fn isolation(&self) -> Isolation {

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use super::shared::Campaign;
-use crate::case::Case;
+use crate::case::{Case, Step};
 use crate::check::Trial;
 use crate::finding::{Finding, Gap};
 use crate::generate::guided::unlock::ClosestCall;
@@ -12,6 +12,14 @@ use crate::protocol::rules::{self, Rule};
 use crate::server::Target;
 use crate::settings::Part;
 use crate::stage::{Provenance, Sink};
+
+const INJECTIONS: [&Rule; 5] = [
+    &rules::NO_SHELL_INJECTION,
+    &rules::NO_OPTION_INJECTION,
+    &rules::NO_SQL_INJECTION,
+    &rules::NO_CODE_INJECTION,
+    &rules::NO_TEMPLATE_INJECTION,
+];
 
 pub struct Job<'a> {
     pub campaign: &'a Campaign<'a>,
@@ -51,6 +59,24 @@ impl<'a> Job<'a> {
 
     pub fn add_gap(&self, gap: Gap) {
         self.campaign.progress(self.index).figures.add_gap(gap);
+    }
+
+    /// With no sandbox, those that are proved to run an argument: even a plain word could be a command to them.
+    pub fn barred_handlers(&self) -> Vec<String> {
+        if self.campaign.settings.target.is_sandboxed() {
+            return Vec::new();
+        }
+        let is_proof = |finding: &&Finding| {
+            INJECTIONS.contains(&finding.violation.rule) && finding.has_reproduced()
+        };
+        self.campaign.queue.with_findings(|findings| {
+            let steps = findings.iter().filter(is_proof).flat_map(|proof| {
+                // One call may store what a later one runs.
+                let calls = proof.case.flat_steps();
+                calls.skip_while(|step| step.payload().is_none_or(|sent| !sent.to_string().contains("canary")))
+            });
+            steps.filter_map(Step::handler).map(String::from).collect()
+        })
     }
 
     /// The longest that the server takes to answer, as far as is known.
@@ -133,6 +159,13 @@ impl Sink for Job<'_> {
             latency.unwrap_or_default(),
             self.search_ends.get(),
         );
+    }
+
+    fn is_barred(&self, case: &Case) -> bool {
+        self.barred_handlers().iter().any(|barred| {
+            case.tools_called().contains(barred)
+                || case.flat_steps().any(|step| step.method() == Some(barred))
+        })
     }
 
     fn looks_doomed(&self, case: &Case) -> bool {

@@ -74,6 +74,12 @@ impl<'a> Worker<'a> {
         if settings.target.environment().is_none() {
             job.add_gap(Gap::NoProcess);
         }
+        if settings.shell_guard().is_some() {
+            job.add_gap(Gap::ShellTextWithheld);
+        }
+        for handler in job.barred_handlers() {
+            job.add_gap(Gap::StoppedAtInjection(handler));
+        }
         self.conclude(ended)
     }
 

@@ -12,6 +12,7 @@ pub mod lookup;
 pub mod programs;
 pub mod recipe;
 pub mod samples;
+pub mod shell_guard;
 pub mod transcript;
 pub mod upstream;
 

@@ -56,6 +56,12 @@ impl Era {
         let mut oracle = Oracle::new(catalog, environment.map(Environment::canary_core));
         oracle.guard(&settings.private_values());
         oracle.exposed = settings.exposed_secrets.clone();
+        if let Some(guard) = settings.shell_guard() {
+            guard.exempt_names(&oracle.catalog);
+            for (tool, examples) in &settings.examples {
+                (examples.iter()).for_each(|example| guard.exempt_example(tool, example));
+            }
+        }
         let files = settings.target.named_files();
         oracle.program = ProgramText::read(&files);
         oracle.own_files = OwnFiles::new(&files, &settings.target.words());

@@ -77,7 +77,7 @@ impl ServerExecutor {
             runtime: Builder::new_current_thread().enable_all().build()?,
             settings: settings.clone().into(),
             folders: settings.target.folders().unwrap_or_default(),
-            answering: Answering::new(session::roots_of(&settings.target).into()),
+            answering: Answering::new(session::roots_of(&settings.target).into(), settings.shell_guard().cloned()),
             interrupt,
             clock: Clock::new(settings.has_modelled_clock()),
             totals: Totals::default(),
@@ -167,6 +167,10 @@ impl ServerExecutor {
         } else if mode.until.is_some_and(|until| until <= Instant::now()) {
             return Err(Halt::BudgetSpent);
         }
+        // Every case passes here, whoever made it. The execution holds it as it was sent.
+        let guard = self.settings.shell_guard();
+        let defused = guard.and_then(|guard| guard.defused(case)).map(Arc::new);
+        let case = defused.as_ref().unwrap_or(case);
         let (before, starts) = (self.clock.cost(), self.totals.starts);
         let (slot, start) = self.make_room(case, mode.placement);
         let has_canary = case.holds(&|recipe| matches!(recipe, Recipe::Canary(_)));

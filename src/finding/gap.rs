@@ -43,6 +43,9 @@ pub enum Gap {
         reason: String,
         are_tools_named: bool,
     },
+    ShellTextWithheld,
+    /// The tool, or the method for a prompt or a resource.
+    StoppedAtInjection(String),
     NoSession,
     Interrupted,
     StillRunning,
@@ -235,6 +238,14 @@ impl fmt::Display for Gap {
                     "The server runs with no sandbox, so only {which} are called: {reason}"
                 )
             }
+            Self::ShellTextWithheld => write!(
+                out,
+                "With no sandbox, no text had quotes, brackets, line breaks or other characters that a shell acts on, but for the canaries for a shell. Faults that need them, such as SQL, code and template injection, were not tested"
+            ),
+            Self::StoppedAtInjection(handler) => write!(
+                out,
+                "The search stopped calling {handler} once its injection was proved, since there is no sandbox; mend that, or run it in the sandbox"
+            ),
             Self::ShardsMissing { numbers, count } => {
                 let numbers: Vec<_> = numbers.iter().map(usize::to_string).collect();
                 let numbers = clip(&numbers.join(", "), 200);

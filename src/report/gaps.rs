@@ -47,6 +47,7 @@ pub fn of(outcome: &Outcome, checks: &Checks) -> Vec<Gap> {
     gaps.sort_by_key(|gap| match gap {
         Gap::ToolsLeftOut { .. } => 1,
         _ if gap.is_work_left() => 2,
+        Gap::ShellTextWithheld => 3,
         _ => 0,
     });
     if checks.release.is_none() {

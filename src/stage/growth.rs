@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use super::search::Search;
-use super::sink::Provenance;
+use super::sink::{Provenance, Sink};
 use super::work::{Stage, Turn, Work};
 use crate::case::Case;
 use crate::case::effects::{Resource, Usage};
@@ -172,8 +172,9 @@ impl GrowthWatch {
             .map(|input| search.case(input.steps.clone()))
             .collect();
         // The search's process is past its warm-up, so it is the one to ask.
+        let sink = search.sink;
         let find = |runner: &mut Runner| {
-            self.find_grower(runner, (Growth::of(resource), &process), inputs)
+            self.find_grower(runner, sink, (Growth::of(resource), &process), inputs)
         };
         if let Some((case, verdict)) = search.with_runner(Placement::Search, Rigour::Quick, find)? {
             self.tried.insert((resource, topic(&case)));
@@ -186,12 +187,13 @@ impl GrowthWatch {
     fn find_grower(
         &mut self,
         runner: &mut Runner,
+        sink: &dyn Sink,
         subject: (Growth, &ProcessState),
         inputs: Vec<Case>,
     ) -> Result<Option<(Case, Trial)>, Halt> {
         let (growth, process) = subject;
         let is_open = |case: &Case| {
-            case.is_repeatable() && !self.tried.contains(&(growth.resource, topic(case)))
+            case.is_repeatable() && !sink.is_barred(case) && !self.tried.contains(&(growth.resource, topic(case)))
         };
         // A turn is many calls of one tool, so a few of each stand for them all.
         let mut recent = process.history.since(0, 8 * MOST_RECENT_CASES);

@@ -146,10 +146,12 @@ impl<'a> Search<'a> {
         case: &Case,
         rigour: Rigour,
     ) -> Result<Option<Trial>, Halt> {
-        if self.sink.looks_doomed(case) && self.sink.advises_skipping(case) {
+        if self.skips(case) {
             return Ok(None);
         }
-        let case = &*self.feedback.upstream.answered(case.clone().into());
+        let defused = self.settings.shell_guard().and_then(|guard| guard.defused(case));
+        let case = defused.unwrap_or_else(|| case.clone());
+        let case = &*self.feedback.upstream.answered(case.into());
         let mut check = check::showing(&Symptom::new(rule, Cause::default()), self.settings);
         let start = if check.profile().suits_forks {
             self.quickest_start()
@@ -206,6 +208,10 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
+    fn skips(&self, case: &Case) -> bool {
+        self.sink.is_barred(case) || (self.sink.looks_doomed(case) && self.sink.advises_skipping(case))
+    }
+
     fn mode(&self, placement: Placement) -> Mode {
         Mode {
             placement,
@@ -242,7 +248,7 @@ impl<'a> Search<'a> {
     ) -> Result<Option<Trial>, Halt> {
         if self.sink.room() == 0 {
             return Err(Halt::BudgetSpent);
-        } else if self.sink.looks_doomed(&case) && self.sink.advises_skipping(&case) {
+        } else if self.skips(&case) {
             return Ok(None);
         }
         let mode = self.mode(placement);
@@ -352,7 +358,7 @@ impl<'a> Search<'a> {
                     if plain.transcript.is_plain()
                         && self.single_out(&calls, &plain, &mut played) =>
                 {
-                    unjudged = Some((calls, plain))
+                    unjudged = Some((as_sent(calls, &batch, &plain), plain))
                 }
                 // Nothing says which call caused what, so it stays one case, and triage takes it apart.
                 Some(execution) => {
@@ -457,6 +463,15 @@ impl<'a> Search<'a> {
         }
         Ok(())
     }
+}
+
+/// The calls of `batch`, with the changes that the executor made to keep them from a shell.
+fn as_sent(calls: Vec<Arc<Case>>, batch: &Arc<Case>, played: &Execution) -> Vec<Arc<Case>> {
+    if Arc::ptr_eq(batch, &played.case) {
+        return calls;
+    }
+    let alone = |call: &Step| Case::new(batch.revision, [call.clone()]).into();
+    played.case.flat_steps().map(alone).collect()
 }
 
 impl Intake<'_> {

@@ -22,6 +22,9 @@ pub trait Sink {
 
     fn record(&self, trial: &Trial, provenance: Provenance);
 
+    /// Whether `case` calls what must not be called again: it runs its arguments, and there is no sandbox.
+    fn is_barred(&self, case: &Case) -> bool;
+
     /// Whether `case` looks as if it would set off a known crash or hang.
     fn looks_doomed(&self, case: &Case) -> bool;
 

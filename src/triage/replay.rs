@@ -192,10 +192,15 @@ pub fn objection(reproducer: &Reproducer, settings: &Settings, era: &Era) -> Opt
         symptom_of(reproducer, settings).is_some_and(|one| one.is_of(&rules::READ_ONLY_SQL_KEPT));
     let needs_process = profile.measures_process
         || holds(&[Canary::Folder, Canary::EncodedFolder, Canary::Listener]);
+    let guard = settings.shell_guard();
+    let has_shell_text = guard.is_some_and(|guard| guard.defused(&reproducer.case).is_some());
     era.objection(&reproducer.case).or_else(|| match () {
         () if needs_sandbox && !settings.target.is_sandboxed() => {
             Some("it shows only in the sandbox".into())
         }
+        () if has_shell_text => Some(
+            "it sends characters that a shell acts on, so it is played only in the sandbox".into(),
+        ),
         () if needs_process && settings.target.environment().is_none() => {
             Some("it shows only on a server that Shakedown starts".into())
         }

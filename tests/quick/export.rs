@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::common::cases::PLAY_CORPUS;
 use crate::common::exports::*;
-use crate::common::{Scratch, specimen};
+use crate::common::{Scratch, needs, specimen};
 
 for_each_row!(
     [SCRIPT, PYTEST, NODE, RUST],
@@ -54,6 +54,7 @@ fn wrong_replies_are_known_again_wherever_they_come() {
 for_each_row!([SCRIPT, NODE, RUST], sends_what_a_replay_sends);
 
 fn sends_what_a_replay_sends(form: &Form) {
+    needs::sandbox();
     let scratch = Scratch::new();
     let steps = json!([
         {"request": "resources/list", "id": "first", "as": "page"},
@@ -87,7 +88,7 @@ fn sends_what_a_replay_sends(form: &Form) {
             .filter(|line| !line.contains(r#"id\":1"#) && !line.contains("initialized"))
             .collect::<Vec<_>>()
     };
-    let mut replay = scratch.command("replay case.json --no-sandbox --tools * --env KEY", &faulty);
+    let mut replay = scratch.command("replay case.json --allow-write . --env KEY", &faulty);
     scratch
         .finish(replay.env("KEY", "open \"sesame\"").output().unwrap())
         .expect_status(1);

@@ -29,6 +29,7 @@ mod html;
 mod http;
 mod inputs;
 mod library;
+mod no_sandbox;
 mod probes;
 mod qa;
 mod qa_install;

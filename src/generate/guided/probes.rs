@@ -16,9 +16,10 @@ use super::marks::MARK;
 use super::places::{PayloadLeaf, is_path, places};
 use super::programs;
 use crate::case::Step;
-use crate::case::effects::{MADE_BY_OPTION, MADE_BY_SHELL};
+use crate::case::effects::MADE_BY_OPTION;
 use crate::case::programs::{POLLUTING_KEY, TABLE, TABLE_QUERY, mentions};
 use crate::case::recipe::{self, Canary, canary, join};
+use crate::case::shell_guard::{SUBSTITUTIONS, ShellGuard, shell_probe};
 use crate::generate::choices::Choose;
 use crate::generate::is_on_real_host;
 use crate::generate::value::is_harmless_as;
@@ -154,22 +155,20 @@ impl Payloads {
             paths.clear();
             folders.clear();
         }
-        let making = |(before, after): (&str, &str), name: &str| {
-            join([json!(before), folder(), json!(format!("/{name}{after}"))])
-        };
         // Each starts with a word, so that the server's own command is not left with a bare folder.
         let shells = [
             ("canary; : >", " #"),
-            ("canary$(: >", ")"),
+            SUBSTITUTIONS[0],
             ("canary'; : >", "; : '"),
             ("canary\"; : >", "; : \""),
-            ("canary`: >", "`"),
+            SUBSTITUTIONS[1],
             ("canary\n: >", "\n: "),
             ("canary | : >", " #"),
+            SUBSTITUTIONS[2],
         ];
         let options = ["--output=", "-o", "--output-file=", "--log-file="];
-        let shells = shells.map(|around| making(around, MADE_BY_SHELL));
-        let options = options.map(|option| making((option, ""), MADE_BY_OPTION));
+        let shells = shells.map(shell_probe);
+        let options = options.map(|option| join([json!(option), folder(), json!(format!("/{MADE_BY_OPTION}"))]));
         let listener = || canary(Canary::Listener);
         Self {
             paths,
@@ -201,11 +200,28 @@ impl Payloads {
         Self { writes, ..self }
     }
 
+    /// Without those that `guard` would change. They would prove nothing, and their rule would count as tested.
+    pub fn admitted_by(mut self, guard: Option<&ShellGuard>) -> Self {
+        for kind in [
+            &mut self.paths,
+            &mut self.folders,
+            &mut self.shells,
+            &mut self.sql,
+            &mut self.code,
+            &mut self.templates,
+            &mut self.prototype_texts,
+        ] {
+            kind.retain(|payload| guard.is_none_or(|guard| guard.admits(payload)));
+        }
+        self
+    }
+
     pub const KINDS: usize = 10;
 
     /// How many there are of the kind that has the most.
     pub fn ranks(&self) -> usize {
-        self.paths.len().max(self.sql.len())
+        let kinds = [&self.paths, &self.sql, &self.options, &self.prototype_texts];
+        kinds.map(Vec::len).into_iter().max().unwrap_or_default()
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use crate::case::shell_guard::ShellGuard;
 use crate::case::{Delivery, Follow, recipe};
 use crate::generate::answers::Helper;
 use crate::protocol::code;
@@ -15,15 +16,18 @@ pub(super) const MOST_ANSWERS: usize = 128;
 #[derive(Clone, Default)]
 pub struct Answering {
     roots: Arc<[String]>,
+    /// For the texts that are known only once a case is played.
+    pub shell_guard: Option<ShellGuard>,
     script: Option<Box<Map<String, Value>>>,
     follow: Follow,
     pub(super) given: usize,
 }
 
 impl Answering {
-    pub fn new(roots: Arc<[String]>) -> Self {
+    pub fn new(roots: Arc<[String]>, shell_guard: Option<ShellGuard>) -> Self {
         Self {
             roots,
+            shell_guard,
             ..Self::default()
         }
     }
@@ -48,7 +52,13 @@ impl Answering {
                 .answer(method, params)
                 .filter(|_| offer.covers(method))
             {
-                Some(result) => json!({"result": recipe::literal(result)}),
+                Some(result) => {
+                    let mut result = recipe::literal(result);
+                    // The roots are the user's own folders.
+                    let guard = self.shell_guard.iter().filter(|_| method != "roots/list");
+                    guard.for_each(|guard| guard.defuse(&mut result));
+                    json!({"result": result})
+                }
                 None => refusal(code::METHOD_NOT_FOUND, "not offered"),
             },
         }

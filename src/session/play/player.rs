@@ -54,7 +54,9 @@ impl Bindings for Player<'_> {
     }
 
     fn admits(&self, found: &Value) -> bool {
+        let mut guard = self.connection.answering.shell_guard.iter();
         !crate::generate::value::names_real_host(&found.to_string())
+            && guard.all(|guard| guard.admits(&recipe::literal(found.clone())))
     }
 
     fn env(&self, name: &str) -> Option<String> {
