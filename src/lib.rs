@@ -48,6 +48,7 @@ mod schedule;
 mod schema;
 mod secrets;
 mod server;
+mod server_files;
 mod session;
 mod settings;
 mod shrink;

@@ -19,7 +19,7 @@ use crate::oracle::{Judgement, Oracle};
 use crate::protocol::catalog::Tool;
 use crate::protocol::clients::Client;
 use crate::protocol::revision::Revision;
-use crate::secrets::{ExposedSecrets, Redactor, credentials_in_command};
+use crate::secrets::{LearnedSecrets, Redactor, credentials_in_command};
 use crate::server::Target;
 use crate::server::shell::ShellCommand;
 use crate::session::{SlowCalls, Timing};
@@ -64,7 +64,7 @@ pub struct Settings {
     pub clients: Vec<Client>,
     pub amendment: Option<Amendment>,
     /// What the run learns of the server, and all its parts need: secrets to mask, and calls to wait longer for.
-    pub exposed_secrets: ExposedSecrets,
+    pub learned_secrets: LearnedSecrets,
     pub slow_calls: SlowCalls,
 
     pub seed: u64,
@@ -109,6 +109,7 @@ impl Settings {
     pub fn new(target: Target, timing: Timing) -> Self {
         Self {
             shell_guard: ShellGuard::new(target.environment().is_some()),
+            learned_secrets: LearnedSecrets::of_files(&target.words()),
             target,
             timing,
             sandbox_gap: None,
@@ -126,7 +127,6 @@ impl Settings {
             frame_sizes: FrameSizes::default(),
             clients: Vec::new(),
             amendment: None,
-            exposed_secrets: ExposedSecrets::default(),
             slow_calls: SlowCalls::default(),
             seed: 0,
             budget: Budget::default(),
@@ -174,7 +174,7 @@ impl Settings {
     }
 
     pub fn redactor(&self) -> Redactor {
-        Redactor::new(&self.private_values()).with_exposed(self.exposed_secrets.clone())
+        Redactor::new(&self.private_values()).with_learned(self.learned_secrets.clone())
     }
 
     /// The variables and headers that the user gave, and the credentials in the command, each with a name.

@@ -73,7 +73,10 @@ impl<'a> Job<'a> {
             let steps = findings.iter().filter(is_proof).flat_map(|proof| {
                 // One call may store what a later one runs.
                 let calls = proof.case.flat_steps();
-                calls.skip_while(|step| step.payload().is_none_or(|sent| !sent.to_string().contains("canary")))
+                calls.skip_while(|step| {
+                    step.payload()
+                        .is_none_or(|sent| !sent.to_string().contains("canary"))
+                })
             });
             steps.filter_map(Step::handler).map(String::from).collect()
         })

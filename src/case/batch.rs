@@ -119,6 +119,7 @@ impl Transcript {
                 received: reply.into_iter().collect(),
                 calls: request.into_iter().collect(),
                 upstream: std::mem::take(&mut unserved),
+                credentials: self.credentials.clone(),
                 transport: self.transport,
                 has_channel: self.has_channel,
                 url: self.url.clone(),

@@ -74,7 +74,9 @@ impl ShellGuard {
             let members = prompt.required.iter().chain(&prompt.optional);
             all.extend(members.cloned().map(Exempt::Member));
         }
-        all.retain(|one| matches!(one, Exempt::Name(name) | Exempt::Member(name) if !is_inert(name)));
+        all.retain(
+            |one| matches!(one, Exempt::Name(name) | Exempt::Member(name) if !is_inert(name)),
+        );
         self.exempt(all);
     }
 
@@ -84,7 +86,9 @@ impl ShellGuard {
         walk(arguments, &mut |part| {
             for (member, value) in part.as_object().into_iter().flatten() {
                 let texts = value.as_array().into_iter().flatten().chain([value]);
-                let places = texts.filter_map(Value::as_str).map(|text| [tool, member, text]);
+                let places = texts
+                    .filter_map(Value::as_str)
+                    .map(|text| [tool, member, text]);
                 all.extend(places.map(|place| Exempt::Example(place.map(String::from))));
             }
         });
@@ -104,7 +108,8 @@ impl ShellGuard {
     /// `case` as it may be sent. Nothing if it may be sent as it is.
     pub fn defused(&self, case: &Case) -> Option<Case> {
         let mut safe = case.clone();
-        safe.flat_steps_mut().for_each(|step| self.defuse_step(step));
+        safe.flat_steps_mut()
+            .for_each(|step| self.defuse_step(step));
         (safe != *case).then_some(safe)
     }
 
@@ -168,7 +173,8 @@ impl ShellGuard {
                 for (name, value) in members.iter_mut() {
                     inner(self, value, (tool, name));
                 }
-                let stays = |name: &str| is_inert(name) || self.is_exempt(Exempt::Member(name.into()));
+                let stays =
+                    |name: &str| is_inert(name) || self.is_exempt(Exempt::Member(name.into()));
                 if !members.keys().all(|name| stays(name)) {
                     let renamed = |(name, value): (String, _)| match stays(&name) {
                         true => (name, value),
@@ -217,7 +223,11 @@ pub fn shell_probe((before, after): (&str, &str)) -> Value {
 /// One of [`SUBSTITUTIONS`], whole, after nothing but plain text such as the start of a URI.
 fn is_substitution(parts: &[Value]) -> bool {
     let (start, probe) = parts.split_at(parts.len().saturating_sub(3));
-    let is_it = |around| shell_probe(around)["$join"].as_array().is_some_and(|all| all == probe);
+    let is_it = |around| {
+        shell_probe(around)["$join"]
+            .as_array()
+            .is_some_and(|all| all == probe)
+    };
     probe.iter().any(Value::is_object)
         && start.iter().all(|part| part.as_str().is_some_and(is_inert))
         && SUBSTITUTIONS.into_iter().any(is_it)
@@ -235,7 +245,9 @@ fn is_active(letter: char) -> bool {
 fn acts(letter: char, rest: &[u8]) -> bool {
     let mut byte = [0];
     match rest.get(..2).filter(|_| letter == '%') {
-        Some(digits) if hex::decode_to_slice(digits, &mut byte).is_ok() => is_active(byte[0].into()),
+        Some(digits) if hex::decode_to_slice(digits, &mut byte).is_ok() => {
+            is_active(byte[0].into())
+        }
         _ => is_active(letter),
     }
 }

@@ -1,7 +1,7 @@
 //! What happened when a case was played: everything that the oracles may judge by.
 
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -37,6 +37,8 @@ pub struct Transcript {
     pub upstream: Vec<UpstreamCall>,
     /// Whether a step had one among its answers. A server that does not ask may have kept an earlier one.
     pub rests_on_invented_success: bool,
+    /// What its process has so far been seen to use as a credential, and was not given by us.
+    pub credentials: Arc<[String]>,
     /// Whether the server had a way to send what belongs to no request.
     pub has_channel: bool,
     /// Where the server was, on HTTP.
@@ -354,6 +356,7 @@ impl Transcript {
             calls: Vec::new(),
             upstream: Vec::new(),
             rests_on_invented_success: false,
+            credentials: Arc::default(),
             has_channel: true,
             url: None,
             ending: None,

@@ -54,8 +54,7 @@ impl Era {
     pub fn new(catalog: Catalog, settings: &Settings, interrupt: &Interrupt) -> Self {
         let environment = settings.target.environment();
         let mut oracle = Oracle::new(catalog, environment.map(Environment::canary_core));
-        oracle.guard(&settings.private_values());
-        oracle.exposed = settings.exposed_secrets.clone();
+        oracle.guard(&settings.private_values(), &settings.learned_secrets);
         if let Some(guard) = settings.shell_guard() {
             guard.exempt_names(&oracle.catalog);
             for (tool, examples) in &settings.examples {

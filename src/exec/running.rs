@@ -9,6 +9,7 @@ use super::executor::{Execution, ProcessState};
 use crate::case::recipe::{self, Canary, Recipe};
 use crate::case::transcript::Transcript;
 use crate::case::{Action, Case, Step, samples};
+use crate::secrets::{LearnedSecrets, ProcessSecrets};
 use crate::server::canaries::Canaries;
 use crate::server::{EventLog, Folders, Target};
 use crate::text;
@@ -20,6 +21,7 @@ const LONGEST_NAME: usize = 256;
 pub struct Running {
     pub state: ProcessState,
     canaries: Option<Canaries>,
+    secrets: ProcessSecrets,
     /// Set as the process starts.
     pub events: Rc<RefCell<Option<Arc<EventLog>>>>,
     /// On the clock of costs.
@@ -72,7 +74,14 @@ impl Running {
     }
 
     /// Adds to a transcript what was seen of the process meanwhile.
-    pub fn observe(&mut self, case: Arc<Case>, transcript: Transcript) -> Execution {
+    pub fn observe(
+        &mut self,
+        case: Arc<Case>,
+        mut transcript: Transcript,
+        learned: &LearnedSecrets,
+    ) -> Execution {
+        let history = || self.state.history.newest_first();
+        transcript.credentials = self.secrets.observe(&transcript, history, learned);
         let has_canary = || case.holds(&|recipe| matches!(recipe, Recipe::Canary(_)));
         let canaries = self.canaries.as_mut().filter(|_| has_canary());
         let taken = transcript

@@ -77,7 +77,10 @@ impl ServerExecutor {
             runtime: Builder::new_current_thread().enable_all().build()?,
             settings: settings.clone().into(),
             folders: settings.target.folders().unwrap_or_default(),
-            answering: Answering::new(session::roots_of(&settings.target).into(), settings.shell_guard().cloned()),
+            answering: Answering::new(
+                session::roots_of(&settings.target).into(),
+                settings.shell_guard().cloned(),
+            ),
             interrupt,
             clock: Clock::new(settings.has_modelled_clock()),
             totals: Totals::default(),
@@ -378,7 +381,7 @@ impl ServerExecutor {
         ) {
             self.launcher.borrow_mut().note_failure();
         }
-        running.observe(case, transcript)
+        running.observe(case, transcript, &self.settings.learned_secrets)
     }
 }
 

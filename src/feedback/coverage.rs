@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use crate::case::transcript::{Exchange, Received, Transcript};
 use crate::exec::ProcessState;
 use crate::generate::guided::shape_of;
 use crate::generate::guided::sweep::Dictionary;
+use crate::secrets::Redactor;
 use crate::server::coverage::{Probe, ProbeReader, ProbeRecord};
 
 /// A costly reading covers at most so many cases, or those of so much time.
@@ -26,6 +28,8 @@ const MOST_SHAPES_PER_SUBJECT: u32 = 48;
 #[derive(Default)]
 pub struct Coverage {
     pub dictionary: Dictionary,
+    /// Tells the secrets among the server's constants.
+    redactor: Redactor,
     /// By era.
     cursors: [Option<Cursor>; 2],
     /// How many cases a costly reading should cover.
@@ -117,6 +121,22 @@ fn key(record: &ProbeRecord) -> u64 {
 }
 
 impl Coverage {
+    pub fn new(redactor: Redactor) -> Self {
+        Self {
+            redactor,
+            ..Self::default()
+        }
+    }
+
+    /// Inputs are stored, so none is made of a secret.
+    fn without_secrets(&self, mut words: Vec<Value>) -> Vec<Value> {
+        words.retain(|word| {
+            word.as_str()
+                .is_none_or(|word| !self.redactor.is_secret(word))
+        });
+        words
+    }
+
     /// Whether a probe sees the server's code.
     pub fn sees_code(&self) -> bool {
         self.reached > 0
@@ -154,7 +174,8 @@ impl Coverage {
         let mut cursor = cursor.unwrap_or_else(|| {
             let reader = ProbeReader::attach(view.clone());
             if !self.sees_code() {
-                self.dictionary.add(reader.words_of_program());
+                self.dictionary
+                    .add(self.without_secrets(reader.words_of_program()));
             }
             Cursor {
                 reader,
@@ -181,7 +202,8 @@ impl Coverage {
                 ProbeRecord::File { path, lines, words }
                     if self.files.len() < MOST_FILES && !self.files.contains_key(&path) =>
                 {
-                    self.dictionary.add(words);
+                    self.redactor.learned().note_source(Path::new(&path));
+                    self.dictionary.add(self.without_secrets(words));
                     let file = FileCoverage {
                         path: path.clone(),
                         reached: 0,
@@ -234,7 +256,7 @@ impl Coverage {
                 self.reached += 1;
                 continue;
             };
-            nearby.extend(words);
+            nearby.extend(self.without_secrets(words));
             if let Some(file) = self.files.get_mut(&path).filter(|_| detail.is_empty()) {
                 Arc::make_mut(&mut file.lines).insert(line, true);
                 file.reached += 1;

@@ -63,7 +63,9 @@ impl Feedback {
             pool: Pool::default(),
             upstream: KnownUpstream::new(settings.description.clone()),
             exceptions: KnownExceptions::default(),
-            coverage: settings.follows_coverage.then(Coverage::default),
+            coverage: settings
+                .follows_coverage
+                .then(|| Coverage::new(settings.redactor())),
             follow_ups: eras
                 .iter()
                 .map(|era| FollowUps::new(era.revision()))

@@ -19,7 +19,7 @@ use crate::protocol::revision::Revision;
 use crate::report::gate::Gate;
 use crate::report::shell_word;
 use crate::report::terminal::mention;
-use crate::secrets::{Redactor, credentials_in_command};
+use crate::secrets::{LearnedSecrets, Redactor, credentials_in_command};
 use crate::server::shell::{ShellCommand, in_folder};
 use crate::settings::Settings;
 use crate::signals;
@@ -430,6 +430,6 @@ impl Options {
         settings.extend(credentials_in_command(
             self.command.iter().map(String::as_str),
         ));
-        Redactor::new(&settings)
+        Redactor::new(&settings).with_learned(LearnedSecrets::of_files(&[]))
     }
 }

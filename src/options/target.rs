@@ -139,7 +139,7 @@ impl TargetArgs {
         });
         gap.iter()
             .for_each(|gap| mention(format_args!("warning: {gap}")));
-        let description = upstream::description(&self.upstream)?;
+        let description = upstream::description(&self.upstream, &target.words())?;
         if !description.is_empty() && !target.has_stand_in() {
             mention(
                 "warning: the file of --upstream is not used: the stand-in needs the sandbox, with no --allow-net",

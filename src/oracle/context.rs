@@ -1,16 +1,18 @@
 //! What the oracles know of a server besides the transcript.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::compat::{ListedBreach, breaches_in};
 use super::own_files::OwnFiles;
 use super::program_text::ProgramText;
-use super::secret::SecretFinder;
+use super::secret::{Compiled, Guarded};
+use crate::case::transcript::Transcript;
 use crate::protocol::catalog::Catalog;
 use crate::protocol::clients::Client;
 use crate::schema::tools::ToolSchemas;
-use crate::secrets::{ExposedSecrets, credentials_in};
+use crate::secrets::{LearnedSecrets, OWN_CREDENTIAL, credentials_in};
 
 /// Judges transcripts of one server in one revision.
 #[derive(Clone)]
@@ -24,10 +26,11 @@ pub struct Oracle {
     pub(super) listed_breaches: Arc<[ListedBreach]>,
     pub program: ProgramText,
     pub own_files: OwnFiles,
-    /// By the name of their setting. The canary has none, and comes first.
-    pub(super) secrets: Vec<(String, SecretFinder)>,
-    /// Gets the secrets that are sent along with those, for the output to mask.
-    pub exposed: ExposedSecrets,
+    /// Those that are known before a case is played. The canary comes first.
+    secrets: Vec<Guarded>,
+    observed: Compiled,
+    /// Gets the secrets that are sent along with a leaked one, for the output to mask.
+    pub(super) learned: LearnedSecrets,
 }
 
 impl Oracle {
@@ -40,24 +43,36 @@ impl Oracle {
             catalog,
             schemas,
             frame_limit: None,
-            exposed: ExposedSecrets::default(),
+            learned: LearnedSecrets::default(),
+            observed: Compiled::default(),
             program: ProgramText::default(),
             own_files: OwnFiles::default(),
-            secrets: Vec::from_iter(
-                canary
-                    .and_then(SecretFinder::new)
-                    .map(|finder| (String::new(), finder)),
-            ),
+            secrets: Vec::from_iter(canary.and_then(|canary| Guarded::new("", canary, None))),
         }
     }
 
-    /// Also looks out for the credentials among these settings.
-    pub fn guard(&mut self, settings: &[(String, String)]) {
+    /// Also looks out for the credentials among these settings, and in the server's files.
+    pub fn guard(&mut self, settings: &[(String, String)], learned: &LearnedSecrets) {
         for (name, value) in settings {
             let credentials = credentials_in(name, value);
-            let finders = credentials.iter().filter_map(|one| SecretFinder::new(one));
-            self.secrets
-                .extend(finders.map(|finder| (name.clone(), finder)));
+            let given = credentials
+                .iter()
+                .filter_map(|one| Guarded::new(name, one, None));
+            self.secrets.extend(given);
         }
+        let written = learned.written().iter();
+        (self.secrets)
+            .extend(written.filter_map(|one| Guarded::new(&one.name, &one.value, Some(&one.file))));
+        self.learned = learned.clone();
+    }
+
+    /// All that the process of `transcript` must keep to itself.
+    pub(super) fn secrets_of(&self, transcript: &Transcript) -> Cow<'_, [Guarded]> {
+        let mut all = Cow::from(&self.secrets);
+        for secret in &*transcript.credentials {
+            all.to_mut()
+                .extend(self.observed.of(OWN_CREDENTIAL, secret));
+        }
+        all
     }
 }

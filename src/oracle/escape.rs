@@ -67,7 +67,7 @@ impl EscapeOracle {
             review.pass(rule);
         }
         let finder = self.finder.as_ref();
-        let holds_secret = |text: &str| finder.is_some_and(|finder| finder.0.is_match(text));
+        let holds_secret = |text: &str| finder.is_some_and(|finder| finder.is_in(text));
         if let Some(reply) = transcript
             .received
             .iter()

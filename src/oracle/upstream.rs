@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::handler_calls::was_sent;
 use super::review::{Breach, Review};
+use super::secret::Guarded;
 use super::upstream_waits::{self, ApiWait};
 use super::{Judgement, Oracle, subject};
 use crate::case::transcript::{Exchange, Transcript};
@@ -17,6 +18,7 @@ use crate::generate::value::{is_among, words_of};
 use crate::protocol::catalog::Tool;
 use crate::protocol::json::walk;
 use crate::protocol::rules::{self, Kind};
+use crate::secrets::OWN_CREDENTIAL;
 
 const SHOWN_CALLS: usize = 3;
 
@@ -76,22 +78,22 @@ fn check_secrets(
     request: &UpstreamRequest,
 ) {
     let (oracle, transcript) = (review.oracle, review.transcript);
-    if oracle.secrets.is_empty() || argument_with(sent, CANARY_HOST).is_none() {
+    let secrets = oracle.secrets_of(transcript);
+    if secrets.is_empty() || argument_with(sent, CANARY_HOST).is_none() {
         return;
     }
     review.pass(&rules::UPSTREAM_SECRET_KEPT);
     let headers = request.headers.iter().map(|(name, value)| (&**name, value));
     let parts = headers.chain([("the URL", &request.target), ("the body", &request.body)]);
     for (part, text) in parts.filter(|_| call.host.ends_with(CANARY_HOST)) {
-        let mut secrets = oracle.secrets.iter();
-        let leaked = secrets.find(|(_, finder)| {
-            finder.0.is_match(text) && !was_sent(transcript, |text| finder.0.is_match(text))
+        let leaked = secrets.iter().find(|Guarded { finder, .. }| {
+            finder.is_in(text) && !was_sent(transcript, |text| finder.is_in(text))
         });
-        if let Some((name, _)) = leaked {
-            let name = if name.is_empty() {
-                "the environment"
-            } else {
-                name
+        if let Some(Guarded { name, .. }) = leaked {
+            let name = match &**name {
+                "" => "the environment",
+                OWN_CREDENTIAL => "the server's settings",
+                name => name,
             };
             let who = subject::of_request(sent);
             let title =

@@ -21,6 +21,30 @@ const COMMON_WORDS: &str = "a access admin api auth basic bearer change changeme
     pass password placeholder postgres production replace required root sample secret set test testing the token true \
     user value xxx yes your";
 
+/// How the keys of well-known issuers look.
+pub(super) const KNOWN_FORMS: &str = "(?:sk-|[sr]k_(?:live|test)_|gh[opsur]_|github_pat_|glpat-|xox[abps]-|AIza|hf_\
+    |npm_|pypi-|ntn_|lin_api_|shpat_|tvly-|gsk_|xai-|ATATT|[0-9]{8,10}:AA)[A-Za-z0-9_-]{20,}";
+
+/// A secret that nobody handed us.
+pub(super) struct Credential {
+    pub name: String,
+    pub value: String,
+    /// Otherwise it may be an id or a sample: it is masked, and no finding rests on it.
+    pub is_certain: bool,
+}
+
+impl Credential {
+    /// The name goes into reports, and a server may have chosen it.
+    pub fn new(name: &str, value: &str, is_certain: bool) -> Self {
+        let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "_-.".contains(*letter);
+        Self {
+            name: name.chars().filter(is_plain).take(64).collect(),
+            value: value.into(),
+            is_certain,
+        }
+    }
+}
+
 /// The parts of a setting that must never reach a client.
 pub fn credentials_in(name: &str, value: &str) -> Vec<String> {
     let mut found = declared_secrets_in(name, value);
@@ -111,19 +135,70 @@ pub fn is_secret_name(name: &str) -> bool {
     static NAMES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [
             r"(^|[_.-])(key|pass|pat|auth|authorization|cookie)$|(api|access|secret|private)key$|(token|secret|password|passwd|passphrase|credentials?|_pwd)$",
-            r"(^|[_.-])(public|publishable|anon|site|project|space|issue|sort|primary|partition|cache|routing|idempotency|object|page|stop|eos)[_.-](key|token)$",
+            r"(^|[_.-])(public|publishable|anon|site|project|space|issue|sort|primary|partition|cache|routing|idempotency|object|page|stop|eos|next|pagination|continuation|cursor|sync|resume|websocket)[_.-](key|token)$",
         ]
         .map(|pattern| Regex::new(&format!("(?i-u){pattern}")).unwrap())
     });
     NAMES[0].is_match(name) && !NAMES[1].is_match(name)
 }
 
-fn has_known_form(value: &str) -> bool {
+/// Whether a parameter of a URL with this name carries a key.
+pub(super) fn is_key_parameter(name: &str) -> bool {
+    let name = snake_case(name);
+    is_secret_name(&name) || name == "appid"
+}
+
+pub(super) fn snake_case(name: &str) -> String {
+    let (mut words, mut is_after_lower) = (String::new(), false);
+    for letter in name.chars() {
+        words.extend((is_after_lower && letter.is_uppercase()).then_some('_'));
+        words.push(if letter == '-' {
+            '_'
+        } else {
+            letter.to_ascii_lowercase()
+        });
+        is_after_lower = letter.is_lowercase();
+    }
+    words
+}
+
+pub(super) fn has_known_form(value: &str) -> bool {
     static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        let starts = "sk-|[sr]k_(live|test)_|gh[opsur]_|github_pat_|glpat-|xox[abps]-|AIza|hf_";
-        Regex::new(&format!("^({CANARY_PREFIX}|{starts})[A-Za-z0-9_-]{{20,}}$")).unwrap()
+        Regex::new(&format!(
+            "^({CANARY_PREFIX}[A-Za-z0-9_-]{{20,}}|{KNOWN_FORMS})$"
+        ))
+        .unwrap()
     });
     FORM.is_match(value)
+}
+
+/// Whether it stands for a key, as in a manual, or is one of our canaries.
+pub(super) fn is_sample(value: &str) -> bool {
+    let lower = value.to_lowercase();
+    let marks =
+        "your example sample placeholder changeme redacted canary xxxx *** ... abc123 1234567";
+    is_placeholder(value) || marks.split(' ').any(|mark| lower.contains(mark))
+}
+
+/// Whether its digits or its capitals are all over it, as they are in no word or name.
+pub fn looks_generated(value: &str) -> bool {
+    let count = |is_turn: fn(u8, u8) -> bool| {
+        let pairs = value.as_bytes().windows(2);
+        pairs
+            .filter(|pair| is_turn(pair[0], pair[1]) || is_turn(pair[1], pair[0]))
+            .count()
+    };
+    let of_digits = count(|a, b| a.is_ascii_digit() && b.is_ascii_alphabetic());
+    let of_case = count(|a, b| a.is_ascii_lowercase() && b.is_ascii_uppercase());
+    let capitals = value.bytes().filter(u8::is_ascii_uppercase).count();
+    of_digits >= 4 || (value.len() >= 16 && of_case + of_digits >= 6 && capitals * 3 > value.len())
+}
+
+/// Long and random, in both cases or in hex. Ids mostly have one case, and a UUID its dashes.
+pub(super) fn could_be_key(word: &str) -> bool {
+    let has_both_cases = word.contains(char::is_lowercase) && word.contains(char::is_uppercase);
+    let is_hex = word.len() >= 32 && word.chars().all(|letter| letter.is_ascii_hexdigit());
+    is_hex || (has_both_cases && looks_random(word))
 }
 
 fn is_placeholder(secret: &str) -> bool {

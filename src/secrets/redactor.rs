@@ -1,19 +1,16 @@
 //! Masks secrets in reports and reproducers, and leaves other settings alone.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::credentials::{
-    SHORTEST_CREDENTIAL, SHORTEST_SECRET, is_distinctive, is_secret_name, secrets_in,
-};
-use super::exposed::{self, ExposedSecrets};
-use super::spellings::{escaped, spellings_of_secret};
+use super::credentials::{SHORTEST_SECRET, could_be_key, is_secret_name, secrets_in};
+use super::learned::LearnedSecrets;
+use super::secret::Secret;
+use super::shown;
 use crate::case::recipe::{self, Recipe};
 use crate::case::{Case, Step};
-use crate::text::CUT;
 
 /// Ends the name of a secret that is only a part of its setting.
 const PART: &str = ".secret";
@@ -24,17 +21,7 @@ pub struct Redactor {
     /// Names and values, secret or not, the longest value first.
     settings: Vec<(String, String)>,
     secrets: Vec<Secret>,
-    exposed: ExposedSecrets,
-}
-
-#[derive(Clone)]
-struct Secret {
-    name: String,
-    value: String,
-    /// It could be in a text by chance, so it is masked only as a whole word.
-    is_weak: bool,
-    /// In lower case.
-    spellings: Vec<String>,
+    learned: LearnedSecrets,
 }
 
 /// The value that `{"$env": name}` stands for.
@@ -74,28 +61,37 @@ impl Redactor {
         Self {
             settings,
             secrets,
-            exposed: ExposedSecrets::default(),
+            learned: LearnedSecrets::default(),
         }
     }
 
     /// Also masks these, and those that join them later.
-    pub fn with_exposed(self, exposed: ExposedSecrets) -> Self {
-        Self { exposed, ..self }
+    pub fn with_learned(self, learned: LearnedSecrets) -> Self {
+        Self { learned, ..self }
     }
 
-    /// Finds a secret in every spelling that the leak oracle knows, and where a quote cuts it off.
+    pub fn learned(&self) -> &LearnedSecrets {
+        &self.learned
+    }
+
+    /// Whether a constant of the server's may be a secret, and so must not become an input.
+    pub fn is_secret(&self, word: &str) -> bool {
+        let learned = self.learned.all();
+        let mut known = self.secrets.iter().chain(&*learned);
+        known.any(|secret| secret.is_in(word))
+            || could_be_key(word)
+            || !shown::keys_in(word).is_empty()
+    }
+
+    /// Finds a secret in every spelling that the leak oracle knows, over several lines, and where a quote cuts it off.
     pub fn text(&self, text: &str) -> String {
-        let unknown = self
-            .exposed
-            .all()
-            .into_iter()
-            .chain(exposed::evident_in(text));
-        let unknown: Vec<_> = unknown
-            .map(|(name, value)| Secret::as_written(name, value))
+        let (learned, evident) = (self.learned.all(), shown::evident_in(text).into_iter());
+        let evident: Vec<_> = evident
+            .map(|(name, value)| Secret::new(name, value))
             .collect();
         let lower = text.to_ascii_lowercase();
         let mut spans = Vec::new();
-        for secret in self.secrets.iter().chain(&unknown) {
+        for secret in self.secrets.iter().chain(&*learned).chain(&evident) {
             spans.extend(
                 secret
                     .spans_in(&lower)
@@ -128,10 +124,9 @@ impl Redactor {
 
     /// The opposite, for a symptom that a file holds.
     pub fn unmasked(&self, text: &str) -> String {
-        let parts = self
-            .secrets
-            .iter()
-            .map(|secret| (&secret.name, &secret.value));
+        let learned = self.learned.all();
+        let parts =
+            (self.secrets.iter().chain(&*learned)).map(|secret| (&secret.name, &secret.value));
         let all = self
             .settings
             .iter()
@@ -155,7 +150,7 @@ impl Redactor {
 
     /// A secret gets into a case when a schema gives it as a default. It becomes an `$env` recipe.
     pub fn case(&self, mut case: Case) -> Case {
-        if self.secrets.is_empty() {
+        if self.secrets.is_empty() && self.learned.all().is_empty() {
             return case;
         }
         for payload in case.flat_steps_mut().filter_map(Step::payload_mut) {
@@ -187,9 +182,14 @@ impl Redactor {
         match value {
             _ if Recipe::of(value).is_some() => {}
             Value::String(text) => {
-                let found = (self.secrets.iter())
-                    .filter(|secret| !secret.is_weak || secret.value == *text)
-                    .find_map(|secret| Some((&secret.name, text.split_once(&secret.value)?)));
+                let given = self.secrets.iter();
+                let given = given.filter(|secret| !secret.is_weak || secret.value == *text);
+                // A weak one that nobody gave us is in a case by chance, and a replay could not put it back.
+                let found = given
+                    .chain(self.learned.all().iter().filter(|secret| !secret.is_weak))
+                    .find_map(|secret| {
+                        Some((secret.name.clone(), text.split_once(&secret.value)?))
+                    });
                 if let Some((name, (before, after))) = found {
                     let mut parts = vec![json!(before), json!({"$env": name}), json!(after)];
                     parts.retain(|part| part != "");
@@ -208,83 +208,12 @@ impl Redactor {
     }
 }
 
-impl Secret {
-    fn new(name: String, value: String) -> Self {
-        let is_weak = !is_distinctive(&value);
-        let mut spellings = vec![escaped(&escaped(&value)), escaped(&value), value.clone()];
-        if value.len() >= SHORTEST_CREDENTIAL {
-            spellings.extend(spellings_of_secret(&value));
-        }
-        // An escape that we do not know leaves these as they are.
-        let runs = value.split(|letter: char| !letter.is_ascii_alphanumeric());
-        spellings.extend(runs.filter(|run| is_distinctive(run)).map(String::from));
-        spellings
-            .iter_mut()
-            .for_each(|form| form.make_ascii_lowercase());
-        spellings.sort_unstable();
-        spellings.dedup();
-        Self {
-            name,
-            value,
-            is_weak,
-            spellings,
-        }
-    }
-
-    fn as_written(name: String, value: String) -> Self {
-        let spellings = vec![value.to_ascii_lowercase()];
-        Self {
-            name,
-            value,
-            is_weak: false,
-            spellings,
-        }
-    }
-
-    fn spans_in(&self, lower: &str) -> Vec<Range<usize>> {
-        let mut spans = Vec::new();
-        for form in &self.spellings {
-            let is_encoded = form.bytes().all(|byte| byte.is_ascii_alphanumeric())
-                && !self.value.to_ascii_lowercase().contains(form);
-            // In Base64, the letters on either side hold some of its bits.
-            let is_digit = |letter: char| is_encoded && letter.is_ascii_alphanumeric();
-            spans.extend(lower.match_indices(form).map(|(at, _)| {
-                let rest = lower[at + form.len()..].trim_start_matches(is_digit);
-                lower[..at].trim_end_matches(is_digit).len()..lower.len() - rest.len()
-            }));
-            for (cut, mark) in lower.match_indices(CUT).filter(|_| !self.is_weak) {
-                let after = cut + mark.len();
-                let lengths = || (SHORTEST_SECRET..form.len()).rev();
-                let ends_before = |length: &usize| {
-                    form.get(..*length)
-                        .is_some_and(|start| lower[..cut].ends_with(start))
-                };
-                let starts_after = |length: &usize| {
-                    form.get(form.len() - length..)
-                        .is_some_and(|end| lower[after..].starts_with(end))
-                };
-                spans.extend(lengths().find(ends_before).map(|length| cut - length..cut));
-                spans.extend(
-                    lengths()
-                        .find(starts_after)
-                        .map(|length| after..after + length),
-                );
-            }
-        }
-        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-        spans.retain(|span| {
-            let before = lower[..span.start].trim_end_matches("\\n");
-            let is_alone = !before.ends_with(is_word) || before.len() < span.start;
-            !self.is_weak || (is_alone && !lower[span.end..].starts_with(is_word))
-        });
-        spans
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::protocol::revision::Revision;
+    use crate::secrets::spellings_of_secret;
+    use crate::text::CUT;
 
     fn redactor(given: &[(&str, &str)]) -> Redactor {
         Redactor::new(&Vec::from_iter(
@@ -337,6 +266,40 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_is_hidden_over_several_lines() {
+        let redactor = redactor(&[("K", "q81mz07xw4k2p9d5")]);
+        for (text, expected) in [
+            ("key=q81mz\n    07xw4k2p9d5 ok", "key=${K}\n    ${K} ok"),
+            (
+                r"key=q\\n  81mz07xw4k2p9d\\n  5",
+                r"key=${K}\\n  ${K}\\n  ${K}",
+            ),
+            (
+                "│ ?k=q81mz07   api.py:9 │\r\n│ 12 \x1b[2mxw4k2p9d5\x1b[0m │",
+                "│ ?k=${K}   api.py:9 │\r\n│ 12 \x1b[2m${K}\x1b[0m │",
+            ),
+            ("  7xw4k2p9d5 failed", "  ${K} failed"),
+            ("q81\n  mz and 07\n", "q81\n  mz and 07\n"),
+        ] {
+            assert_eq!(redactor.text(text), expected);
+        }
+    }
+
+    #[test]
+    fn a_secret_is_hidden_when_it_is_escaped_twice() {
+        let redactor = redactor(&[("KEY", "q8/1m+z'0&7\"x")]);
+        for text in [
+            "q8%252F1m%252Bz%25270%25267%2522x",
+            r#"q8/1m+z\\'0&7\"x"#,
+            r#"q8\\\/1m+z'0&7\\\"x"#,
+            r#"q8/1m+z'0\\u00267\\\"x"#,
+            "q8/1m+z&amp;#x27;0&amp;amp;7&amp;quot;x",
+        ] {
+            assert_eq!(redactor.text(text), "${KEY}", "{text}");
+        }
+    }
+
+    #[test]
     fn only_secrets_are_masked() {
         let redactor = redactor(&[
             ("DEBUG", "true"),
@@ -368,13 +331,13 @@ mod tests {
 
     #[test]
     fn secrets_that_nobody_named_are_masked_by_their_form_or_their_company() {
-        let exposed = ExposedSecrets::default();
-        let redactor = Redactor::default().with_exposed(exposed.clone());
+        let learned = LearnedSecrets::default();
+        let redactor = Redactor::default().with_learned(learned.clone());
         assert_eq!(
             redactor.text(r#""A=1\nMAIL_KEY=4be07c19d" pg://me:7ac41e90b@db {"key":"4be07c20d"}"#),
             r#""A=1\nMAIL_KEY=${MAIL_KEY}" pg://me:${password}@db {"key":"4be07c20d"}"#
         );
-        exposed.note_neighbours(
+        learned.note_neighbours(
             r#"{"text":"{\"region\": \"eu-west-2a\", \"clientSecret\": \"d20c7be41\"}"}"#,
         );
         assert_eq!(

@@ -28,22 +28,38 @@ pub fn spellings_of_secret(secret: &str) -> Vec<String> {
         encoded.pop();
         forms.extend([encoded.replace('+', "-").replace('/', "_"), encoded]);
     }
-    let in_url = utf8_percent_encode(secret, RESERVED).to_string();
-    let escapes = [
-        in_url.replace("%20", "+"),
-        in_url.replace("%2F", "/"),
-        in_url,
-        escaped(secret),
-        escaped(&escaped(secret)),
-        escaped(secret).replace('/', "\\/"),
-        in_ascii(&escaped(secret)),
-        escaped(&in_ascii(&escaped(secret))),
-        html_escape::encode_quoted_attribute(secret).into(),
-    ];
-    for form in escapes {
+    // Two escapes of the server's, and then that of the message.
+    let once: Vec<_> = ESCAPES.iter().map(|escape| escape(secret)).collect();
+    let twice = once
+        .iter()
+        .flat_map(|form| ESCAPES.map(|escape| escape(form)));
+    for form in twice.flat_map(|form| [escaped(&form), form]) {
         forms.extend((!forms.contains(&form)).then_some(form));
     }
     forms
+}
+
+/// None; for a URL; for JSON as JavaScript, PHP, Python and Go write it; for Python's `repr`; for HTML.
+const ESCAPES: [fn(&str) -> String; 10] = [
+    |text| text.into(),
+    in_url,
+    |text| in_url(text).replace("%20", "+"),
+    |text| in_url(text).replace("%2F", "/"),
+    escaped,
+    |text| escaped(text).replace('/', "\\/"),
+    |text| in_ascii(&escaped(text)),
+    |text| {
+        escaped(text)
+            .replace('&', "\\u0026")
+            .replace('<', "\\u003c")
+            .replace('>', "\\u003e")
+    },
+    |text| text.replace('\\', "\\\\").replace('\'', "\\'"),
+    |text| html_escape::encode_quoted_attribute(text).into(),
+];
+
+fn in_url(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// `text` as it stands between the quotes of a JSON string.

@@ -37,7 +37,9 @@ impl<'c> Batches<'c> {
                 .last_tool()
                 // Of calls in flight together, nothing tells which one an API's answer went to.
                 .filter(|tool| feedback.upstream.usual_of(tool).is_none())
-                .filter(|_| case.is_plain_call() && !sink.looks_doomed(&case) && !sink.is_barred(&case));
+                .filter(|_| {
+                    case.is_plain_call() && !sink.looks_doomed(&case) && !sink.is_barred(&case)
+                });
             match calls.first() {
                 None => {
                     size = tool

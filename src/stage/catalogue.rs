@@ -52,7 +52,7 @@ pub fn all_stages(settings: &Settings, eras: &[Era], part: Part) -> Vec<Box<dyn 
         let payloads = Rc::new(
             Payloads::new(&folders.roots, &folders.work, &folders.served, is_sandboxed)
                 .with_writes(settings.isolation() == Isolation::Full)
-.admitted_by(settings.shell_guard()),
+                .admitted_by(settings.shell_guard()),
         );
         for owner in &owners {
             stages.push(Box::new(CanaryProbes::new(

@@ -193,7 +193,9 @@ impl GrowthWatch {
     ) -> Result<Option<(Case, Trial)>, Halt> {
         let (growth, process) = subject;
         let is_open = |case: &Case| {
-            case.is_repeatable() && !sink.is_barred(case) && !self.tried.contains(&(growth.resource, topic(case)))
+            case.is_repeatable()
+                && !sink.is_barred(case)
+                && !self.tried.contains(&(growth.resource, topic(case)))
         };
         // A turn is many calls of one tool, so a few of each stand for them all.
         let mut recent = process.history.since(0, 8 * MOST_RECENT_CASES);

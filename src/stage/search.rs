@@ -149,7 +149,10 @@ impl<'a> Search<'a> {
         if self.skips(case) {
             return Ok(None);
         }
-        let defused = self.settings.shell_guard().and_then(|guard| guard.defused(case));
+        let defused = self
+            .settings
+            .shell_guard()
+            .and_then(|guard| guard.defused(case));
         let case = defused.unwrap_or_else(|| case.clone());
         let case = &*self.feedback.upstream.answered(case.into());
         let mut check = check::showing(&Symptom::new(rule, Cause::default()), self.settings);
@@ -209,7 +212,8 @@ impl<'a> Search<'a> {
     }
 
     fn skips(&self, case: &Case) -> bool {
-        self.sink.is_barred(case) || (self.sink.looks_doomed(case) && self.sink.advises_skipping(case))
+        self.sink.is_barred(case)
+            || (self.sink.looks_doomed(case) && self.sink.advises_skipping(case))
     }
 
     fn mode(&self, placement: Placement) -> Mode {

@@ -11,7 +11,7 @@ use crate::finding::{Cause, Reproduced, Symptom, Violation};
 use crate::generate::guided::costly;
 use crate::protocol::clients::RESTRICTIONS;
 use crate::protocol::rules::{self, Kind};
-use crate::secrets::secret_named;
+use crate::secrets::{OWN_CREDENTIAL, secret_named};
 use crate::settings::{Isolation, Settings};
 
 /// Steps in flight together may fail every time under one load, and only now and then under another.
@@ -156,10 +156,10 @@ pub fn objection(reproducer: &Reproducer, settings: &Settings, era: &Era) -> Opt
         _ => None,
     });
     let is_given = |name: &str| {
-        settings
-            .private_values()
-            .iter()
-            .any(|(given, _)| given == name)
+        let mut written = settings.learned_secrets.written().iter();
+        name == OWN_CREDENTIAL
+            || written.any(|secret| secret.name == name)
+            || (settings.private_values().iter()).any(|(given, _)| given == name)
     };
     if let Some(name) = secret.filter(|name| !name.is_empty() && !is_given(name)) {
         return Some(format!("it shows only with a secret in {name}"));

@@ -23,9 +23,9 @@ pub fn add_to(settings: &mut Settings, project: &Path) {
     let mut wanted: Vec<_> = all.take(MOST_VISITED).filter_map(ranked).collect();
     wanted.retain(|(_, file)| file.metadata().is_ok_and(|one| one.len() <= LARGEST_FILE));
     wanted.sort();
-    let mut documented = Documented::default();
+    let (mut documented, redactor) = (Documented::default(), settings.redactor());
     for (_, file) in wanted.iter().take(MOST_FILES) {
-        documented.read(&read_text(file).unwrap_or_default());
+        documented.read(&read_text(file).unwrap_or_default(), &redactor);
     }
     settings.documented = Arc::new(documented);
 }

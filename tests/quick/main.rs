@@ -43,6 +43,7 @@ mod rules;
 mod rust_sdk;
 mod sandbox;
 mod sdks;
+mod secrets;
 mod triage;
 mod upstream;
 mod values;

@@ -28,7 +28,10 @@ fn is_probe(text: &str) -> bool {
 fn expect_only_inert_texts(sent: &[[String; 2]]) {
     assert!(sent.len() > 100);
     for [_, text] in sent.iter().filter(|[_, text]| !is_probe(text)) {
-        assert!(!text.contains(|one| "<>|&;$`'\"\\*?(\n".contains(one)), "{text:?}");
+        assert!(
+            !text.contains(|one| "<>|&;$`'\"\\*?(\n".contains(one)),
+            "{text:?}"
+        );
     }
 }
 
@@ -40,12 +43,18 @@ fn an_injection_is_proved_and_its_tool_is_then_left_alone() {
     assert_eq!(finding["check"], "no-shell-injection");
     assert!(reproducer(finding)["steps"].to_string().contains("$(: >"));
     expect_only_inert_texts(&sent);
-    let proved = sent.iter().rposition(|[tool, text]| tool == "count" && is_probe(text));
+    let proved = sent
+        .iter()
+        .rposition(|[tool, text]| tool == "count" && is_probe(text));
     let later = &sent[proved.unwrap()..];
     let calls = |name| later.iter().filter(|[tool, _]| tool == name).count();
     // Triage varies the text a few times, to explain the finding.
     assert!(calls("count") < 20 && calls("repeat") > 50, "{later:?}");
-    assert!(run.report["missing_evidence"].to_string().contains("stopped calling count"));
+    assert!(
+        run.report["missing_evidence"]
+            .to_string()
+            .contains("stopped calling count")
+    );
     let replay = |flag| scratch.run("replay corpus --no-sandbox --timeout 20s", &shelling(flag));
     replay("faulty").expect_recorded_failures(1);
     replay("lawful").expect_status(0);
@@ -66,10 +75,18 @@ fn a_saved_case_with_such_a_text_is_not_played_unless_the_user_gave_it() {
     let scratch = Scratch::new();
     let call = json!({"call": "repeat", "arguments": {"text": "a > b"}});
     scratch.write("case.json", case_of(json!([call])).to_string());
-    let replay = || scratch.run("replay case.json --no-sandbox --timeout 20s", &shelling("lawful"));
+    let replay = || {
+        scratch.run(
+            "replay case.json --no-sandbox --timeout 20s",
+            &shelling("lawful"),
+        )
+    };
     replay().expect_status(2).expect_words("a shell acts on");
     assert!(!scratch.path("sent").exists());
-    scratch.write("shakedown.toml", "[examples]\nrepeat = [{ text = 'a > b' }]");
+    scratch.write(
+        "shakedown.toml",
+        "[examples]\nrepeat = [{ text = 'a > b' }]",
+    );
     replay().expect_status(0);
     assert!(scratch.read("sent").contains("a > b"));
 }

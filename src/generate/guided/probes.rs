@@ -168,7 +168,8 @@ impl Payloads {
         ];
         let options = ["--output=", "-o", "--output-file=", "--log-file="];
         let shells = shells.map(shell_probe);
-        let options = options.map(|option| join([json!(option), folder(), json!(format!("/{MADE_BY_OPTION}"))]));
+        let options = options
+            .map(|option| join([json!(option), folder(), json!(format!("/{MADE_BY_OPTION}"))]));
         let listener = || canary(Canary::Listener);
         Self {
             paths,

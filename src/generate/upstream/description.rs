@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::labels::Labels;
 use super::operation::{Operation, Source};
 use super::successes::Successes;
 use super::{har, openapi};
@@ -16,9 +17,9 @@ pub struct Description {
 
 impl Description {
     /// Takes in an OpenAPI document or a HAR recording. An error names the place in it.
-    pub fn add(&mut self, document: Value) -> Result<(), String> {
+    pub fn add(&mut self, document: Value, labels: &Labels) -> Result<(), String> {
         let operations = match document.get("log") {
-            Some(log) => har::operations(log)?,
+            Some(log) => har::operations(log, labels)?,
             None => openapi::operations(document.into())?,
         };
         self.operations.extend(operations.into_iter().map(Arc::new));

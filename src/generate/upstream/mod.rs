@@ -2,7 +2,9 @@
 
 pub mod bad_days;
 mod description;
+mod disguise;
 mod har;
+mod labels;
 mod openapi;
 mod openapi_schema;
 mod operation;
@@ -10,4 +12,6 @@ pub mod probes;
 pub mod successes;
 
 pub use description::Description;
+#[cfg(feature = "cli")]
+pub use labels::Labels;
 pub use operation::Operation;

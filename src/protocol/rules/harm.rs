@@ -28,7 +28,7 @@ rules! {
         "The process stays up but serves nobody, so clients wait until they give up.",
         "Bound the work that this input starts, and keep the read loop alive after an error.";
     SECRET_LEAKED = "secret-leaked", Harm(Critical), Leak, Span::ALL,
-        "A secret from the environment, a header or the command line never reaches the client.",
+        "A secret that the server was given, loads or sends to an API never reaches the client.",
         "Any client, and the model behind it, can read the credentials that the server was given.",
         "Leave environment variables and settings out of results, errors and log messages.";
     STACK_TRACE_LEAKED = "stack-trace-leaked", Harm(Medium), Leak, Span::ALL,

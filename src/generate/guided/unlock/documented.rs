@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::generate::value::words_of;
-use crate::secrets::names_a_secret;
+use crate::secrets::{Redactor, names_a_secret};
 
 const MOST_NAMES: usize = 4096;
 const MOST_VALUES: usize = 6;
@@ -18,7 +18,7 @@ pub struct Documented(HashMap<Vec<String>, Vec<Value>>);
 
 impl Documented {
     /// Takes in each `name="value"`, `"name": 5` or `name: ['value']` of `text`, but for secrets.
-    pub fn read(&mut self, text: &str) {
+    pub fn read(&mut self, text: &str, redactor: &Redactor) {
         static PAIR: LazyLock<Regex> = LazyLock::new(|| {
             let name = r#"([A-Za-z_][A-Za-z0-9_]{0,40})["'`]? ?[:=] ?\[?"#;
             let value = r#"(?:"([^"\\\n]{1,80})"|'([^'\\\n]{1,80})'|(-?[0-9.]{1,12})[,)}\s])"#;
@@ -29,7 +29,11 @@ impl Documented {
             let value = quoted.or_else(|| pair.get(4)?.as_str().parse().ok());
             let name = words_of(&pair[1]);
             let has_room = self.0.len() < MOST_NAMES || self.0.contains_key(&name);
-            if let Some(value) = value.filter(|_| has_room && !names_a_secret(&pair[1])) {
+            let is_secret = |value: &Value| {
+                names_a_secret(&pair[1])
+                    || value.as_str().is_some_and(|text| redactor.is_secret(text))
+            };
+            if let Some(value) = value.filter(|value| has_room && !is_secret(value)) {
                 let known = self.0.entry(name).or_default();
                 let is_wanted = known.len() < MOST_VALUES && !known.contains(&value);
                 known.extend(is_wanted.then_some(value));
@@ -51,7 +55,10 @@ mod tests {
     #[test]
     fn calls_in_any_language_give_their_values() {
         let mut documented = Documented::default();
-        documented.read(r#"get(item_code="A-1", api_key="k"); {"itemCode": ['B-2'], size: 40}"#);
+        documented.read(
+            r#"get(item_code="A-1", api_key="k"); {"itemCode": ['B-2'], size: 40}"#,
+            &Redactor::default(),
+        );
         assert_eq!(documented.values_of("itemCode"), ["A-1", "B-2"]);
         assert_eq!(documented.values_of("size"), [json!(40)]);
         assert!(documented.values_of("api_key").is_empty());
