@@ -23,6 +23,8 @@ const MOST_CASES_WITH_NEWS: usize = 8192;
 const MOST_SUCCESSES: usize = 4;
 /// SDKs end the process on frames of a few times this size.
 const OVERSIZED: usize = 1 << 20;
+/// If a barred case were free, the stages of its tool would get every turn.
+const BARRED_CASE: Duration = MODELLED_CASE.saturating_mul(10);
 
 pub struct Search<'a> {
     pub executor: &'a mut dyn Executor,
@@ -37,6 +39,8 @@ pub struct Search<'a> {
     pub until: Option<Instant>,
     /// By era, the search's process as its last case left it.
     pub processes: [ProcessState; 2],
+    /// What the barred cases were charged.
+    barred_cost: Duration,
 }
 
 /// What came of a run of cases.
@@ -74,6 +78,7 @@ impl<'a> Search<'a> {
             entropy: Entropy::new(seed),
             until: None,
             processes: Default::default(),
+            barred_cost: Duration::ZERO,
         }
     }
 
@@ -91,7 +96,7 @@ impl<'a> Search<'a> {
 
     /// On the clock of costs.
     pub fn spent(&self) -> Duration {
-        self.executor.totals().cost
+        self.executor.totals().cost + self.barred_cost
     }
 
     /// The cheapest way to a fresh server. Whether a template is ready in time is a matter of timing.
@@ -211,9 +216,12 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn skips(&self, case: &Case) -> bool {
-        self.sink.is_barred(case)
-            || (self.sink.looks_doomed(case) && self.sink.advises_skipping(case))
+    fn skips(&mut self, case: &Case) -> bool {
+        if self.sink.is_barred(case) {
+            self.barred_cost += BARRED_CASE;
+            return true;
+        }
+        self.sink.looks_doomed(case) && self.sink.advises_skipping(case)
     }
 
     fn mode(&self, placement: Placement) -> Mode {

@@ -55,7 +55,9 @@ fn an_injection_is_proved_and_its_tool_is_then_left_alone() {
             .to_string()
             .contains("stopped calling count")
     );
-    let replay = |flag| scratch.run("replay corpus --no-sandbox --timeout 20s", &shelling(flag));
+    let file = finding["reproducer"].as_str().unwrap();
+    let replay = format!("replay {file} --no-sandbox --timeout 20s");
+    let replay = |flag| scratch.run(&replay, &shelling(flag));
     replay("faulty").expect_recorded_failures(1);
     replay("lawful").expect_status(0);
 }

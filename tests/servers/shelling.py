@@ -12,16 +12,23 @@ READ_ONLY.update(["count", "repeat"])
 
 def log(name: str, text: str) -> None:
     with open("sent", "a") as sent:
-        print(json.dumps([name, text.encode(errors="replace").decode()]), file=sent)
+        print(json.dumps([name, text.encode(errors="ignore").decode()]), file=sent)
 
 
 @tool
 def count(text: str) -> dict[str, Any]:
     log("count", text)
-    word = text[:200].replace("\0", "").encode(errors="replace").decode()
+    word = text[:200].replace("\0", "").encode(errors="ignore").decode()
     command = f"echo '{word}'" if not IS_LAWFUL else f"echo {shlex.quote(word)}"
     # With no PATH, the shell can start no program.
-    subprocess.run(command, shell=True, env={"PATH": "/nonexistent"}, input=b"", capture_output=True)
+    subprocess.run(
+        command,
+        check=False,
+        shell=True,
+        env={"PATH": "/nonexistent"},
+        input=b"",
+        capture_output=True,
+    )
     return say("counted")
 
 
