@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use globset::{Glob, GlobSet};
 use serde_json::Value;
 
+use crate::case::shell_guard::ShellGuard;
 use crate::case::transcript::Transcript;
 use crate::finding::{Finding, Gap};
 use crate::generate::FrameSizes;
@@ -18,7 +19,7 @@ use crate::oracle::{Judgement, Oracle};
 use crate::protocol::catalog::Tool;
 use crate::protocol::clients::Client;
 use crate::protocol::revision::Revision;
-use crate::secrets::{ExposedSecrets, Redactor, credentials_in_command};
+use crate::secrets::{LearnedSecrets, Redactor, credentials_in_command};
 use crate::server::Target;
 use crate::server::shell::ShellCommand;
 use crate::session::{SlowCalls, Timing};
@@ -37,6 +38,8 @@ pub struct Settings {
     pub timing: Timing,
     /// Set if the server runs unconfined: what that costs in evidence.
     pub sandbox_gap: Option<Gap>,
+    /// In force only with no sandbox: see [`Self::shell_guard`].
+    pub shell_guard: ShellGuard,
     /// Runs before each start of the server, to undo what the sandbox does not.
     pub reset: Option<ShellCommand>,
     /// Whether no other process of the server may run beside the one in use, even if it safely could.
@@ -61,7 +64,7 @@ pub struct Settings {
     pub clients: Vec<Client>,
     pub amendment: Option<Amendment>,
     /// What the run learns of the server, and all its parts need: secrets to mask, and calls to wait longer for.
-    pub exposed_secrets: ExposedSecrets,
+    pub learned_secrets: LearnedSecrets,
     pub slow_calls: SlowCalls,
 
     pub seed: u64,
@@ -105,6 +108,8 @@ pub enum Isolation {
 impl Settings {
     pub fn new(target: Target, timing: Timing) -> Self {
         Self {
+            shell_guard: ShellGuard::new(target.environment().is_some()),
+            learned_secrets: LearnedSecrets::of_files(&target.words()),
             target,
             timing,
             sandbox_gap: None,
@@ -122,7 +127,6 @@ impl Settings {
             frame_sizes: FrameSizes::default(),
             clients: Vec::new(),
             amendment: None,
-            exposed_secrets: ExposedSecrets::default(),
             slow_calls: SlowCalls::default(),
             seed: 0,
             budget: Budget::default(),
@@ -149,6 +153,11 @@ impl Settings {
         self.allows_probes && matches!(self.target, Target::Command(_))
     }
 
+    /// What keeps text that a shell acts on from a server with no sandbox.
+    pub fn shell_guard(&self) -> Option<&ShellGuard> {
+        (!self.target.is_sandboxed()).then_some(&self.shell_guard)
+    }
+
     pub fn isolation(&self) -> Isolation {
         let Target::Command(launch) = &self.target else {
             return Isolation::None;
@@ -165,7 +174,7 @@ impl Settings {
     }
 
     pub fn redactor(&self) -> Redactor {
-        Redactor::new(&self.private_values()).with_exposed(self.exposed_secrets.clone())
+        Redactor::new(&self.private_values()).with_learned(self.learned_secrets.clone())
     }
 
     /// The variables and headers that the user gave, and the credentials in the command, each with a name.

@@ -76,6 +76,12 @@ impl<'a> Worker<'a> {
         if settings.target.environment().is_none() {
             job.add_gap(Gap::NoProcess);
         }
+        if settings.shell_guard().is_some() {
+            job.add_gap(Gap::ShellTextWithheld);
+        }
+        for handler in job.barred_handlers() {
+            job.add_gap(Gap::StoppedAtInjection(handler));
+        }
         self.conclude(ended)
     }
 
@@ -154,7 +160,8 @@ impl<'a> Worker<'a> {
         let mut placement = Placement::Fresh(Start::Any);
         for (tool, case) in cases {
             let era = search.eras.iter().position(|era| era.covers(case.revision));
-            if let Some(era) = era.filter(|_| job.first_successes.borrow().has_any_of(&tool)) {
+            let is_due = job.first_successes.borrow().has_any_of(&tool) && !job.is_barred(&case);
+            if let Some(era) = era.filter(|_| is_due) {
                 search.era = era;
                 search.with_runner(placement, Rigour::Quick, |runner| runner.fresh(&case))?;
                 placement = Placement::Reuse(Start::Any);

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -39,6 +39,8 @@ pub struct Transcript {
     pub upstream: Vec<UpstreamCall>,
     /// Whether a step had one among its answers. A server that does not ask may have kept an earlier one.
     pub rests_on_invented_success: bool,
+    /// What its process has so far been seen to use as a credential, and was not given by us.
+    pub credentials: Arc<[String]>,
     /// Whether the server had a way to send what belongs to no request.
     pub has_channel: bool,
     /// Where the server was, on HTTP.
@@ -359,6 +361,7 @@ impl Transcript {
             calls: Vec::new(),
             upstream: Vec::new(),
             rests_on_invented_success: false,
+            credentials: Arc::default(),
             has_channel: true,
             url: None,
             ending: None,
@@ -398,6 +401,13 @@ impl Transcript {
             && !calls.any(|call| call.answer().is_some_and(Answer::is_success));
         let has_worked = reply.success().is_some() && !reply.disguises_failure(sent);
         (has_worked && !has_api_failed).then_some(reply)
+    }
+
+    pub fn is_working_reply(&self, received: &Received) -> bool {
+        let reply = self
+            .cause_of(received)
+            .and_then(|sent| self.working_reply(sent));
+        reply.is_some_and(|reply| std::ptr::eq(reply, received))
     }
 
     pub fn has_worked(&self, sent: &Exchange) -> bool {

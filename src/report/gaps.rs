@@ -54,6 +54,7 @@ pub fn of(outcome: &Outcome, checks: &Checks) -> Vec<Gap> {
         Gap::Unconfirmed { .. } | Gap::EndedEarly { .. } => 0,
         Gap::ToolsLeftOut { .. } => 2,
         _ if gap.is_work_left() => 3,
+        Gap::ShellTextWithheld => 4,
         _ => 1,
     });
     if checks.release.is_none() {

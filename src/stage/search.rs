@@ -23,6 +23,8 @@ const MOST_CASES_WITH_NEWS: usize = 8192;
 const MOST_SUCCESSES: usize = 4;
 /// SDKs end the process on frames of a few times this size.
 const OVERSIZED: usize = 1 << 20;
+/// If a barred case were free, the stages of its tool would get every turn.
+const BARRED_CASE: Duration = MODELLED_CASE.saturating_mul(10);
 
 pub struct Search<'a> {
     pub executor: &'a mut dyn Executor,
@@ -37,6 +39,8 @@ pub struct Search<'a> {
     pub until: Option<Instant>,
     /// By era, the search's process as its last case left it.
     pub processes: [ProcessState; 2],
+    /// What the barred cases were charged.
+    barred_cost: Duration,
 }
 
 /// What came of a run of cases.
@@ -74,6 +78,7 @@ impl<'a> Search<'a> {
             entropy: Entropy::new(seed),
             until: None,
             processes: Default::default(),
+            barred_cost: Duration::ZERO,
         }
     }
 
@@ -91,7 +96,7 @@ impl<'a> Search<'a> {
 
     /// On the clock of costs.
     pub fn spent(&self) -> Duration {
-        self.executor.totals().cost
+        self.executor.totals().cost + self.barred_cost
     }
 
     /// The cheapest way to a fresh server. Whether a template is ready in time is a matter of timing.
@@ -146,10 +151,15 @@ impl<'a> Search<'a> {
         case: &Case,
         rigour: Rigour,
     ) -> Result<Option<Trial>, Halt> {
-        if self.sink.looks_doomed(case) && self.sink.advises_skipping(case) {
+        if self.skips(case) {
             return Ok(None);
         }
-        let case = &*self.feedback.upstream.answered(case.clone().into());
+        let defused = self
+            .settings
+            .shell_guard()
+            .and_then(|guard| guard.defused(case));
+        let case = defused.unwrap_or_else(|| case.clone());
+        let case = &*self.feedback.upstream.answered(case.into());
         let mut check = check::showing(&Symptom::new(rule, Cause::default()), self.settings);
         let start = if check.profile().suits_forks {
             self.quickest_start()
@@ -206,6 +216,14 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
+    fn skips(&mut self, case: &Case) -> bool {
+        if self.sink.is_barred(case) {
+            self.barred_cost += BARRED_CASE;
+            return true;
+        }
+        self.sink.looks_doomed(case) && self.sink.advises_skipping(case)
+    }
+
     fn mode(&self, placement: Placement) -> Mode {
         Mode {
             placement,
@@ -242,7 +260,7 @@ impl<'a> Search<'a> {
     ) -> Result<Option<Trial>, Halt> {
         if self.sink.room() == 0 {
             return Err(Halt::BudgetSpent);
-        } else if self.sink.looks_doomed(&case) && self.sink.advises_skipping(&case) {
+        } else if self.skips(&case) {
             return Ok(None);
         }
         let mode = self.mode(placement);
@@ -352,7 +370,7 @@ impl<'a> Search<'a> {
                     if plain.transcript.is_plain()
                         && self.single_out(&calls, &plain, &mut played) =>
                 {
-                    unjudged = Some((calls, plain))
+                    unjudged = Some((as_sent(calls, &batch, &plain), plain))
                 }
                 // Nothing says which call caused what, so it stays one case, and triage takes it apart.
                 Some(execution) => {
@@ -457,6 +475,15 @@ impl<'a> Search<'a> {
         }
         Ok(())
     }
+}
+
+/// The calls of `batch`, with the changes that the executor made to keep them from a shell.
+fn as_sent(calls: Vec<Arc<Case>>, batch: &Arc<Case>, played: &Execution) -> Vec<Arc<Case>> {
+    if Arc::ptr_eq(batch, &played.case) {
+        return calls;
+    }
+    let alone = |call: &Step| Case::new(batch.revision, [call.clone()]).into();
+    played.case.flat_steps().map(alone).collect()
 }
 
 impl Intake<'_> {

@@ -11,7 +11,7 @@ use crate::finding::{Cause, Reproduced, Symptom, Violation};
 use crate::generate::guided::costly;
 use crate::protocol::clients::RESTRICTIONS;
 use crate::protocol::rules::{self, Kind};
-use crate::secrets::secret_named;
+use crate::secrets::{OWN_CREDENTIAL, secret_named};
 use crate::settings::{Isolation, Settings};
 
 /// Steps in flight together may fail every time under one load, and only now and then under another.
@@ -171,10 +171,10 @@ pub fn objection(reproducer: &Reproducer, settings: &Settings, era: &Era) -> Opt
         _ => None,
     });
     let is_given = |name: &str| {
-        settings
-            .private_values()
-            .iter()
-            .any(|(given, _)| given == name)
+        let mut written = settings.learned_secrets.written().iter();
+        name == OWN_CREDENTIAL
+            || written.any(|secret| secret.name == name)
+            || (settings.private_values().iter()).any(|(given, _)| given == name)
     };
     if let Some(name) = secret.filter(|name| !name.is_empty() && !is_given(name)) {
         return Some(format!("it shows only with a secret in {name}"));
@@ -209,10 +209,15 @@ pub fn objection(reproducer: &Reproducer, settings: &Settings, era: &Era) -> Opt
         symptom_of(reproducer, settings).is_some_and(|one| one.is_of(&rules::READ_ONLY_SQL_KEPT));
     let needs_process = profile.measures_process
         || holds(&[Canary::Folder, Canary::EncodedFolder, Canary::Listener]);
+    let guard = settings.shell_guard();
+    let has_shell_text = guard.is_some_and(|guard| guard.defused(&reproducer.case).is_some());
     era.objection(&reproducer.case).or_else(|| match () {
         () if needs_sandbox && !settings.target.is_sandboxed() => {
             Some("it shows only in the sandbox".into())
         }
+        () if has_shell_text => Some(
+            "it sends characters that a shell acts on, so it is played only in the sandbox".into(),
+        ),
         () if needs_process && settings.target.environment().is_none() => {
             Some("it shows only on a server that Shakedown starts".into())
         }
