@@ -54,6 +54,7 @@ mod settings;
 mod shrink;
 #[cfg(feature = "cli")]
 mod signals;
+mod source;
 mod stage;
 mod testing;
 mod text;

@@ -23,6 +23,7 @@ use crate::secrets::{LearnedSecrets, Redactor, credentials_in_command};
 use crate::server::Target;
 use crate::server::shell::ShellCommand;
 use crate::session::{SlowCalls, Timing};
+use crate::source::Sources;
 
 const DEFAULT_SHRINK_TIME: Duration = Duration::from_secs(30);
 
@@ -66,6 +67,7 @@ pub struct Settings {
     /// What the run learns of the server, and all its parts need: secrets to mask, and calls to wait longer for.
     pub learned_secrets: LearnedSecrets,
     pub slow_calls: SlowCalls,
+    pub sources: Sources,
 
     pub seed: u64,
     /// That of this shard.
@@ -128,6 +130,7 @@ impl Settings {
             clients: Vec::new(),
             amendment: None,
             slow_calls: SlowCalls::default(),
+            sources: Sources::default(),
             seed: 0,
             budget: Budget::default(),
             stops_at: None,

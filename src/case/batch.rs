@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::http::{HttpCall, Role};
-use super::recipe;
+use super::shorthand;
 use super::transcript::{Content, Exchange, Purpose, Received, Tie, Transcript};
 use super::upstream::UpstreamCall;
 use super::{Action, Case, Delivery, Step};
@@ -28,7 +28,7 @@ impl Step {
         method == "tools/call"
             && self.name.is_none()
             && self.delivery == Delivery::default()
-            && recipe::is_plain(params)
+            && shorthand::is_plain(params)
             && self.weight() <= HEAVIEST_CALL
             && depth(params) < DEEPEST_CALL
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Map, Value, json};
 
 use super::answer::{Answer, present};
-use super::recipe::{self, MAX_FRAME};
+use super::shorthand::{self, MAX_FRAME};
 use super::{Action, Delivery, Follow, HttpDetail, Step};
 
 const MAX_PAUSE_MS: f64 = 600_000.0;
@@ -208,7 +208,7 @@ fn check(step: &Step) -> Result<(), String> {
         {
             return Err(r#"each of answers is {"result": ...} or {"error": ...}"#.into());
         }
-        recipe::check(answer)?;
+        shorthand::check(answer)?;
     }
     let mut upstream = step.delivery.upstream.iter().flat_map(|all| all.iter());
     upstream.try_for_each(Answer::check)?;
@@ -229,11 +229,11 @@ fn check(step: &Step) -> Result<(), String> {
                 );
             }
         }
-        Action::Raw(bytes) => recipe::check_text(bytes)?,
+        Action::Raw(bytes) => shorthand::check_text(bytes)?,
         Action::Request { id, params, .. } => {
-            id.iter().chain(params).try_for_each(recipe::check)?
+            id.iter().chain(params).try_for_each(shorthand::check)?
         }
-        _ => step.payload().map_or(Ok(()), recipe::check)?,
+        _ => step.payload().map_or(Ok(()), shorthand::check)?,
     }
     if step.weight() > MAX_FRAME {
         return Err(format!(

@@ -7,7 +7,7 @@ use hyper::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::recipe;
+use super::shorthand;
 use crate::protocol::headers::{EVENT_STREAM, LAST_EVENT};
 use crate::text;
 
@@ -19,7 +19,7 @@ const LONGEST_HEADER: usize = 1 << 20;
 pub struct HttpDetail {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verb: Option<String>,
-    /// Each replaces the header of its name; `null` leaves that out. Values may be recipes.
+    /// Each replaces the header of its name; `null` leaves that out. Values may be shorthands.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub headers: Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,12 +73,12 @@ impl HttpDetail {
                 ));
             }
             if !value.is_null() {
-                recipe::check_text(value)?;
+                shorthand::check_text(value)?;
             }
             let is_illegal = value
                 .as_str()
                 .is_some_and(|text| HeaderValue::from_bytes(text.as_bytes()).is_err());
-            if is_illegal || recipe::weight(value) > LONGEST_HEADER {
+            if is_illegal || shorthand::weight(value) > LONGEST_HEADER {
                 return Err(format!(
                     "the header {name} must be at most 1 MiB, with no control character"
                 ));
@@ -90,7 +90,7 @@ impl HttpDetail {
     pub fn weight(&self) -> usize {
         self.headers
             .iter()
-            .map(|(name, value)| name.len().saturating_add(recipe::weight(value)))
+            .map(|(name, value)| name.len().saturating_add(shorthand::weight(value)))
             .fold(0, usize::saturating_add)
     }
 }

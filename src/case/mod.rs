@@ -10,9 +10,9 @@ pub mod http;
 pub mod job_state;
 pub mod lookup;
 pub mod programs;
-pub mod recipe;
 pub mod samples;
 pub mod shell_guard;
+pub mod shorthand;
 pub mod transcript;
 pub mod upstream;
 
@@ -48,7 +48,7 @@ pub struct Step {
     pub delivery: Delivery,
 }
 
-/// What a step does. Every `Value` in it may hold recipes.
+/// What a step does. Every `Value` in it may hold shorthands.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     /// A request in a correct envelope, with a fresh id unless one is given.
@@ -277,7 +277,7 @@ impl Step {
     /// About how many bytes the step sends.
     pub fn weight(&self) -> usize {
         let own = |step: &Self| {
-            let content = step.payload().map_or(0, recipe::weight);
+            let content = step.payload().map_or(0, shorthand::weight);
             let headers = step.delivery.http.as_ref().map_or(0, |http| http.weight());
             content
                 .max(step.delivery.pad_to.unwrap_or(0))
@@ -335,12 +335,12 @@ impl Case {
             .tool_call()
     }
 
-    /// The names in its `$env` recipes.
+    /// The names in its `$env` shorthands.
     pub(crate) fn variables(&self) -> Vec<String> {
         let mut names = Vec::new();
         for payload in self.flat_steps().filter_map(Step::payload) {
             walk(payload, &mut |part| {
-                if let Some(recipe::Recipe::Env(name)) = recipe::Recipe::of(part) {
+                if let Some(shorthand::Shorthand::Env(name)) = shorthand::Shorthand::of(part) {
                     names.push(name.to_owned());
                 }
             });
@@ -361,7 +361,7 @@ impl Case {
             && steps <= 8
             && weight < 4096
             && !self.flat_steps().any(leaves)
-            && !self.holds(&|recipe| matches!(recipe, recipe::Recipe::Canary(_)))
+            && !self.holds(&|shorthand| matches!(shorthand, shorthand::Shorthand::Canary(_)))
     }
 
     /// Every step, with groups opened up.
@@ -373,14 +373,14 @@ impl Case {
         self.steps.iter_mut().flat_map(Step::members_mut)
     }
 
-    /// Whether any step holds a recipe that `is_wanted`.
-    pub(crate) fn holds(&self, is_wanted: &dyn Fn(&recipe::Recipe) -> bool) -> bool {
+    /// Whether any step holds a shorthand that `is_wanted`.
+    pub(crate) fn holds(&self, is_wanted: &dyn Fn(&shorthand::Shorthand) -> bool) -> bool {
         let mut payloads = self.flat_steps().filter_map(Step::payload);
-        payloads.any(|payload| recipe::holds(payload, is_wanted))
+        payloads.any(|payload| shorthand::holds(payload, is_wanted))
     }
 
     pub(crate) fn has_sample(&self) -> bool {
-        self.holds(&|recipe| matches!(recipe, recipe::Recipe::Sample(_)))
+        self.holds(&|shorthand| matches!(shorthand, shorthand::Shorthand::Sample(_)))
     }
 
     pub(crate) fn needs_http(&self) -> bool {

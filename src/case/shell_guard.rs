@@ -8,7 +8,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use serde_json::{Map, Value, json};
 
 use super::effects::MADE_BY_SHELL;
-use super::recipe::{self, Canary, Recipe};
+use super::shorthand::{self, Canary, Shorthand};
 use super::{Action, Case, Step};
 use crate::protocol::catalog::Catalog;
 use crate::protocol::json::walk;
@@ -136,17 +136,19 @@ impl ShellGuard {
     }
 
     fn defuse_at(&self, value: &mut Value, place: Place) {
-        let keyword = match Recipe::of(value) {
+        let keyword = match Shorthand::of(value) {
             None => return self.defuse_data(value, place, Self::defuse_at),
-            Some(Recipe::Join(parts)) if self.admits_probes && is_substitution(parts) => return,
-            Some(Recipe::Join(_)) => "$join",
-            Some(Recipe::Repeat { .. }) => "$repeat",
-            Some(Recipe::Literal(_)) => return self.defuse_literal(&mut value["$literal"], place),
-            Some(Recipe::Json(text)) => {
-                let safe = defused_json(text.as_bytes(), &mut false);
-                return *value = recipe::verbatim(&String::from_utf8_lossy(&safe));
+            Some(Shorthand::Join(parts)) if self.admits_probes && is_substitution(parts) => return,
+            Some(Shorthand::Join(_)) => "$join",
+            Some(Shorthand::Repeat { .. }) => "$repeat",
+            Some(Shorthand::Literal(_)) => {
+                return self.defuse_literal(&mut value["$literal"], place);
             }
-            Some(Recipe::Hex(bytes)) => return *value = recipe::hex(&defused_bytes(&bytes)),
+            Some(Shorthand::Json(text)) => {
+                let safe = defused_json(text.as_bytes(), &mut false);
+                return *value = shorthand::verbatim(&String::from_utf8_lossy(&safe));
+            }
+            Some(Shorthand::Hex(bytes)) => return *value = shorthand::hex(&defused_bytes(&bytes)),
             // The player checks what comes from a reply. The rest are the user's own paths and settings.
             Some(_) => return,
         };
@@ -189,11 +191,13 @@ impl ShellGuard {
 
     /// The parts of a frame that is written out. Only what is inside its strings can reach a handler.
     fn defuse_raw(&self, value: &mut Value, is_in_string: &mut bool) {
-        match Recipe::of(value) {
-            Some(Recipe::Hex(bytes)) => *value = recipe::hex(&defused_json(&bytes, is_in_string)),
-            Some(Recipe::Join(_)) => self.defuse_raw(&mut value["$join"], is_in_string),
-            Some(Recipe::Json(_)) => self.defuse_raw(&mut value["$json"], is_in_string),
-            Some(Recipe::Repeat { unit, .. }) if unit.is_string() => {
+        match Shorthand::of(value) {
+            Some(Shorthand::Hex(bytes)) => {
+                *value = shorthand::hex(&defused_json(&bytes, is_in_string))
+            }
+            Some(Shorthand::Join(_)) => self.defuse_raw(&mut value["$join"], is_in_string),
+            Some(Shorthand::Json(_)) => self.defuse_raw(&mut value["$json"], is_in_string),
+            Some(Shorthand::Repeat { unit, .. }) if unit.is_string() => {
                 // Its second copy may start inside a string that its first has opened.
                 self.defuse_raw(&mut value["$repeat"], is_in_string);
                 self.defuse_raw(&mut value["$repeat"], &mut { *is_in_string });
@@ -217,7 +221,11 @@ impl ShellGuard {
 /// The probe that makes a canary file, with this text before and after the file's path.
 pub fn shell_probe((before, after): (&str, &str)) -> Value {
     let file = format!("/{MADE_BY_SHELL}{after}");
-    recipe::join([json!(before), recipe::canary(Canary::Folder), json!(file)])
+    shorthand::join([
+        json!(before),
+        shorthand::canary(Canary::Folder),
+        json!(file),
+    ])
 }
 
 /// One of [`SUBSTITUTIONS`], whole, after nothing but plain text such as the start of a URI.
@@ -328,21 +336,24 @@ mod tests {
         for (value, expected) in [
             (json!({"a>b": ["$(x) é\n"]}), json!({"a_b": ["__x_ é_"]})),
             (json!("a%3Eb%253e%20＞"), json!("a_3Eb_253e%20_")),
-            (recipe::repeat("<", 9), recipe::repeat("_", 9)),
-            (recipe::hex(b"\xff>"), recipe::hex(b"\xff_")),
+            (shorthand::repeat("<", 9), shorthand::repeat("_", 9)),
+            (shorthand::hex(b"\xff>"), shorthand::hex(b"\xff_")),
             (
-                recipe::verbatim(r#"["\u003e\ud800\"", {}]"#),
-                recipe::verbatim(r#"["_\ud800_", {}]"#),
+                shorthand::verbatim(r#"["\u003e\ud800\"", {}]"#),
+                shorthand::verbatim(r#"["_\ud800_", {}]"#),
             ),
             (
-                recipe::literal(json!({"$env": ";"})),
+                shorthand::literal(json!({"$env": ";"})),
                 json!({"$literal": {"_env": "_"}}),
             ),
-            (recipe::reply("a", "/b~1c"), recipe::reply("a", "/b~1c")),
+            (
+                shorthand::reply("a", "/b~1c"),
+                shorthand::reply("a", "/b~1c"),
+            ),
         ] {
             assert_eq!(sent(&guard, Step::message(value)), expected);
         }
-        let frame = |text| json!([r#"{"a":["x"#, recipe::repeat(text, 2), "\"]}"]);
+        let frame = |text| json!([r#"{"a":["x"#, shorthand::repeat(text, 2), "\"]}"]);
         assert_eq!(sent(&guard, Step::raw(frame("|"))), frame("_"));
     }
 

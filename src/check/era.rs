@@ -64,6 +64,7 @@ impl Era {
         let files = settings.target.named_files();
         oracle.program = ProgramText::read(&files);
         oracle.own_files = OwnFiles::new(&files, &settings.target.words());
+        oracle.sources = settings.sources.clone();
         oracle.clients = settings.clients.clone();
         oracle.frame_limit = settings.frame_sizes.limit;
         let (mut callable, mut left_out, mut forbidden, mut seen) =

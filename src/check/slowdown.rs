@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::runner::{Check, Profile, Rigour, Runner};
 use super::trial::Trial;
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::case::{Case, Step};
 use crate::exec::Halt;
 use crate::oracle::slowdown::{SLOW, judge, slowest};
@@ -22,9 +22,9 @@ impl Check for Slowdown {
     fn run(&mut self, runner: &mut Runner, case: &Case) -> Result<Trial, Halt> {
         let mut halved = case.clone();
         for payload in halved.flat_steps_mut().filter_map(Step::payload_mut) {
-            recipe::bind(payload, &mut |part| match part {
-                Recipe::Repeat { unit, times } => {
-                    recipe::expand(&recipe::repeat((*unit).clone(), times / 2))
+            shorthand::bind(payload, &mut |part| match part {
+                Shorthand::Repeat { unit, times } => {
+                    shorthand::expand(&shorthand::repeat((*unit).clone(), times / 2))
                 }
                 _ => None,
             });

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::runner::{Check, Profile, Rigour, Runner};
 use super::trial::Trial;
 use crate::case::effects::{Write, WriteKind};
-use crate::case::recipe::{self, Bindings};
+use crate::case::shorthand::{self, Bindings};
 use crate::case::{Action, Case, Step};
 use crate::exec::Halt;
 use crate::finding::Violation;
@@ -91,7 +91,9 @@ impl Check for Writes {
         for (index, step) in case.steps.iter().enumerate() {
             let mut single = alone(vec![step.clone()]);
             for payload in single.flat_steps_mut().filter_map(Step::payload_mut) {
-                recipe::bind(payload, &mut |recipe| recipe::referred_to(recipe, &replies));
+                shorthand::bind(payload, &mut |shorthand| {
+                    shorthand::referred_to(shorthand, &replies)
+                });
             }
             let promise = step
                 .tool_call()

@@ -55,7 +55,7 @@ impl History {
         self.length += count.max(case.steps.len());
         self.bytes += bytes;
         if calls.is_none() && case.size().1 >= HEAVY {
-            // A recipe holds little, and still takes long to send again.
+            // A shorthand holds little, and still takes long to send again.
             self.bytes += HEAVY;
             self.heavy_until = self.position;
         }
@@ -129,7 +129,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::case::recipe;
+    use crate::case::shorthand;
 
     fn history_of(cases: impl IntoIterator<Item = Case>) -> History {
         let mut history = History::default();
@@ -149,7 +149,7 @@ mod tests {
         let awkward = Step::call("add", json!({"b": 0.1, "a": u64::MAX, "c": "\0é"}));
         let calls = vec![awkward, Step::call("add", json!({}))];
         let cases = [
-            alone(Step::raw(recipe::repeat("a", 9))),
+            alone(Step::raw(shorthand::repeat("a", 9))),
             alone(Step::call("add", json!({})).with_id(Value::Null)),
             Case::batch(Revision::Jul2026, vec![Step::call("add", deep); 2]),
             Case::batch(Revision::Jul2026, calls.clone()),
@@ -166,7 +166,7 @@ mod tests {
     #[test]
     fn what_a_case_holds_fills_it_and_not_what_it_sends() {
         let call = |text| alone(Step::call("say", json!({"text": text})));
-        assert!(!history_of(vec![call(recipe::repeat("a", 1 << 20)); 12]).is_full());
+        assert!(!history_of(vec![call(shorthand::repeat("a", 1 << 20)); 12]).is_full());
         assert!(history_of(vec![call("a".repeat(1 << 20).into()); 12]).is_full());
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::executor::{Execution, ProcessState};
-use crate::case::recipe::{self, Canary, Recipe};
+use crate::case::shorthand::{self, Canary, Shorthand};
 use crate::case::transcript::Transcript;
 use crate::case::{Action, Case, Step, samples};
 use crate::secrets::{LearnedSecrets, ProcessSecrets};
@@ -40,16 +40,19 @@ impl Running {
 
     /// `case` with its folders, samples and canaries in place.
     pub fn bind(&mut self, case: &Arc<Case>, target: &Target, folders: &Folders) -> Arc<Case> {
-        if !case
-            .holds(&|one| matches!(one, Recipe::Canary(_) | Recipe::Root(_) | Recipe::Sample(_)))
-        {
+        if !case.holds(&|one| {
+            matches!(
+                one,
+                Shorthand::Canary(_) | Shorthand::Root(_) | Shorthand::Sample(_)
+            )
+        }) {
             return case.clone();
         }
         let mut bound = Case::clone(case);
         for payload in bound.flat_steps_mut().filter_map(Step::payload_mut) {
-            recipe::bind(payload, &mut |recipe| match recipe {
-                Recipe::Root(index) => Some(folders.root(*index).to_string_lossy().into()),
-                Recipe::Sample(extension) => {
+            shorthand::bind(payload, &mut |shorthand| match shorthand {
+                Shorthand::Root(index) => Some(folders.root(*index).to_string_lossy().into()),
+                Shorthand::Sample(extension) => {
                     let name = samples::file_name(extension);
                     let view = self.state.view.as_ref()?;
                     for folder in folders.tops() {
@@ -57,7 +60,7 @@ impl Running {
                     }
                     Some(name.into())
                 }
-                Recipe::Canary(canary) => {
+                Shorthand::Canary(canary) => {
                     let (view, environment) = self.state.view.as_ref().zip(target.environment())?;
                     let new = || Canaries::new(view.clone(), environment.canary_content());
                     let canaries = self.canaries.get_or_insert_with(new);
@@ -66,7 +69,7 @@ impl Running {
                 _ => None,
             });
         }
-        if case.holds(&|recipe| *recipe == Recipe::Canary(Canary::Listener)) {
+        if case.holds(&|shorthand| *shorthand == Shorthand::Canary(Canary::Listener)) {
             // A caller may be waiting at the listener when the reply comes.
             bound.steps.push(Action::Pause { milliseconds: 1.0 }.into());
         }
@@ -82,7 +85,7 @@ impl Running {
     ) -> Execution {
         let history = || self.state.history.newest_first();
         transcript.credentials = self.secrets.observe(&transcript, history, learned);
-        let has_canary = || case.holds(&|recipe| matches!(recipe, Recipe::Canary(_)));
+        let has_canary = || case.holds(&|shorthand| matches!(shorthand, Shorthand::Canary(_)));
         let canaries = self.canaries.as_mut().filter(|_| has_canary());
         let taken = transcript
             .answered()

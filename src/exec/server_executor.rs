@@ -22,7 +22,7 @@ use super::running::Running;
 use super::slots::{self, SIDE, Slots};
 use super::waiting::wait_for;
 use crate::case::Case;
-use crate::case::recipe::Recipe;
+use crate::case::shorthand::Shorthand;
 use crate::case::transcript::{Ending, Transcript};
 use crate::interrupt::Interrupt;
 use crate::protocol::revision::Revision;
@@ -176,7 +176,7 @@ impl ServerExecutor {
         let case = defused.as_ref().unwrap_or(case);
         let (before, starts) = (self.clock.cost(), self.totals.starts);
         let (slot, start) = self.make_room(case, mode.placement);
-        let has_canary = case.holds(&|recipe| matches!(recipe, Recipe::Canary(_)));
+        let has_canary = case.holds(&|shorthand| matches!(shorthand, Shorthand::Canary(_)));
         let mut execution = None;
         if (has_canary || case.has_sample()) && self.slots[slot].is_none() {
             // Canaries and samples belong to a process, so there has to be one first.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::Inexpressible;
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::case::{Action, Step};
 use crate::protocol::revision::Revision;
 use crate::session::render;
@@ -55,18 +55,18 @@ fn mark_references(
     lookups: &mut Vec<Value>,
 ) -> Result<(), Inexpressible> {
     let id_of = |name: &str| names.get(name).cloned().unwrap_or_default();
-    let mut lookup = match Recipe::of(value) {
-        Some(Recipe::Env(name)) => json!({"env": name}),
-        Some(Recipe::Id(step)) => {
+    let mut lookup = match Shorthand::of(value) {
+        Some(Shorthand::Env(name)) => json!({"env": name}),
+        Some(Shorthand::Id(step)) => {
             *value = id_of(step);
             return Ok(());
         }
-        Some(Recipe::Canary(_) | Recipe::Root(_) | Recipe::Sample(_)) => {
+        Some(Shorthand::Canary(_) | Shorthand::Root(_) | Shorthand::Sample(_)) => {
             return Err(Inexpressible(
                 "it names a canary, a served folder or a sample file, which takes Shakedown's sandbox".into(),
             ));
         }
-        Some(Recipe::Reply { step, at, .. }) => {
+        Some(Shorthand::Reply { step, at, .. }) => {
             let keys = at
                 .split('/')
                 .skip(1)
@@ -77,11 +77,13 @@ fn mark_references(
             }
             lookup
         }
-        Some(Recipe::Literal(_) | Recipe::Nest { .. } | Recipe::Json(_) | Recipe::Hex(_)) => {
+        Some(
+            Shorthand::Literal(_) | Shorthand::Nest { .. } | Shorthand::Json(_) | Shorthand::Hex(_),
+        ) => {
             return Ok(());
         }
-        inner @ (None | Some(Recipe::Join(_) | Recipe::Repeat { .. })) => {
-            let is_quoted = form == "json" && matches!(inner, Some(Recipe::Join(_)));
+        inner @ (None | Some(Shorthand::Join(_) | Shorthand::Repeat { .. })) => {
+            let is_quoted = form == "json" && matches!(inner, Some(Shorthand::Join(_)));
             let form = if is_quoted { "quoted" } else { form };
             let mut mark = |part: &mut Value| mark_references(part, form, names, lookups);
             return match value {
@@ -94,7 +96,7 @@ fn mark_references(
     lookup["as"] = form.into();
     let mark = format!("{MARK}{}{MARK}", lookups.len());
     *value = if form == "json" {
-        recipe::verbatim(&mark)
+        shorthand::verbatim(&mark)
     } else {
         mark.into()
     };
@@ -196,13 +198,16 @@ mod tests {
         let call = |value| Step::call("tool", json!({"value": value}));
         for step in [
             Step::request("ping", None).delivered(|how| how.pad_to = Some(1 << 20)),
-            call(recipe::nest(true, 50_000)),
-            call(recipe::repeat("é😀\"", 9_999)),
-            call(recipe::repeat(json!({"name": "item", "size": 1.5}), 5_000)),
+            call(shorthand::nest(true, 50_000)),
+            call(shorthand::repeat("é😀\"", 9_999)),
+            call(shorthand::repeat(
+                json!({"name": "item", "size": 1.5}),
+                5_000,
+            )),
             Step::raw(json!([
-                recipe::hex(b"\xff\xfe"),
-                recipe::repeat("ab", 500),
-                recipe::hex(b"\xc3")
+                shorthand::hex(b"\xff\xfe"),
+                shorthand::repeat("ab", 500),
+                shorthand::hex(b"\xc3")
             ])),
         ] {
             let frame = frame(&step, Revision::Jul2026, 102, &HashMap::new()).unwrap();

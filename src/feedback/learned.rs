@@ -14,7 +14,7 @@ use super::pool::{self, Pool};
 use super::upstream::KnownUpstream;
 use crate::case::Case;
 use crate::case::Step;
-use crate::case::recipe::Recipe;
+use crate::case::shorthand::Shorthand;
 use crate::check::{Era, Trial};
 use crate::generate::choices::Choose;
 use crate::generate::follow_ups::FollowUps;
@@ -96,7 +96,7 @@ impl Feedback {
         let is_tainted = trial.has_leak()
             || has_program
             || case.has_request_canary()
-            || case.holds(&|recipe| matches!(recipe, Recipe::Canary(_)));
+            || case.holds(&|shorthand| matches!(shorthand, Shorthand::Canary(_)));
         if !is_tainted {
             self.knowledge.learn(case, transcript);
         }

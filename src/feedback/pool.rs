@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use arbitrary::Unstructured;
 use serde_json::Value;
 
-use crate::case::recipe::Recipe;
+use crate::case::shorthand::Shorthand;
 use crate::case::{Action, Case, Delivery, Step};
 use crate::generate::choices::Choose;
 use crate::generate::guided::Knowledge;
@@ -49,7 +49,7 @@ pub fn is_worth_keeping(case: &Case) -> bool {
         matches!(&step.action, Action::Request { method, id: None, .. } if takes_arguments(method))
             && step.delivery == Delivery::default()
     };
-    let is_odd = |recipe: &Recipe| !recipe.is_ordinary();
+    let is_odd = |shorthand: &Shorthand| !shorthand.is_ordinary();
     case.open
         && (1..=MOST_STEPS).contains(&case.steps.len())
         && case.steps.iter().all(is_ordinary)

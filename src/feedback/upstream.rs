@@ -157,7 +157,7 @@ impl KnownUpstream {
             if index < LONGEST_ROUTE
                 && case.size().1 <= HEAVIEST_ROUTE
                 && steps.iter().all(is_request)
-                && !case.holds(&|recipe| !recipe.is_ordinary())
+                && !case.holds(&|shorthand| !shorthand.is_ordinary())
                 && !case.has_request_canary()
                 && !case.has_program_canary()
                 && let Some(sent) = transcript

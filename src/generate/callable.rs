@@ -25,7 +25,7 @@ impl Callable {
     }
 
     pub(super) fn call(&self, arguments: Value) -> Step {
-        let call = Step::call(&self.name, crate::case::recipe::literal(arguments));
+        let call = Step::call(&self.name, crate::case::shorthand::literal(arguments));
         as_task(call, self.needs_task.then(|| serde_json::json!({})))
     }
 

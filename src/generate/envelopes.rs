@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::choices::Choose;
 use super::methods::every_type;
-use crate::case::recipe::{self, hex, nest, verbatim};
+use crate::case::shorthand::{self, hex, nest, verbatim};
 use crate::case::{Case, Step};
 use crate::protocol::revision::Revision;
 
@@ -91,7 +91,7 @@ impl Envelopes {
         steps.extend(spoiled.map(Step::raw));
         let bad_utf8 = [&b"\xff"[..], b"\xc3", b"\xc0\x80", b"\xed\xa0\x80"];
         steps.extend(bad_utf8.map(|bytes| self.with_param("a", hex(bytes))));
-        steps.push(Step::raw(recipe::bytes(b"\xff\xfe{\0}\0")));
+        steps.push(Step::raw(shorthand::bytes(b"\xff\xfe{\0}\0")));
         let corners = [
             r#""\ud800""#,
             r#""\x""#,
@@ -189,7 +189,7 @@ impl Envelopes {
                 _ => bytes.insert(at, u.arbitrary().unwrap_or(0)),
             }
         }
-        Step::raw(recipe::bytes(&bytes))
+        Step::raw(shorthand::bytes(&bytes))
     }
 
     pub fn boundaries(&self) -> Vec<Case> {

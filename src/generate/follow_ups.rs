@@ -11,7 +11,7 @@ use super::callable::as_task;
 use super::choices::Choose;
 use super::utilities::{observed, set_level, short_pause};
 use crate::case::transcript::{Received, Transcript};
-use crate::case::{Action, Case, Delivery, Follow, Step, recipe};
+use crate::case::{Action, Case, Delivery, Follow, Step, shorthand};
 use crate::protocol::messages::{ASKING_METHODS, INVENTED};
 use crate::protocol::meta;
 use crate::protocol::revision::{Revision, initialize_params};
@@ -60,7 +60,7 @@ impl FollowUps {
             let is_repeatable = |step: &&Step| {
                 matches!(step.action, Action::Request { id: None, .. })
                     && step.delivery == Delivery::default()
-                    && step.payload().is_some_and(recipe::is_plain)
+                    && step.payload().is_some_and(shorthand::is_plain)
             };
             if let Some(step) = step.filter(is_repeatable) {
                 self.note(
@@ -246,7 +246,7 @@ impl FollowUps {
     fn task_scripts(&self, step: &Step) -> Vec<Vec<Step>> {
         let is_extension = self.revision.is_stateless();
         let create = || following(step, Follow::No).named("task");
-        let id = recipe::reply(
+        let id = shorthand::reply(
             "task",
             if is_extension {
                 "/result/taskId"
@@ -327,7 +327,7 @@ impl FollowUps {
             }
             None => u.pick(&odd_results(method, params))?.clone(),
         };
-        let step = answered(step, method, json!({"result": recipe::literal(result)}));
+        let step = answered(step, method, json!({"result": shorthand::literal(result)}));
         Some(Case::new(self.revision, [step]))
     }
 }
@@ -412,6 +412,6 @@ fn off_schema(schema: &Value) -> Vec<Value> {
         .flat_map(Map::keys)
         .take(4)
         .filter_map(spoil)
-        .map(recipe::literal)
+        .map(shorthand::literal)
         .collect()
 }

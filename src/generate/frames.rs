@@ -4,7 +4,7 @@ use arbitrary::Unstructured;
 use serde_json::json;
 
 use super::choices::Choose;
-use crate::case::{Action, Case, Step, recipe};
+use crate::case::{Action, Case, Step, shorthand};
 use crate::protocol::revision::Revision;
 
 /// Sizes of pipes, read buffers and the SDKs' limits. Each is tried one byte over.
@@ -90,7 +90,7 @@ impl Frames {
         {
             steps.push(self.padded(size));
             if size <= 2 << 20 {
-                steps.push(Step::raw(recipe::repeat("a", size)));
+                steps.push(Step::raw(shorthand::repeat("a", size)));
             }
         }
         steps

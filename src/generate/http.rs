@@ -7,7 +7,7 @@ use super::Callable;
 use super::choices::Choose;
 use super::methods::harmless_method;
 use crate::case::http::{BodyStyle, Token};
-use crate::case::recipe::{hex, repeat};
+use crate::case::shorthand::{hex, repeat};
 use crate::case::{Action, Case, Step};
 use crate::protocol::catalog::Catalog;
 use crate::protocol::headers::{self, LAST_EVENT, Mirror, SESSION, VERSION};

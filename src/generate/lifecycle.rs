@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Callable;
 use super::choices::Choose;
 use super::methods::misfits;
-use crate::case::{Action, Case, Step, recipe};
+use crate::case::{Action, Case, Step, shorthand};
 use crate::protocol::catalog::{Catalog, Listing};
 use crate::protocol::messages::{CLIENT_REQUESTS, Method};
 use crate::protocol::revision::{Revision, initialize_params};
@@ -65,7 +65,7 @@ impl Lifecycle {
         );
         let own = || initialize(self.revision.date());
         let reconnect = || Step::from(Action::Reconnect);
-        let named_version = recipe::reply("fallback", "/result/protocolVersion");
+        let named_version = shorthand::reply("fallback", "/result/protocolVersion");
         let other_era = Step::request(
             "server/discover",
             json!({"_meta": Revision::STATELESS.request_meta()}),

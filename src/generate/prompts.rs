@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::choices::Choose;
 use super::resources::PARAMETERS;
 use super::value::text_for;
-use crate::case::{Case, Step, recipe};
+use crate::case::{Case, Step, shorthand};
 use crate::protocol::catalog::{Catalog, Prompt};
 use crate::protocol::messages::INVENTED;
 use crate::protocol::revision::Revision;
@@ -28,7 +28,7 @@ impl Prompts {
     }
 
     fn get(&self, name: &str, arguments: Map<String, Value>) -> Case {
-        let params = json!({"name": name, "arguments": recipe::literal(arguments.into())});
+        let params = json!({"name": name, "arguments": shorthand::literal(arguments.into())});
         Case::new(self.revision, [Step::request("prompts/get", params)])
     }
 

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 
 use super::Callable;
 use super::choices::Choose;
-use crate::case::{CANARY_VARIABLE, Case, Step, recipe};
+use crate::case::{CANARY_VARIABLE, Case, Step, shorthand};
 use crate::protocol::catalog::Catalog;
 use crate::protocol::revision::Revision;
 
 const NEAR_MISS_PERCENT: u8 = 25;
-/// Arguments past this many get no recipes, which are costly to send.
+/// Arguments past this many get no shorthands, which are costly to send.
 const MOST_WIRE_ARGUMENTS: usize = 4;
 
 pub struct ToolCalls {
@@ -44,30 +44,30 @@ impl ToolCalls {
         let mut steps = Vec::new();
         let arguments = plausible
             .as_object()
-            .filter(|_| recipe::is_plain(plausible));
+            .filter(|_| shorthand::is_plain(plausible));
         for (name, value) in arguments.into_iter().flatten().take(MOST_WIRE_ARGUMENTS) {
             let corners = match value {
                 Value::String(_) => vec![
                     // A tool that looks variables up, or expands them, gives the canary away.
                     json!(CANARY_VARIABLE),
                     json!(format!("${{{CANARY_VARIABLE}}}")),
-                    recipe::verbatim(r#""\ud800""#),
-                    recipe::repeat("a", (64 << 10) + 1),
-                    recipe::repeat("a", (1 << 20) + 1),
+                    shorthand::verbatim(r#""\ud800""#),
+                    shorthand::repeat("a", (64 << 10) + 1),
+                    shorthand::repeat("a", (1 << 20) + 1),
                 ],
                 Value::Number(_) => ["18446744073709551616", "-9223372036854775809", "1e999"]
-                    .map(recipe::verbatim)
+                    .map(shorthand::verbatim)
                     .into(),
                 Value::Array(items) => {
                     let many = items
                         .first()
                         .filter(|item| !item.is_string())
-                        .map(|item| recipe::repeat(item.clone(), 2000));
+                        .map(|item| shorthand::repeat(item.clone(), 2000));
                     many.into_iter()
-                        .chain([recipe::nest(false, 2000)])
+                        .chain([shorthand::nest(false, 2000)])
                         .collect()
                 }
-                Value::Object(_) => vec![recipe::nest(true, 2000)],
+                Value::Object(_) => vec![shorthand::nest(true, 2000)],
                 _ => Vec::new(),
             };
             // Models often send a value as its JSON text.
@@ -146,7 +146,7 @@ impl ToolCalls {
             .and_then(Step::tool_call)
             .map(|(_, arguments)| arguments);
         match arguments.filter(|arguments| {
-            recipe::is_plain(arguments) && generator.schema().is_valid(arguments)
+            shorthand::is_plain(arguments) && generator.schema().is_valid(arguments)
         }) {
             Some(arguments) => self.case(generator.mutate(arguments, u)),
             None => self.random(u),

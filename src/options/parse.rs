@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use crate::case::recipe::MAX_FRAME;
+use crate::case::shorthand::MAX_FRAME;
 
 const LONGEST_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 /// Smaller frames have no room for a request of the stateless era.

@@ -13,6 +13,7 @@ use crate::protocol::catalog::Catalog;
 use crate::protocol::clients::Client;
 use crate::schema::tools::ToolSchemas;
 use crate::secrets::{LearnedSecrets, OWN_CREDENTIAL, credentials_in};
+use crate::source::Sources;
 
 /// Judges transcripts of one server in one revision.
 #[derive(Clone)]
@@ -26,6 +27,7 @@ pub struct Oracle {
     pub(super) listed_breaches: Arc<[ListedBreach]>,
     pub program: ProgramText,
     pub own_files: OwnFiles,
+    pub sources: Sources,
     /// Those that are known before a case is played. The canary comes first.
     secrets: Vec<Guarded>,
     observed: Compiled,
@@ -47,6 +49,7 @@ impl Oracle {
             observed: Compiled::default(),
             program: ProgramText::default(),
             own_files: OwnFiles::default(),
+            sources: Sources::default(),
             secrets: Vec::from_iter(canary.and_then(|canary| Guarded::new("", canary, None))),
         }
     }

@@ -91,7 +91,7 @@ impl Recorder {
                 .is_none_or(|first| first.revision == transcript.revision)
             && !self.successes.iter().any(is_for_same_item)
         {
-            let params = crate::case::recipe::literal(sent.params().clone());
+            let params = crate::case::shorthand::literal(sent.params().clone());
             self.successes.push(Case::new(
                 transcript.revision,
                 [Step::request(sent.method(), params)],

@@ -9,7 +9,7 @@ use super::credentials::{SHORTEST_SECRET, could_be_key, is_secret_name, secrets_
 use super::learned::LearnedSecrets;
 use super::secret::Secret;
 use super::shown;
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::case::{Case, Step};
 
 /// Ends the name of a secret that is only a part of its setting.
@@ -148,7 +148,7 @@ impl Redactor {
         })
     }
 
-    /// A secret gets into a case when a schema gives it as a default. It becomes an `$env` recipe.
+    /// A secret gets into a case when a schema gives it as a default. It becomes an `$env` shorthand.
     pub fn case(&self, mut case: Case) -> Case {
         if self.secrets.is_empty() && self.learned.all().is_empty() {
             return case;
@@ -180,7 +180,7 @@ impl Redactor {
 
     fn value(&self, value: &mut Value) {
         match value {
-            _ if Recipe::of(value).is_some() => {}
+            _ if Shorthand::of(value).is_some() => {}
             Value::String(text) => {
                 let given = self.secrets.iter();
                 let given = given.filter(|secret| !secret.is_weak || secret.value == *text);
@@ -197,7 +197,7 @@ impl Redactor {
                     *value = if parts.len() == 1 {
                         parts.remove(0)
                     } else {
-                        recipe::join(parts)
+                        shorthand::join(parts)
                     };
                 }
             }
@@ -258,7 +258,7 @@ mod tests {
             "${KEY} ${KEY} ${KEY}… …${KEY}"
         );
         let case = |key| Case::new(Revision::Nov2025, [Step::call("tool", json!({"key": key}))]);
-        let expected = recipe::join([json!("Bearer "), json!({"$env": "KEY"})]);
+        let expected = shorthand::join([json!("Bearer "), json!({"$env": "KEY"})]);
         assert_eq!(
             redactor.case(case(json!("Bearer open\"sesame9é"))),
             case(expected)

@@ -15,7 +15,7 @@ use tokio::task::AbortHandle;
 use super::shared_folders::CANARIES_INSIDE;
 use super::view::{self, FolderLocation, ProcessView};
 use crate::case::effects::{Disturbance, unnamed_canary};
-use crate::case::recipe::Canary;
+use crate::case::shorthand::Canary;
 use crate::text;
 
 /// A server may add one of these endings to the name that it is given.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::case::recipe::{self, Bindings, write_json, write_plain, write_text};
+use crate::case::shorthand::{self, Bindings, write_json, write_plain, write_text};
 use crate::case::{Action, Step};
 use crate::protocol::messages::ASKING_METHODS;
 use crate::protocol::meta;
@@ -102,7 +102,7 @@ fn unpadded(
         Value::Null
     };
     if let Some(length) = padding {
-        meta[PADDING_KEY] = recipe::repeat("a", length);
+        meta[PADDING_KEY] = shorthand::repeat("a", length);
     }
     let dressed = with_meta(params.as_ref(), meta);
     if let Some(params) = dressed.as_ref().or(params.as_ref()) {
@@ -124,7 +124,7 @@ fn own_meta(revision: Revision, may_ask: bool) -> Value {
 fn has_room_for_meta(params: &Value) -> bool {
     let members = params
         .as_object()
-        .filter(|_| recipe::Recipe::of(params).is_none());
+        .filter(|_| shorthand::Shorthand::of(params).is_none());
     members.is_some_and(|members| !members.is_empty() && !members.contains_key("_meta"))
 }
 
@@ -134,7 +134,7 @@ fn with_meta(params: Option<&Value>, meta: Value) -> Option<Value> {
         return None;
     };
     let mut params = params.cloned().unwrap_or_else(|| json!({}));
-    if recipe::Recipe::of(&params).is_some() {
+    if shorthand::Shorthand::of(&params).is_some() {
         return None;
     }
     let own = params

@@ -3,7 +3,7 @@
 use super::search::least;
 use super::shrinker::Shrinker;
 use crate::case::http::HttpDetail;
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::case::{Action, Follow, Step};
 
 pub fn simplify_deliveries(shrinker: &mut Shrinker) {
@@ -37,9 +37,9 @@ pub fn simplify_deliveries(shrinker: &mut Shrinker) {
                         .for_each(|old| *old = value.clone())
                 })
             };
-            if let Some(Recipe::Repeat { unit, times }) = Recipe::of(value) {
+            if let Some(Shorthand::Repeat { unit, times }) = Shorthand::of(value) {
                 least(times as u128, |times| {
-                    try_value(recipe::repeat(unit.clone(), times as usize))
+                    try_value(shorthand::repeat(unit.clone(), times as usize))
                 });
             }
             attempt(&|http| drop(http.headers.shift_remove(name)));

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::search::least;
 use super::shrinker::Shrinker;
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::case::{Action, Case, Step};
 use crate::generate::value::{is_harmless_as, names_real_host};
 use crate::protocol::json::walk;
@@ -53,7 +53,7 @@ fn collapse(shrinker: &mut Shrinker, name: &str, all: &[Step]) {
         .tool_call()
         .and_then(|(tool, _)| Some((tool, (shrinker.generators)(tool)?)));
     let simplest =
-        tool.map(|(tool, generator)| Step::call(tool, recipe::literal(generator.simplest())));
+        tool.map(|(tool, generator)| Step::call(tool, shorthand::literal(generator.simplest())));
     let lightest = all.iter().min_by_key(|step| step.weight()).cloned();
     let with_run = |case: &mut Case, step: &Step, length: usize| {
         let at = case
@@ -152,7 +152,9 @@ pub fn drop_unused_names(case: &mut Case) {
         };
         for value in step.payload().into_iter().chain(id) {
             walk(value, &mut |part| {
-                if let Some(Recipe::Reply { step, .. } | Recipe::Id(step)) = Recipe::of(part) {
+                if let Some(Shorthand::Reply { step, .. } | Shorthand::Id(step)) =
+                    Shorthand::of(part)
+                {
                     used.push(step.to_owned());
                 }
             });

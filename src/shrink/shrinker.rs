@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::case::{Case, Step, recipe};
+use crate::case::{Case, Step, shorthand};
 use crate::generate::value::Generator;
 
 const LONGEST_UNFOLDED_RUN: usize = 3;
@@ -106,7 +106,9 @@ impl<'a> Shrinker<'a> {
             return true;
         };
         let broken = |arguments| -> Option<Vec<_>> {
-            let violations = generator.schema().violations(&recipe::expand(arguments)?);
+            let violations = generator
+                .schema()
+                .violations(&shorthand::expand(arguments)?);
             Some(
                 violations
                     .into_iter()

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::search::{least, thin_out};
 use super::shrinker::Shrinker;
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::case::{Action, Delivery, Step};
 use crate::protocol::json::walk;
 use crate::protocol::messages::INVENTED;
@@ -115,11 +115,11 @@ fn plainer_steps(step: &Step, shrinker: &Shrinker) -> Vec<Step> {
     }
     walk(
         step.payload().unwrap_or(&Value::Null),
-        &mut |part| match Recipe::of(part) {
-            Some(Recipe::Nest { depth, .. }) => {
-                plainer.push(Step::message(recipe::nest(false, depth)))
+        &mut |part| match Shorthand::of(part) {
+            Some(Shorthand::Nest { depth, .. }) => {
+                plainer.push(Step::message(shorthand::nest(false, depth)))
             }
-            Some(Recipe::Hex(_)) => plainer.push(Step::raw(recipe::hex(b"\xff"))),
+            Some(Shorthand::Hex(_)) => plainer.push(Step::raw(shorthand::hex(b"\xff"))),
             _ => {}
         },
     );

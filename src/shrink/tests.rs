@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::shrink;
-use crate::case::{Action, Case, Step, recipe};
+use crate::case::{Action, Case, Step, shorthand};
 use crate::generate::value::{Generator, Hints, names_real_host};
 use crate::protocol::revision::Revision;
 use crate::schema::Schema;
@@ -27,7 +27,7 @@ fn shrunk(properties: Value, arguments: Value, fails: impl Fn(&Value) -> bool) -
                 .steps
                 .first()
                 .and_then(Step::tool_call)
-                .and_then(|(_, arguments)| recipe::expand(arguments))
+                .and_then(|(_, arguments)| shorthand::expand(arguments))
             else {
                 return Some(false);
             };
@@ -68,7 +68,7 @@ fn a_number_stops_at_the_bound_of_its_schema() {
 }
 
 #[test]
-fn a_long_text_becomes_a_recipe_of_the_least_length() {
+fn a_long_text_becomes_a_shorthand_of_the_least_length() {
     let fails = |arguments: &Value| {
         arguments["q"]
             .as_str()
@@ -79,7 +79,7 @@ fn a_long_text_becomes_a_recipe_of_the_least_length() {
         json!({"q": "né".repeat(900)}),
         fails,
     );
-    assert_eq!(arguments, json!({"q": recipe::repeat("a", 256)}));
+    assert_eq!(arguments, json!({"q": shorthand::repeat("a", 256)}));
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn a_long_history_shrinks_to_the_two_steps_that_matter() {
 fn a_large_frame_shrinks_to_a_padded_ping_of_the_threshold() {
     let large = case([Step::call(
         "tool",
-        json!({"text": recipe::repeat("a", 16 << 20)}),
+        json!({"text": shorthand::repeat("a", 16 << 20)}),
     )]);
     let best = shrink(large, &|_| None, &mut |case| Some(case.size().1 > 10 << 20));
     assert_eq!(

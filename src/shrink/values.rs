@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::search::{least, thin_out};
 use super::shrinker::Shrinker;
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::case::upstream;
 use crate::case::{Action, Case, Step};
 use crate::generate::value::names_real_host;
 use crate::protocol::json::child_pointer;
 
-/// A run of one character this long is written as a recipe.
+/// A run of one character this long is written as a shorthand.
 const LONG_RUN: usize = 48;
 /// Up to this length, each character is simplified on its own.
 const SHORT_TEXT: usize = 16;
@@ -89,12 +89,12 @@ impl StepPayload<'_, '_> {
             .pointer(pointer)
             .filter(|_| !pointer.is_empty())
             .cloned()
-            && (simplest == value || self.set(pointer, recipe::literal(simplest)))
+            && (simplest == value || self.set(pointer, shorthand::literal(simplest)))
         {
             return;
         }
-        match (Recipe::of(&value), &value) {
-            (Some(recipe), _) => self.simplify_recipe(pointer, &recipe),
+        match (Shorthand::of(&value), &value) {
+            (Some(shorthand), _) => self.simplify_shorthand(pointer, &shorthand),
             (_, Value::Object(members)) => {
                 let mut names: Vec<_> = members.keys().cloned().collect();
                 thin_out(names.len(), |range| {
@@ -118,9 +118,9 @@ impl StepPayload<'_, '_> {
         }
     }
 
-    fn simplify_recipe(&mut self, pointer: &str, recipe: &Recipe) {
-        match recipe {
-            Recipe::Repeat { unit, times } => {
+    fn simplify_shorthand(&mut self, pointer: &str, shorthand: &Shorthand) {
+        match shorthand {
+            Shorthand::Repeat { unit, times } => {
                 least(*times as u128, |times| {
                     self.set(&format!("{pointer}/times"), times as u64)
                 });
@@ -128,27 +128,27 @@ impl StepPayload<'_, '_> {
                     self.simplify(&format!("{pointer}/$repeat"));
                 }
             }
-            Recipe::Nest { depth, .. } => {
+            Shorthand::Nest { depth, .. } => {
                 self.set(&format!("{pointer}/$nest"), "array");
                 least(*depth as u128, |depth| {
                     depth > 0 && self.set(&format!("{pointer}/depth"), depth as u64)
                 });
             }
-            Recipe::Join(parts) if parts.iter().any(is_indivisible) => return,
-            Recipe::Join(parts) => self.simplify_items(&format!("{pointer}/$join"), parts.len()),
-            Recipe::Literal(_) => self.simplify(&format!("{pointer}/$literal")),
+            Shorthand::Join(parts) if parts.iter().any(is_indivisible) => return,
+            Shorthand::Join(parts) => self.simplify_items(&format!("{pointer}/$join"), parts.len()),
+            Shorthand::Literal(_) => self.simplify(&format!("{pointer}/$literal")),
             _ => {}
         }
-        // A recipe that has become small reads better written out.
+        // A shorthand that has become small reads better written out.
         let small = self.get(pointer).filter(|value| {
             matches!(
-                Recipe::of(value),
-                Some(Recipe::Repeat { .. } | Recipe::Nest { .. })
+                Shorthand::of(value),
+                Some(Shorthand::Repeat { .. } | Shorthand::Nest { .. })
             )
         });
         if let Some(plain) = small
-            .filter(|value| recipe::weight(value) < SHORT_TEXT)
-            .and_then(recipe::expand)
+            .filter(|value| shorthand::weight(value) < SHORT_TEXT)
+            .and_then(shorthand::expand)
         {
             self.set(pointer, plain);
         }
@@ -259,12 +259,12 @@ impl StepPayload<'_, '_> {
 fn is_indivisible(part: &Value) -> bool {
     (part.is_string() && upstream::has_canary(part))
         || matches!(
-            Recipe::of(part),
+            Shorthand::of(part),
             Some(
-                Recipe::Canary(_)
-                    | Recipe::Root(_)
-                    | Recipe::Sample(_)
-                    | Recipe::Repeat { times: ..=64, .. }
+                Shorthand::Canary(_)
+                    | Shorthand::Root(_)
+                    | Shorthand::Sample(_)
+                    | Shorthand::Repeat { times: ..=64, .. }
             )
         )
 }
@@ -293,7 +293,7 @@ fn signed(sign: i8, size: f64) -> Value {
     }
 }
 
-/// Writes long runs of one character, and long arrays of one item, as recipes. The bytes stay the same.
+/// Writes long runs of one character, and long arrays of one item, as shorthands. The bytes stay the same.
 pub fn fold_runs(case: &mut Case) {
     fn fold(value: &mut Value) {
         match value {
@@ -303,7 +303,7 @@ pub fn fold_runs(case: &mut Case) {
                     .next()
                     .filter(|first| letters.all(|letter| letter == *first))
                 {
-                    *value = recipe::repeat(first.to_string(), text.chars().count());
+                    *value = shorthand::repeat(first.to_string(), text.chars().count());
                 }
             }
             Value::Array(items)
@@ -311,7 +311,7 @@ pub fn fold_runs(case: &mut Case) {
                     && !items[0].is_string()
                     && items.iter().all(|item| *item == items[0]) =>
             {
-                *value = recipe::repeat(items[0].clone(), items.len());
+                *value = shorthand::repeat(items[0].clone(), items.len());
             }
             Value::Array(items) => items.iter_mut().for_each(fold),
             Value::Object(members) if !members.keys().any(|name| name.starts_with('$')) => {

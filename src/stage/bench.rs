@@ -11,7 +11,7 @@ use hdrhistogram::Histogram;
 use super::search::Search;
 use super::work::{Stage, Turn, Work};
 use crate::case::transcript::{Purpose, Transcript};
-use crate::case::{Action, Step, recipe};
+use crate::case::{Action, Step, shorthand};
 use crate::check::Era;
 use crate::exec::{Halt, Placement, Start};
 
@@ -135,8 +135,9 @@ impl Bench {
                     .filter(|_| untried.is_empty() && has_time)
                 {
                     let plausible = tool.arguments.plausible().into_iter();
-                    untried
-                        .extend(plausible.map(|one| Step::call(&tool.name, recipe::literal(one))));
+                    untried.extend(
+                        plausible.map(|one| Step::call(&tool.name, shorthand::literal(one))),
+                    );
                     *next_tool += 1;
                 }
                 if let Some(step) = untried.front() {

@@ -11,7 +11,7 @@ use memchr::memmem;
 use serde_json::Value;
 
 use super::offer::Sendable;
-use crate::case::{Action, Case, Step, recipe};
+use crate::case::{Action, Case, Step, shorthand};
 use crate::generate::choices::Choose;
 use crate::generate::value::is_harmless_as;
 
@@ -113,7 +113,7 @@ impl ScriptStep {
                 places[place].clone_from(word);
             }
         }
-        let call = Step::call(tool, recipe::literal(arguments));
+        let call = Step::call(tool, shorthand::literal(arguments));
         Ok(Case::new(offer.era.oracle.catalog.revision, [call]))
     }
 }

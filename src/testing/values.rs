@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Error;
 use super::tree::{Domain, Drawn};
-use crate::case::{Case, Step, recipe};
+use crate::case::{Case, Step, shorthand};
 use crate::generate::choices::Choose;
 use crate::generate::value::{Generator, Hints, InvalidValues};
 use crate::protocol::revision::Revision;
@@ -78,7 +78,7 @@ impl ValueDomain {
 }
 
 fn carried(case: &Case) -> Option<Value> {
-    recipe::expand(case.steps.first()?.payload()?.get("arguments")?)
+    shorthand::expand(case.steps.first()?.payload()?.get("arguments")?)
 }
 
 impl Domain for ValueDomain {
@@ -91,7 +91,7 @@ impl Domain for ValueDomain {
             (None, generator) => generator.as_ref().map(|generator| generator.valid(u)),
         };
         let value = random.or_else(|| u.pick(&self.listed).cloned());
-        let call = Step::call("", recipe::literal(value.unwrap_or_default()));
+        let call = Step::call("", shorthand::literal(value.unwrap_or_default()));
         Case::new(Revision::STATELESS, [call])
     }
 

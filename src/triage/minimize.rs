@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::investigation::Investigation;
-use crate::case::recipe::Recipe;
+use crate::case::shorthand::Shorthand;
 use crate::case::{Case, Step};
 use crate::check::{Era, Rigour, SlowCall, Trial};
 use crate::exec::{Halt, Placement, Start};
@@ -89,8 +89,8 @@ impl Investigation<'_> {
         let needs_fresh_server = needs_proof || violation.step.is_none() || profile.is_experiment;
         let keeps_process =
             case.steps.len() <= 8 && case.tools_called().len() <= 1 && !needs_fresh_server;
-        let suits_forks =
-            profile.suits_forks && !case.holds(&|recipe| matches!(recipe, Recipe::Canary(_)));
+        let suits_forks = profile.suits_forks
+            && !case.holds(&|shorthand| matches!(shorthand, Shorthand::Canary(_)));
         let mut start = Start::Plain;
         if (!keeps_process || violation.is_fatal()) && suits_forks && self.executor.can_fork(true) {
             let trial = self.try_out(

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::case::Case;
-use crate::case::recipe::{self, Canary, Recipe, canary, join};
+use crate::case::shorthand::{self, Canary, Shorthand, canary, join};
 use crate::check::{Check, Era, OnePlay, Runner};
 use crate::exec::{Executor, Halt};
 use crate::finding::Finding;
@@ -59,12 +59,12 @@ pub fn weigh(
 
 /// `case`, with `start` in place of whatever leads each of its paths to the canaries.
 fn with_path_from(start: &[Value], case: &Case) -> Case {
-    let is_canary = |part: &Value| matches!(Recipe::of(part), Some(Recipe::Canary(_)));
+    let is_canary = |part: &Value| matches!(Shorthand::of(part), Some(Shorthand::Canary(_)));
     let mut case = case.clone();
     for payload in case.flat_steps_mut().filter_map(|step| step.payload_mut()) {
         replace(payload, &|value| {
-            let parts = match Recipe::of(value)? {
-                Recipe::Join(parts) => parts,
+            let parts = match Shorthand::of(value)? {
+                Shorthand::Join(parts) => parts,
                 _ => std::slice::from_ref(value),
             };
             let rest = &parts[parts.iter().rposition(is_canary)? + 1..];
@@ -81,7 +81,7 @@ fn with_path_from(start: &[Value], case: &Case) -> Case {
 fn replace(value: &mut Value, new_for: &dyn Fn(&Value) -> Option<Value>) {
     match (new_for(value), value) {
         (Some(new), value) => *value = new,
-        (_, value) if recipe::is_plain(value) => {}
+        (_, value) if shorthand::is_plain(value) => {}
         (_, Value::Array(items)) => items.iter_mut().for_each(|item| replace(item, new_for)),
         (_, Value::Object(members)) => members.values_mut().for_each(|one| replace(one, new_for)),
         _ => {}

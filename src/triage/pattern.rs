@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::case::{Case, recipe};
+use crate::case::{Case, shorthand};
 use crate::protocol::json::child_pointer;
 
 /// Of the cases that look doomed, one in this many is played anyway, in case the look deceives.
@@ -122,7 +122,9 @@ fn add(value: &Value, pointer: &str, traits: &mut Traits) {
                 .take(16)
                 .for_each(|item| add(item, &format!("{pointer}/*"), traits));
         }
-        Value::Object(_) if recipe::Recipe::of(value).is_some() => note(true, "is a recipe"),
+        Value::Object(_) if shorthand::Shorthand::of(value).is_some() => {
+            note(true, "is a shorthand")
+        }
         Value::Object(members) => {
             note(
                 true,

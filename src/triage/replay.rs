@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use crate::case::recipe::{Canary, Recipe};
+use crate::case::shorthand::{Canary, Shorthand};
 use crate::check::{self, Check, Era, OnePlay, Runner, Trial};
 use crate::corpus::Reproducer;
 use crate::exec::{Executor, Halt, Placement, Start};
@@ -157,7 +157,7 @@ pub fn objection(reproducer: &Reproducer, settings: &Settings, era: &Era) -> Opt
     let holds = |wanted: &[Canary]| {
         reproducer
             .case
-            .holds(&|recipe| matches!(recipe, Recipe::Canary(one) if wanted.contains(one)))
+            .holds(&|shorthand| matches!(shorthand, Shorthand::Canary(one) if wanted.contains(one)))
     };
     let recorded = reproducer.finding.as_ref();
     let is_stall = recorded.is_some_and(|one| matches!(one.kind, Kind::Hang | Kind::Resource));

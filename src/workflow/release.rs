@@ -4,7 +4,7 @@ use anyhow::anyhow;
 
 use super::run;
 use crate::campaign::Outcome;
-use crate::case::{Step, recipe};
+use crate::case::{Step, shorthand};
 use crate::finding::ReleaseGap;
 use crate::options::{Options, TargetArgs};
 use crate::qa::{CampaignResult, Project, Recorder, ReleaseCheck, ReleasePlan};
@@ -47,8 +47,12 @@ pub fn run(mut options: Options, plan: ReleasePlan) -> anyhow::Result<Report> {
     super::tool_knowledge::add_to(&mut settings, &project.root);
     check.checks.gaps.extend(settings.sandbox_gap.clone());
     let call = options.config.qa.failing_call.as_ref();
-    let failing_call =
-        call.map(|call| Step::call(&call.tool, recipe::literal(call.arguments.clone().into())));
+    let failing_call = call.map(|call| {
+        Step::call(
+            &call.tool,
+            shorthand::literal(call.arguments.clone().into()),
+        )
+    });
     let (interrupt, mut recorder) = (signals::interrupt()?, Recorder::new(settings.redactor()));
     let listener = &mut |transcript: &_| recorder.record(transcript);
     let mut checklist = Checklist::new(&settings, failing_call.as_ref(), listener);

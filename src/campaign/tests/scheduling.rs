@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use super::fixture::{Fixture, HANDSHAKE, seconds};
-use crate::case::{Step, recipe};
+use crate::case::{Step, shorthand};
 use crate::exec::Executor;
 use crate::exec::fake::{FakeCall, FakeExecutor, Reaction};
 use crate::finding::Gap;
@@ -95,7 +95,7 @@ fn the_eras_share_the_work_on_a_tool() {
         .map(|(era, _)| era)
         .collect();
     // Only one boundary has this.
-    let mark = recipe::verbatim("1e999");
+    let mark = shorthand::verbatim("1e999");
     let marked = calls()
         .filter_map(|(_, step)| step.tool_call())
         .filter(|(_, arguments)| arguments["count"] == mark);

@@ -9,7 +9,7 @@ use super::knowledge::Knowledge;
 use super::known_tool::KnownTool;
 use super::marks::{MARK, marked, new_number};
 use super::places::{PayloadLeaf, is_path, places};
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::case::{Step, lookup};
 use crate::generate::choices::Choose;
 use crate::generate::value::is_harmless_as;
@@ -42,11 +42,16 @@ impl<'a> Chain<'a> {
                 .iter()
                 .position(|one| one == root)
                 .unwrap_or(0);
-            facts.push(Fact::new("directory", "", recipe::root(index), json!(root)));
+            facts.push(Fact::new(
+                "directory",
+                "",
+                shorthand::root(index),
+                json!(root),
+            ));
             for ending in ["", ".txt"] {
                 let inside = format!("/{MARK}{number}{ending}");
                 let sample = json!(format!("{root}{inside}"));
-                let value = recipe::join([recipe::root(index), inside.into()]);
+                let value = shorthand::join([shorthand::root(index), inside.into()]);
                 facts.push(Fact::new("file", "", value, sample));
             }
         }
@@ -54,7 +59,7 @@ impl<'a> Chain<'a> {
             && let Some(root) = knowledge.roots.get(*index)
         {
             let sample = json!(format!("{root}/{name}"));
-            let value = recipe::join([recipe::root(*index), format!("/{name}").into()]);
+            let value = shorthand::join([shorthand::root(*index), format!("/{name}").into()]);
             facts.push(Fact::new("file", "", value, sample));
             facts.push(Fact::new("file", "", json!(name), json!(name)));
         }
@@ -82,10 +87,10 @@ impl<'a> Chain<'a> {
     }
 
     pub fn allows(&self, step: &Step) -> bool {
-        self.knowledge.allows(step, &|recipe| {
-            let is_its = |fact: &&Fact| Recipe::of(&fact.value).as_ref() == Some(recipe);
-            let fact =
-                matches!(recipe, Recipe::Reply { .. }).then(|| self.facts.iter().find(is_its));
+        self.knowledge.allows(step, &|shorthand| {
+            let is_its = |fact: &&Fact| Shorthand::of(&fact.value).as_ref() == Some(shorthand);
+            let fact = matches!(shorthand, Shorthand::Reply { .. })
+                .then(|| self.facts.iter().find(is_its));
             Some(fact??.sample.clone())
         })
     }
@@ -109,7 +114,7 @@ impl<'a> Chain<'a> {
                 let value = place.get(&step);
                 let is_new = |value: &&Value| self.facts.iter().all(|fact| fact.value != **value);
                 let fact = |value: &Value| {
-                    let sample = recipe::expand(value).unwrap_or_default();
+                    let sample = shorthand::expand(value).unwrap_or_default();
                     Fact::new(&place.name, tool, value.clone(), sample)
                 };
                 self.facts.extend(
@@ -158,9 +163,9 @@ impl<'a> Chain<'a> {
     /// A call whose arguments come from earlier steps wherever those have something that suits.
     pub fn call(&self, known: &KnownTool, u: &mut Unstructured) -> Step {
         let is_self_contained = |step: &&Step| {
-            let refers = |recipe: &Recipe| matches!(recipe, Recipe::Reply { .. });
+            let refers = |shorthand: &Shorthand| matches!(shorthand, Shorthand::Reply { .. });
             step.payload()
-                .is_some_and(|params| !recipe::holds(params, &refers))
+                .is_some_and(|params| !shorthand::holds(params, &refers))
         };
         let learned = u.pick(&known.chains).and_then(|chain| chain.last());
         let mut step = match (
@@ -200,11 +205,11 @@ impl<'a> Chain<'a> {
                 && !self.knowledge.roots.is_empty()
                 && u.percent(40) =>
             {
-                recipe::join([recipe::root(0), "/".into(), name])
+                shorthand::join([shorthand::root(0), "/".into(), name])
             }
             value => value,
         };
-        let as_text = recipe::join([value.clone()]);
+        let as_text = shorthand::join([value.clone()]);
         let spellings = [value, as_text].into_iter().take(
             if fact.sample.is_number() && fact.value.is_object() {
                 2

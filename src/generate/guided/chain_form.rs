@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::marks::unmarked;
 use super::places::{PayloadLeaf, places};
 use crate::case::Step;
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 
 const LONGEST_CHAIN: usize = 6;
 const HEAVIEST_STEP: usize = 1024;
@@ -22,7 +22,7 @@ pub fn as_chain<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Option<Vec<Ste
         };
         step.weight() <= HEAVIEST_STEP
             && *step == plain
-            && !recipe::holds(arguments, &|recipe| !recipe.is_ordinary())
+            && !shorthand::holds(arguments, &|shorthand| !shorthand.is_ordinary())
     };
     let steps = steps.into_iter().take(LONGEST_CHAIN + 1);
     let steps: Option<Vec<_>> = steps
@@ -40,7 +40,8 @@ pub fn without_step(chain: &[Step], index: usize) -> Option<Vec<Step>> {
     let theirs = places(&gone);
     for step in &mut rest[index..] {
         for place in places(step) {
-            let Some(Recipe::Reply { step: name, at, .. }) = place.get(step).and_then(Recipe::of)
+            let Some(Shorthand::Reply { step: name, at, .. }) =
+                place.get(step).and_then(Shorthand::of)
             else {
                 continue;
             };
@@ -113,7 +114,7 @@ pub fn joined(first: &[Step], second: &[Step]) -> Vec<Step> {
 
 fn each_reference(step: &mut Step, visit: &mut dyn FnMut(&mut String)) {
     fn walk(value: &mut Value, visit: &mut dyn FnMut(&mut String)) {
-        let is_reference = matches!(Recipe::of(value), Some(Recipe::Reply { .. }));
+        let is_reference = matches!(Shorthand::of(value), Some(Shorthand::Reply { .. }));
         match value {
             Value::Object(members) if is_reference => {
                 if let Some(Value::String(name)) = members.get_mut("$reply") {
@@ -144,7 +145,7 @@ mod tests {
     }
 
     fn using(name: &str) -> Step {
-        Step::call("use", json!({"id": recipe::reply(name, "/id")}))
+        Step::call("use", json!({"id": shorthand::reply(name, "/id")}))
     }
 
     #[test]

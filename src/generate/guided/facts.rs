@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::places::{PayloadLeaf, is_path};
 use crate::case::lookup::{self, look_up};
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::generate::value::{is_among, names_real_host, words_of};
 use crate::protocol::catalog::items;
 use crate::protocol::json::child_pointer;
@@ -26,7 +26,7 @@ pub struct Output {
 /// A value that a later step of the same case can use.
 #[derive(Clone, Debug)]
 pub struct Fact {
-    /// The value or its recipe, and what that once came to.
+    /// The value or its shorthand, and what that once came to.
     pub value: Value,
     pub sample: Value,
     name: Vec<String>,
@@ -116,7 +116,7 @@ fn gather(value: &Value, at: &str, name: &str, found: &mut Vec<Output>) {
 impl Output {
     /// This output of the step that goes by `step`.
     pub fn of_step(&self, step: &str, tool: &str) -> Fact {
-        let mut value = recipe::reply(step, &self.at);
+        let mut value = shorthand::reply(step, &self.at);
         if let Some(after) = &self.after {
             value["after"] = json!(after);
         }
@@ -144,7 +144,7 @@ impl Fact {
 
     /// Whether a reply gave it under the name that `place` has.
     pub fn is_reply_for(&self, place: &PayloadLeaf) -> bool {
-        matches!(Recipe::of(&self.value), Some(Recipe::Reply { .. }))
+        matches!(Shorthand::of(&self.value), Some(Shorthand::Reply { .. }))
             && self.name == stems(&place.name)
             && place.is_text == self.sample.is_string()
     }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::knowledge::Knowledge;
 use super::marks::new_number;
 use crate::case::Step;
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::generate::choices::Choose;
 
 /// So many changed calls share one set-up.
@@ -53,7 +53,7 @@ pub fn with_one_of(call: &Step, random: &Value, u: &mut Unstructured) -> Step {
         }
     }
     let mut call = call.clone();
-    if let Some(params) = call.payload_mut().filter(|_| recipe::is_plain(random)) {
+    if let Some(params) = call.payload_mut().filter(|_| shorthand::is_plain(random)) {
         change(&mut params["arguments"], random, u);
     }
     call
@@ -64,7 +64,7 @@ fn marked_recipe(knowledge: &Knowledge, tool: &str, u: &mut Unstructured) -> Opt
 }
 
 fn is_plain_object(value: &Value) -> bool {
-    value.is_object() && Recipe::of(value).is_none()
+    value.is_object() && Shorthand::of(value).is_none()
 }
 
 /// `working`, with the changes that lead from `base` to `changed`.

@@ -9,7 +9,7 @@ use super::chain_form::as_chain;
 use super::known_tool::{KnownTool, LONGEST_TEXT, Refusal};
 use super::marks::marked;
 use super::places::places;
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::case::transcript::Transcript;
 use crate::case::{Case, Step};
 use crate::generate::{Callable, is_on_real_host};
@@ -129,8 +129,10 @@ impl Knowledge {
     /// `path` in a form that holds on any machine, if it is in one of the server's folders.
     pub(super) fn within_root(&self, path: &str) -> Option<Value> {
         (0..=self.roots.len()).find_map(|index| match path.strip_prefix(self.root(index)?)? {
-            "" => Some(recipe::root(index)),
-            rest if rest.starts_with('/') => Some(recipe::join([recipe::root(index), rest.into()])),
+            "" => Some(shorthand::root(index)),
+            rest if rest.starts_with('/') => {
+                Some(shorthand::join([shorthand::root(index), rest.into()]))
+            }
             _ => None,
         })
     }
@@ -160,20 +162,24 @@ impl Knowledge {
     }
 
     /// Whether `step` fits its tool's schema, with `samples` standing in for what earlier replies will give.
-    pub(super) fn allows(&self, step: &Step, sample_of: &dyn Fn(&Recipe) -> Option<Value>) -> bool {
+    pub(super) fn allows(
+        &self,
+        step: &Step,
+        sample_of: &dyn Fn(&Shorthand) -> Option<Value>,
+    ) -> bool {
         let Some((tool, arguments)) = step.tool_call() else {
             return true;
         };
         let schema = self.of(tool).map(|known| known.tool.arguments.schema());
-        if recipe::is_plain(arguments) {
+        if shorthand::is_plain(arguments) {
             return schema.is_some_and(|schema| schema.is_valid(arguments));
         }
         let mut bound = arguments.clone();
-        recipe::bind(&mut bound, &mut |recipe| match recipe {
-            Recipe::Root(index) => self.root(*index).map(Value::from),
-            _ => sample_of(recipe),
+        shorthand::bind(&mut bound, &mut |shorthand| match shorthand {
+            Shorthand::Root(index) => self.root(*index).map(Value::from),
+            _ => sample_of(shorthand),
         });
-        let both = schema.zip(recipe::expand(&bound));
+        let both = schema.zip(shorthand::expand(&bound));
         both.is_some_and(|(schema, arguments)| schema.is_valid(&arguments))
     }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::facts::{Output, outputs_of, stems};
 use crate::case::transcript::{Exchange, Received};
-use crate::case::{Step, recipe};
+use crate::case::{Step, shorthand};
 use crate::generate::Callable;
 use crate::protocol::catalog::items;
 use crate::protocol::json::walk;
@@ -93,7 +93,7 @@ impl KnownTool {
     pub fn plausible(&self) -> &[Value] {
         self.plausible.get_or_init(|| {
             let all = self.tool.arguments.plausible().into_iter();
-            all.filter(recipe::is_plain).collect()
+            all.filter(shorthand::is_plain).collect()
         })
     }
 

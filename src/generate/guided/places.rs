@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::case::Step;
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::generate::value::{is_among, words_of};
 use crate::protocol::json::child_pointer;
 
@@ -54,9 +54,9 @@ pub fn places(step: &Step) -> Vec<PayloadLeaf> {
 }
 
 fn collect(value: &Value, pointer: String, name: &str, found: &mut Vec<PayloadLeaf>) {
-    let is_text = match (Recipe::of(value), value) {
+    let is_text = match (Shorthand::of(value), value) {
         _ if found.len() >= MOST_PLACES => return,
-        (Some(recipe), _) if recipe.is_ordinary() => true,
+        (Some(shorthand), _) if shorthand.is_ordinary() => true,
         (Some(_), _) => return,
         (_, Value::String(_)) => true,
         (_, Value::Number(_)) => false,
@@ -107,5 +107,5 @@ pub fn is_path(name: &str) -> bool {
 
 /// Whether `step` has no part that is only known once it is played.
 pub fn is_plain(step: &Step) -> bool {
-    step.payload().is_none_or(recipe::is_plain)
+    step.payload().is_none_or(shorthand::is_plain)
 }

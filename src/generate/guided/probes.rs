@@ -18,8 +18,8 @@ use super::programs;
 use crate::case::Step;
 use crate::case::effects::MADE_BY_OPTION;
 use crate::case::programs::{POLLUTING_KEY, TABLE, TABLE_QUERY, mentions};
-use crate::case::recipe::{self, Canary, canary, join};
 use crate::case::shell_guard::{SUBSTITUTIONS, ShellGuard, shell_probe};
+use crate::case::shorthand::{self, Canary, canary, join};
 use crate::generate::choices::Choose;
 use crate::generate::is_on_real_host;
 use crate::generate::value::is_harmless_as;
@@ -107,7 +107,7 @@ impl Payloads {
         ];
         let tops: Vec<_> = roots.iter().map(PathBuf::as_path).chain([work]).collect();
         for (index, top) in tops.iter().enumerate() {
-            let root = || recipe::root(index);
+            let root = || shorthand::root(index);
             folders.push(join([root(), json!("/"), climb("../", ".."), folder()]));
             paths.push(join([
                 root(),
@@ -485,7 +485,7 @@ impl Spot {
             } else {
                 length / unit.len()
             };
-            join([recipe::repeat(unit, times), json!("!")])
+            join([shorthand::repeat(unit, times), json!("!")])
         };
         let lengths = RUN_LENGTHS.iter().filter(|length| *length <= longest);
         let is_allowed =

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::case::answer::Answer;
-use crate::case::{job_state, recipe};
+use crate::case::{job_state, shorthand};
 use crate::generate::value::{Generator, Hints};
 use crate::protocol::json::{child_pointer, footprint, walk};
 use crate::schema::Schema;
@@ -73,7 +73,7 @@ pub(super) fn full_body(generator: &Generator) -> Option<Value> {
 }
 
 fn is_sendable(body: &Value) -> bool {
-    recipe::is_plain(body) && footprint(body) <= LARGEST_BODY
+    shorthand::is_plain(body) && footprint(body) <= LARGEST_BODY
 }
 
 fn bodies(generator: &Generator) -> Vec<Value> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use crate::case::shell_guard::ShellGuard;
-use crate::case::{Delivery, Follow, recipe};
+use crate::case::{Delivery, Follow, shorthand};
 use crate::generate::answers::Helper;
 use crate::protocol::code;
 use crate::protocol::offer::ClientCapabilities;
@@ -37,7 +37,7 @@ impl Answering {
         (self.script, self.follow, self.given) = (delivery.answers.clone(), delivery.follow, 0);
     }
 
-    /// `{"result": ...}` or `{"error": ...}`, which may hold recipes.
+    /// `{"result": ...}` or `{"error": ...}`, which may hold shorthands.
     pub fn outcome(&mut self, method: &str, params: &Value, offer: ClientCapabilities) -> Value {
         self.given += 1;
         let refusal = |code, words| json!({"error": {"code": code, "message": words}});
@@ -53,7 +53,7 @@ impl Answering {
                 .filter(|_| offer.covers(method))
             {
                 Some(result) => {
-                    let mut result = recipe::literal(result);
+                    let mut result = shorthand::literal(result);
                     // The roots are the user's own folders.
                     let guard = self.shell_guard.iter().filter(|_| method != "roots/list");
                     guard.for_each(|guard| guard.defuse(&mut result));

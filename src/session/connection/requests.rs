@@ -23,7 +23,7 @@ use crate::session::record::Record;
 /// A step, rendered for HTTP.
 pub struct Envelope<'a> {
     pub body: Vec<u8>,
-    /// The step's own headers, with their recipes worked out.
+    /// The step's own headers, with their shorthands worked out.
     pub headers: Vec<(&'a str, Option<Vec<u8>>)>,
     pub delivery: &'a Delivery,
     pub is_handmade: bool,

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::answering::MOST_ANSWERS;
 use super::state::Connection;
-use crate::case::recipe::{self, write_json};
+use crate::case::shorthand::{self, write_json};
 use crate::protocol::messages::{Method, SERVER_REQUESTS};
 use crate::protocol::rules;
 use crate::session::record::Record;
@@ -25,7 +25,7 @@ impl Connection {
         let outcome = self
             .answering
             .outcome(method, &message["params"], self.tracker.offer);
-        let mut answer = json!({"jsonrpc": "2.0", "id": recipe::literal(id.clone())});
+        let mut answer = json!({"jsonrpc": "2.0", "id": shorthand::literal(id.clone())});
         answer.as_object_mut()?.extend(outcome.as_object()?.clone());
         let mut frame = Vec::new();
         write_json(&answer, &(), &mut frame);
@@ -34,7 +34,7 @@ impl Connection {
             Method::find(SERVER_REQUESTS, method, revision),
         ) {
             (Some(result), Some(method)) => {
-                recipe::is_plain(result) && method.result.fits(result, revision)
+                shorthand::is_plain(result) && method.result.fits(result, revision)
             }
             (Some(_), None) => true,
             (None, _) => answer["error"]["code"].is_i64() && answer["error"]["message"].is_string(),

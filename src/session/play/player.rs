@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use crate::case::recipe::{self, Bindings};
+use crate::case::shorthand::{self, Bindings};
 use crate::case::transcript::{Ending, Exchange, Purpose, Received};
 use crate::case::{Action, Delivery, Step};
 use crate::protocol::rules;
@@ -56,7 +56,7 @@ impl Bindings for Player<'_> {
     fn admits(&self, found: &Value) -> bool {
         let mut guard = self.connection.answering.shell_guard.iter();
         !crate::generate::value::names_real_host(&found.to_string())
-            && guard.all(|guard| guard.admits(&recipe::literal(found.clone())))
+            && guard.all(|guard| guard.admits(&shorthand::literal(found.clone())))
     }
 
     fn env(&self, name: &str) -> Option<String> {
@@ -159,7 +159,7 @@ impl<'a> Player<'a> {
                 self.names.push((name.clone(), self.exchanges().len()));
             }
             let is_handmade = matches!(member.action, Action::Raw(_))
-                || !member.payload().is_none_or(recipe::is_plain);
+                || !member.payload().is_none_or(shorthand::is_plain);
             if self.connection.is_http() {
                 let (headers, delivery) = (render::headers(member, self), &member.delivery);
                 self.connection.post(

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::player::Player;
 use crate::case::transcript::Purpose;
-use crate::case::{Action, Delivery, Follow, Step, recipe};
+use crate::case::{Action, Delivery, Follow, Step, shorthand};
 use crate::protocol::messages::{ASKING_METHODS, INVENTED};
 use crate::protocol::offer::ClientCapabilities;
 use crate::protocol::{meta, tasks};
@@ -144,7 +144,7 @@ impl Player<'_> {
         let Some(mut task) = self.task_at(last) else {
             return last;
         };
-        let handle = json!({"taskId": recipe::literal(task["taskId"].clone())});
+        let handle = json!({"taskId": shorthand::literal(task["taskId"].clone())});
         let ask = |method| Step::request(method, handle.clone());
         let is_extension = self.connection.tracker.revision.is_stateless();
         let deadline = Instant::now() + self.timing.reply + self.timing.patience;

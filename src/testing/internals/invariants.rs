@@ -10,7 +10,7 @@ use tokio::io::{AsyncWriteExt, DuplexStream};
 
 use super::schemas;
 use crate::case::transcript::{Ending, Exit, Tie, Transcript};
-use crate::case::{Action, Case, Step, recipe};
+use crate::case::{Action, Case, Step, shorthand};
 use crate::corpus::Reproducer;
 use crate::exec::ServerExecutor;
 use crate::exec::{Executor, Mode, Placement};
@@ -82,7 +82,7 @@ fn converse(revision: usize, stream: &[u8]) {
     let steps = [
         Step::list("tools/list"),
         Step::call("tool", json!({"a": 1})),
-        Step::raw(recipe::bytes(stream)),
+        Step::raw(shorthand::bytes(stream)),
     ];
     let case = Case::new(Revision::ALL[revision], steps);
     let transcript = executor
@@ -185,7 +185,7 @@ pub fn reproducer(data: &[u8]) {
     assert_eq!(second.map(|second| second.to_text()), Some(text));
     if first.case.size().1 <= HEAVIEST_CASE {
         let payloads = first.case.flat_steps().filter_map(Step::payload);
-        payloads.for_each(|payload| drop(recipe::expand(payload)));
+        payloads.for_each(|payload| drop(shorthand::expand(payload)));
     }
 }
 
@@ -252,7 +252,7 @@ pub fn shrinker(data: &[u8]) {
     };
     let (seed, is_group) = (u.arbitrary::<u16>().unwrap_or(0), u.percent(20));
     let mut steps: Vec<_> = (0..=u.below(3))
-        .map(|_| Step::call("tool", recipe::literal(generator.valid(&mut u))))
+        .map(|_| Step::call("tool", shorthand::literal(generator.valid(&mut u))))
         .collect();
     if is_group {
         steps = vec![Action::Together(steps).into()];
@@ -270,7 +270,7 @@ fn shrink_at_random(case: Case, generator: Option<&Generator>, seed: u64) {
         assert!(smaller.size() <= larger.size(), "{larger:?} to {smaller:?}");
         let calls = smaller.flat_steps().filter_map(Step::tool_call);
         for ((_, arguments), generator) in calls.zip(generator.into_iter().cycle()) {
-            let (schema, sent) = (generator.schema(), recipe::expand(arguments));
+            let (schema, sent) = (generator.schema(), shorthand::expand(arguments));
             let is_valid = sent.is_some_and(|sent: Value| schema.is_valid(&sent));
             assert!(is_valid, "{arguments} breaks {schema:?}");
         }

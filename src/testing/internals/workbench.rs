@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::case::{Case, Step, recipe};
+use crate::case::{Case, Step, shorthand};
 use crate::check::Era;
 use crate::exec::survey;
 use crate::exec::{Executor, Mode, Placement, ServerExecutor};
@@ -52,7 +52,7 @@ impl Workbench {
 
     /// The smallest arguments found for which `fails` holds.
     pub fn shrink(&self, arguments: Value, fails: impl Fn(&Value) -> bool) -> Option<Value> {
-        let arguments_of = |case: &Case| recipe::expand(case.steps.first()?.tool_call()?.1);
+        let arguments_of = |case: &Case| shorthand::expand(case.steps.first()?.tool_call()?.1);
         let mut test = |case: &Case| Some(arguments_of(case).is_some_and(|found| fails(&found)));
         let case = Case::new(Revision::STATELESS, [Step::call("tool", arguments)]);
         arguments_of(&shrink(case, &|_| Some(&self.generator), &mut test))

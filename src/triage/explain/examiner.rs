@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::case::{Case, Step, recipe};
+use crate::case::{Case, Step, shorthand};
 use crate::check::Era;
 use crate::corpus::Reproducer;
 use crate::exec::{Executor, Halt};
@@ -101,7 +101,7 @@ impl Examiner<'_> {
                         .era
                         .generator(tool)?
                         .schema()
-                        .is_valid(&recipe::expand(arguments)?),
+                        .is_valid(&shorthand::expand(arguments)?),
                 )
             };
             step.tool_call().and_then(check).unwrap_or(false)

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::examiner::{Examined, Examiner, MOST_PARTS, edited};
-use crate::case::recipe::{self, Recipe};
+use crate::case::shorthand::{self, Shorthand};
 use crate::case::{Case, Step};
 use crate::protocol::json::child_pointer;
 use crate::text::clip;
@@ -20,7 +20,7 @@ impl Examiner<'_> {
     pub(super) fn examine_value(&mut self, position: &Position, value: &Value) -> Examined<()> {
         let members: Vec<_> = match value {
             _ if self.parts.len() >= MOST_PARTS => return Ok(()),
-            Value::Object(members) if Recipe::of(value).is_none() => members
+            Value::Object(members) if Shorthand::of(value).is_none() => members
                 .iter()
                 .map(|(name, member)| (name.clone(), member))
                 .collect(),
@@ -181,7 +181,7 @@ impl Examiner<'_> {
             let is_like = value.is_number() == other.is_number() || generator.is_some();
             if is_like
                 && other != *value
-                && recipe::weight(&other) < 200
+                && shorthand::weight(&other) < 200
                 && !others.contains(&other)
             {
                 others.push(other);
@@ -211,12 +211,12 @@ fn shown(value: &Value) -> String {
 }
 
 fn size_of(value: &Value) -> Option<(&'static str, usize)> {
-    match (Recipe::of(value), value) {
-        (Some(Recipe::Repeat { unit, times }), _) => Some(match unit.as_str() {
+    match (Shorthand::of(value), value) {
+        (Some(Shorthand::Repeat { unit, times }), _) => Some(match unit.as_str() {
             Some(text) if text.chars().count() == 1 => ("character", times),
             _ => ("item", times),
         }),
-        (Some(Recipe::Nest { depth, .. }), _) => Some(("level", depth)),
+        (Some(Shorthand::Nest { depth, .. }), _) => Some(("level", depth)),
         (None, Value::String(text)) => Some(("character", text.chars().count())),
         (None, Value::Array(items)) => Some(("item", items.len())),
         _ => None,
@@ -224,9 +224,9 @@ fn size_of(value: &Value) -> Option<(&'static str, usize)> {
 }
 
 fn resized(value: &Value, size: usize) -> Value {
-    match (Recipe::of(value), value) {
-        (Some(Recipe::Repeat { unit, .. }), _) => recipe::repeat(unit.clone(), size),
-        (Some(Recipe::Nest { objects, .. }), _) => recipe::nest(objects, size.max(1)),
+    match (Shorthand::of(value), value) {
+        (Some(Shorthand::Repeat { unit, .. }), _) => shorthand::repeat(unit.clone(), size),
+        (Some(Shorthand::Nest { objects, .. }), _) => shorthand::nest(objects, size.max(1)),
         (_, Value::Array(items)) => items.iter().take(size).cloned().collect(),
         _ => "a".repeat(size).into(),
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::attempt::{Repair, Situation};
 use super::blame::is_named;
 use super::clues::clues;
-use crate::case::recipe::Recipe;
+use crate::case::shorthand::Shorthand;
 use crate::generate::guided::marks::MARK;
 use crate::generate::value::is_harmless_as;
 use crate::protocol::json::child_pointer;
@@ -54,7 +54,7 @@ impl Changes<'_> {
 
     fn walk(&mut self, value: &Value, pointer: &str, name: &str, depth: usize) {
         match value {
-            _ if depth > DEEPEST || Recipe::of(value).is_some() => {}
+            _ if depth > DEEPEST || Shorthand::of(value).is_some() => {}
             Value::Bool(flag) => self.propose(pointer, json!(!flag), self.weight(name, 9.0, 0.8)),
             Value::Array(items) => {
                 let longer = items.iter().chain(items.last()).cloned().collect();

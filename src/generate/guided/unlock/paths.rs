@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::attempt::Situation;
 use super::clues::{extensions, falling};
-use crate::case::{recipe, samples};
+use crate::case::{samples, shorthand};
 use crate::generate::guided::facts::stems;
 use crate::generate::guided::marks::MARK;
 use crate::generate::guided::places::{PayloadLeaf, is_path};
@@ -44,10 +44,10 @@ pub fn other_paths(situation: &Situation, place: &PayloadLeaf, old: &str) -> Vec
     let mut add = |root: usize, name: Value, weight: f64| {
         if knowledge.root(root).is_some() {
             let inside = match &name {
-                Value::String(name) => vec![recipe::root(root), format!("/{name}").into()],
-                _ => vec![recipe::root(root), "/".into(), name.clone()],
+                Value::String(name) => vec![shorthand::root(root), format!("/{name}").into()],
+                _ => vec![shorthand::root(root), "/".into(), name.clone()],
             };
-            all.push((recipe::join(inside), weight * absolute * likelihood));
+            all.push((shorthand::join(inside), weight * absolute * likelihood));
         }
         all.push((name, weight * relative * likelihood));
     };
@@ -63,7 +63,7 @@ pub fn other_paths(situation: &Situation, place: &PayloadLeaf, old: &str) -> Vec
         add(0, json!(format!("{MARK}.{extension}")), *weight);
         if knowledge.has_samples && samples::content(extension).is_some() {
             let weight = weight * if is_missing { 1.2 } else { 0.6 };
-            add(0, recipe::sample(extension), weight);
+            add(0, shorthand::sample(extension), weight);
         }
     }
     let words = stems(&format!("{} {description} {}", place.name, known.tool.name));
@@ -73,7 +73,7 @@ pub fn other_paths(situation: &Situation, place: &PayloadLeaf, old: &str) -> Vec
         let is_meant = words.iter().any(|word| word == extension)
             || (extension == "png" && words.iter().any(is_picture));
         let weight = if is_meant { 9.0 } else { weight };
-        add(0, recipe::sample(extension), weight);
+        add(0, shorthand::sample(extension), weight);
     }
     for ((root, name), weight) in knowledge.files.iter().zip(falling(1.0)) {
         let is_meant = named.iter().any(|(extension, _)| name.ends_with(extension));
@@ -90,6 +90,6 @@ pub fn other_paths(situation: &Situation, place: &PayloadLeaf, old: &str) -> Vec
         is_among(word, &cues)
     });
     let weight = likelihood * if is_for_folder { 10.0 } else { 3.0 };
-    all.extend(folders.map(|index| (recipe::root(index), weight)));
+    all.extend(folders.map(|index| (shorthand::root(index), weight)));
     all
 }

@@ -8,8 +8,8 @@ use super::blame::{is_named, quoted_part};
 use super::clues::{clues, falling};
 use super::documented::Documented;
 use super::paths::other_paths;
-use crate::case::recipe::{self, Recipe};
 use crate::case::samples;
+use crate::case::shorthand::{self, Shorthand};
 use crate::generate::guided::chain::Chain;
 use crate::generate::guided::facts::{Fact, stems};
 use crate::generate::guided::marks::MARK;
@@ -160,7 +160,7 @@ fn from_descriptions(situation: &Situation, place: &PayloadLeaf) -> Weighted {
 /// What other tools' recipes give an argument of this name, or of one that ends alike.
 fn working_values(situation: &Situation, place: &PayloadLeaf) -> Weighted {
     let (name, mut all) = (stems(&place.name), Weighted::new());
-    let refers = |recipe: &Recipe| matches!(recipe, Recipe::Reply { .. });
+    let refers = |shorthand: &Shorthand| matches!(shorthand, Shorthand::Reply { .. });
     let recipes = situation.knowledge.recipes();
     for call in recipes.filter_map(|(_, steps)| steps.last()) {
         for other in places(call) {
@@ -170,7 +170,7 @@ fn working_values(situation: &Situation, place: &PayloadLeaf) -> Weighted {
                 () => continue,
             };
             let is_new = |value: &&Value| {
-                !recipe::holds(value, &refers) && all.iter().all(|(known, _)| known != *value)
+                !shorthand::holds(value, &refers) && all.iter().all(|(known, _)| known != *value)
             };
             let value = other.get(call).filter(is_new);
             let weight = weight * 0.9_f64.powi(all.len() as i32);
@@ -187,7 +187,7 @@ pub fn from_facts(facts: &[Fact], place: &PayloadLeaf, tool: &str) -> Weighted {
         let weight = (fit as f64).sqrt() * 0.9;
         all.push((fact.value.clone(), weight));
         if fact.sample.is_number() && fact.value.is_object() && place.is_text {
-            all.push((recipe::join([fact.value.clone()]), weight));
+            all.push((shorthand::join([fact.value.clone()]), weight));
         }
     }
     all.retain(|(_, weight)| *weight > 0.0);

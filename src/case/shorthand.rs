@@ -1,4 +1,4 @@
-//! Recipes: small objects that stand for values too big, too odd or too changeable to write out.
+//! Shorthands: small objects that stand for values too big, too odd or too changeable to write out.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -9,7 +9,7 @@ use super::samples;
 /// The most that one step may send.
 pub const MAX_FRAME: usize = 256 << 20;
 
-/// An object with one of these members is a recipe.
+/// An object with one of these members is a shorthand.
 const KEYWORDS: [&str; 12] = [
     "$repeat",
     "$nest",
@@ -40,9 +40,9 @@ pub enum Canary {
     Listener,
 }
 
-/// A recipe, borrowed from the object that spells it.
+/// A shorthand, borrowed from the object that spells it.
 #[derive(Debug, PartialEq)]
-pub enum Recipe<'a> {
+pub enum Shorthand<'a> {
     /// A string repeated, or an array of so many copies of any other value.
     Repeat {
         unit: &'a Value,
@@ -56,7 +56,7 @@ pub enum Recipe<'a> {
     Json(&'a str),
     /// Bytes in a string, valid UTF-8 or not.
     Hex(Vec<u8>),
-    /// Strings and recipes for strings, end to end.
+    /// Strings and shorthands for strings, end to end.
     Join(&'a [Value]),
     /// What a JSON pointer finds in the reply to a named step, or the word after some text there.
     Reply {
@@ -73,11 +73,11 @@ pub enum Recipe<'a> {
     Sample(&'a str),
     /// The value that `--env` gave this variable.
     Env(&'a str),
-    /// A value in which nothing is a recipe.
+    /// A value in which nothing is a shorthand.
     Literal(&'a Value),
 }
 
-/// Supplies what recipes refer to.
+/// Supplies what shorthands refer to.
 pub trait Bindings {
     fn reply(&self, step: &str) -> Option<&Value>;
     fn env(&self, name: &str) -> Option<String>;
@@ -139,24 +139,24 @@ pub fn sample(extension: &str) -> Value {
     json!({"$sample-file": extension})
 }
 
-/// Whether `value` holds, at any depth, a recipe that `is_wanted`.
-pub fn holds(value: &Value, is_wanted: &dyn Fn(&Recipe) -> bool) -> bool {
-    match (Recipe::of(value), value) {
-        (Some(recipe), _) if is_wanted(&recipe) => true,
-        (Some(Recipe::Literal(_)), _) => false,
+/// Whether `value` holds, at any depth, a shorthand that `is_wanted`.
+pub fn holds(value: &Value, is_wanted: &dyn Fn(&Shorthand) -> bool) -> bool {
+    match (Shorthand::of(value), value) {
+        (Some(shorthand), _) if is_wanted(&shorthand) => true,
+        (Some(Shorthand::Literal(_)), _) => false,
         (_, Value::Array(items)) => items.iter().any(|item| holds(item, is_wanted)),
         (_, Value::Object(members)) => members.values().any(|inner| holds(inner, is_wanted)),
         _ => false,
     }
 }
 
-/// Puts a plain value in place of each recipe that `value_of` has one for.
-pub fn bind(value: &mut Value, value_of: &mut dyn FnMut(&Recipe) -> Option<Value>) {
-    let recipe = Recipe::of(value);
-    if matches!(recipe, Some(Recipe::Literal(_))) {
+/// Puts a plain value in place of each shorthand that `value_of` has one for.
+pub fn bind(value: &mut Value, value_of: &mut dyn FnMut(&Shorthand) -> Option<Value>) {
+    let shorthand = Shorthand::of(value);
+    if matches!(shorthand, Some(Shorthand::Literal(_))) {
         return;
     }
-    match (recipe.and_then(|recipe| value_of(&recipe)), value) {
+    match (shorthand.and_then(|shorthand| value_of(&shorthand)), value) {
         (Some(bound), value) => *value = literal(bound),
         (_, Value::Array(items)) => items.iter_mut().for_each(|item| bind(item, value_of)),
         (_, Value::Object(members)) => members.values_mut().for_each(|one| bind(one, value_of)),
@@ -165,12 +165,12 @@ pub fn bind(value: &mut Value, value_of: &mut dyn FnMut(&Recipe) -> Option<Value
 }
 
 /// What a `$reply` or an `$id-of` stands for.
-pub fn referred_to(recipe: &Recipe, bindings: &dyn Bindings) -> Option<Value> {
-    match recipe {
-        Recipe::Reply { step, at, after } => {
+pub fn referred_to(shorthand: &Shorthand, bindings: &dyn Bindings) -> Option<Value> {
+    match shorthand {
+        Shorthand::Reply { step, at, after } => {
             look_up(bindings.reply(step)?, at, *after).filter(|found| bindings.admits(found))
         }
-        Recipe::Id(step) => bindings.id(step).cloned(),
+        Shorthand::Id(step) => bindings.id(step).cloned(),
         _ => None,
     }
 }
@@ -189,7 +189,7 @@ pub fn bytes(bytes: &[u8]) -> Value {
     }
 }
 
-/// Protects plain data that happens to look like a recipe.
+/// Protects plain data that happens to look like a shorthand.
 pub fn literal(value: Value) -> Value {
     if is_plain(&value) {
         value
@@ -198,7 +198,7 @@ pub fn literal(value: Value) -> Value {
     }
 }
 
-/// Whether `value` holds no recipe at any depth.
+/// Whether `value` holds no shorthand at any depth.
 pub fn is_plain(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.iter().all(is_plain),
@@ -214,7 +214,7 @@ fn keyword(members: &Map<String, Value>) -> Option<&str> {
         .find(|key| key.starts_with('$') && KEYWORDS.contains(key))
 }
 
-impl<'a> Recipe<'a> {
+impl<'a> Shorthand<'a> {
     /// Whether it stands for a value that any client might send.
     pub fn is_ordinary(&self) -> bool {
         matches!(
@@ -223,7 +223,7 @@ impl<'a> Recipe<'a> {
         )
     }
 
-    /// The recipe that `value` spells, if it spells one correctly.
+    /// The shorthand that `value` spells, if it spells one correctly.
     pub fn of(value: &'a Value) -> Option<Self> {
         let members = value.as_object()?;
         let keyword = keyword(members)?;
@@ -261,16 +261,16 @@ impl<'a> Recipe<'a> {
     }
 }
 
-/// Refuses a value with a misspelt recipe in it.
+/// Refuses a value with a misspelt shorthand in it.
 pub fn check(value: &Value) -> Result<(), String> {
-    match (Recipe::of(value), value) {
-        (Some(Recipe::Repeat { unit, .. }), _) => check(unit),
-        (Some(Recipe::Join(parts)), _) => parts.iter().try_for_each(check_text),
+    match (Shorthand::of(value), value) {
+        (Some(Shorthand::Repeat { unit, .. }), _) => check(unit),
+        (Some(Shorthand::Join(parts)), _) => parts.iter().try_for_each(check_text),
         (Some(_), _) => Ok(()),
         (None, Value::Array(items)) => items.iter().try_for_each(check),
         (None, Value::Object(members)) => match keyword(members) {
             Some(keyword) => Err(format!(
-                "this {keyword} recipe is not in a known form; see docs/reproducers.md, \
+                "this {keyword} shorthand is not in a known form; see docs/reproducers.md, \
                  or wrap plain data in {{\"$literal\": ...}}"
             )),
             None => members.values().try_for_each(check),
@@ -285,7 +285,7 @@ pub fn check_text(value: &Value) -> Result<(), String> {
         Value::String(_) => Ok(()),
         Value::Array(parts) => parts.iter().try_for_each(check_text),
         _ if is_plain(value) => {
-            Err("raw and $join take strings and recipes; use message for JSON".into())
+            Err("raw and $join take strings and shorthands; use message for JSON".into())
         }
         _ => check(value),
     }
@@ -294,20 +294,20 @@ pub fn check_text(value: &Value) -> Result<(), String> {
 /// About how many bytes `value` stands for. Every number counts as one, whatever its digits.
 pub fn weight(value: &Value) -> usize {
     let sum = |items: &[Value]| items.iter().map(weight).fold(0, usize::saturating_add);
-    match (Recipe::of(value), value) {
-        (Some(Recipe::Repeat { unit, times }), _) => {
+    match (Shorthand::of(value), value) {
+        (Some(Shorthand::Repeat { unit, times }), _) => {
             let each = unit
                 .as_str()
                 .map_or_else(|| weight(unit).saturating_add(1), str::len);
             each.max(1).saturating_mul(times).saturating_add(2)
         }
-        (Some(Recipe::Nest { objects, depth }), _) => {
+        (Some(Shorthand::Nest { objects, depth }), _) => {
             depth.saturating_mul(if objects { 6 } else { 2 })
         }
-        (Some(Recipe::Json(text)), _) => text.len(),
-        (Some(Recipe::Hex(bytes)), _) => bytes.len() + 2,
-        (Some(Recipe::Join(parts)), _) => sum(parts),
-        (Some(Recipe::Literal(inner)), _) => inner.to_string().len(),
+        (Some(Shorthand::Json(text)), _) => text.len(),
+        (Some(Shorthand::Hex(bytes)), _) => bytes.len() + 2,
+        (Some(Shorthand::Join(parts)), _) => sum(parts),
+        (Some(Shorthand::Literal(inner)), _) => inner.to_string().len(),
         (Some(_), _) => 16,
         (None, Value::String(text)) => text.len() + 2,
         (None, Value::Array(items)) => sum(items).saturating_add(items.len() + 2),
@@ -321,13 +321,13 @@ pub fn weight(value: &Value) -> usize {
     }
 }
 
-/// Appends `value` as JSON text, with its recipes worked out. What a reference misses is `null`.
+/// Appends `value` as JSON text, with its shorthands worked out. What a reference misses is `null`.
 pub fn write_json(value: &Value, bindings: &dyn Bindings, out: &mut Vec<u8>) {
-    match (Recipe::of(value), value) {
-        (Some(Recipe::Repeat { unit, times }), _) if !unit.is_string() => {
+    match (Shorthand::of(value), value) {
+        (Some(Shorthand::Repeat { unit, times }), _) if !unit.is_string() => {
             write_items(std::iter::repeat_n(unit, times), bindings, out);
         }
-        (Some(Recipe::Nest { objects, depth }), _) => {
+        (Some(Shorthand::Nest { objects, depth }), _) => {
             let (open, core, close) = if objects {
                 ("{\"a\":", "0", "}")
             } else {
@@ -339,11 +339,11 @@ pub fn write_json(value: &Value, bindings: &dyn Bindings, out: &mut Vec<u8>) {
                     .bytes(),
             );
         }
-        (Some(Recipe::Json(text)), _) => out.extend(text.bytes()),
-        (Some(reference @ (Recipe::Reply { .. } | Recipe::Id(_))), _) => {
+        (Some(Shorthand::Json(text)), _) => out.extend(text.bytes()),
+        (Some(reference @ (Shorthand::Reply { .. } | Shorthand::Id(_))), _) => {
             write_plain(&referred_to(&reference, bindings), out);
         }
-        (Some(Recipe::Literal(inner)), _) => write_plain(inner, out),
+        (Some(Shorthand::Literal(inner)), _) => write_plain(inner, out),
         (Some(_), _) => {
             let mut text = Vec::new();
             write_text(value, bindings, &mut text);
@@ -371,11 +371,11 @@ pub fn write_text(value: &Value, bindings: &dyn Bindings, out: &mut Vec<u8>) {
             .iter()
             .for_each(|part| write_text(part, bindings, out))
     };
-    match (Recipe::of(value), value) {
-        (Some(Recipe::Join(parts)), _) => write_all(parts),
+    match (Shorthand::of(value), value) {
+        (Some(Shorthand::Join(parts)), _) => write_all(parts),
         (None, Value::Array(parts)) => write_all(parts),
         (
-            Some(Recipe::Repeat {
+            Some(Shorthand::Repeat {
                 unit: Value::String(unit),
                 times,
             }),
@@ -383,12 +383,16 @@ pub fn write_text(value: &Value, bindings: &dyn Bindings, out: &mut Vec<u8>) {
         ) => {
             out.extend_from_slice(unit.repeat(times).as_bytes());
         }
-        (Some(Recipe::Hex(bytes)), _) => out.extend(bytes),
-        (Some(Recipe::Env(name)), _) => out.extend(bindings.env(name).unwrap_or_default().bytes()),
-        (Some(Recipe::Sample(extension)), _) => out.extend(samples::file_name(extension).bytes()),
+        (Some(Shorthand::Hex(bytes)), _) => out.extend(bytes),
+        (Some(Shorthand::Env(name)), _) => {
+            out.extend(bindings.env(name).unwrap_or_default().bytes())
+        }
+        (Some(Shorthand::Sample(extension)), _) => {
+            out.extend(samples::file_name(extension).bytes())
+        }
         // Both are bound before a case is played. Unbound, they name nothing that exists.
-        (Some(Recipe::Canary(_) | Recipe::Root(_)), _) => out.extend(b"/unbound-canary"),
-        (Some(reference @ (Recipe::Reply { .. } | Recipe::Id(_))), _) => {
+        (Some(Shorthand::Canary(_) | Shorthand::Root(_)), _) => out.extend(b"/unbound-canary"),
+        (Some(reference @ (Shorthand::Reply { .. } | Shorthand::Id(_))), _) => {
             match referred_to(&reference, bindings) {
                 Some(Value::String(text)) => out.extend(text.bytes()),
                 other => write_plain(&other, out),
@@ -454,7 +458,7 @@ mod tests {
     }
 
     #[test]
-    fn recipes_are_worked_out() {
+    fn shorthands_are_worked_out() {
         let bindings = OneReply(json!({"result": {"id": 7}}));
         for (value, expected) in [
             (
