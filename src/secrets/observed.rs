@@ -10,7 +10,7 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::credentials::{Credential, is_sample, looks_generated};
+use super::credentials::{Credential, SHORTEST_CREDENTIAL, is_sample, looks_generated};
 use super::learned::LearnedSecrets;
 use super::{requests, shown};
 use crate::case::answer::Answer;
@@ -58,9 +58,14 @@ impl ProcessSecrets {
                 || is_sample(&found.value)
             {
                 continue;
-            } else if is_ours(&found.value, transcript, history()) {
-                self.ours
-                    .extend((self.ours.len() < MOST_REMEMBERED).then_some(found.value));
+            } else if was_sent(makes(&found.value), transcript, history()) {
+                self.disown(found.value);
+                continue;
+            }
+            if found.is_certain && was_sent(may_make(&found.value), transcript, history()) {
+                // It is masked in case it is a key, under a name that takes no room from those that are.
+                learned.add(&Credential::new("credential", &found.value, false));
+                self.disown(found.value);
                 continue;
             }
             learned.add(&found);
@@ -69,6 +74,12 @@ impl ProcessSecrets {
             self.certain = certain.map(|one| one.value.clone()).collect();
         }
         self.certain.clone()
+    }
+
+    fn disown(&mut self, value: String) {
+        if self.ours.len() < MOST_REMEMBERED {
+            self.ours.insert(value);
+        }
     }
 }
 
@@ -85,13 +96,13 @@ fn candidates(transcript: &Transcript) -> impl Iterator<Item = Credential> {
     sent.flat_map(requests::credentials_of).chain(in_replies)
 }
 
-/// Whether `value` is, or is made of, a text that we sent this process in a message or in an API's answer.
-fn is_ours(value: &str, transcript: &Transcript, mut history: impl Iterator<Item = Case>) -> bool {
+/// Whether a text is `value`, holds it, or is the random part of it.
+fn makes(value: &str) -> impl Fn(&str) -> bool {
     let decoded = [BASE64_STANDARD.decode(value).ok(), hex::decode(value).ok()];
     let decoded = decoded.into_iter().flatten().flat_map(String::from_utf8);
     let forms = decoded.chain([value.into()]).map(|form| letters_of(&form));
     let forms: Vec<_> = forms.filter(|form| !form.is_empty()).collect();
-    let in_text = |text: &str| {
+    move |text| {
         let ours = letters_of(text);
         let is_part = |form: &String| {
             ours.len() >= SHORTEST_TRACE
@@ -102,14 +113,33 @@ fn is_ours(value: &str, transcript: &Transcript, mut history: impl Iterator<Item
             || forms
                 .iter()
                 .any(|form| ours.contains(form) || is_part(form))
-    };
+    }
+}
+
+/// Whether `value` could be a text, however short, with a plain word before or after it.
+fn may_make(value: &str) -> impl Fn(&str) -> bool {
+    let form = letters_of(value);
+    let is_odd = form.len() < SHORTEST_CREDENTIAL || !value.is_ascii();
+    move |text| {
+        let ours = letters_of(text);
+        let rest = form.strip_suffix(&ours).or(form.strip_prefix(&ours));
+        is_odd || (!ours.is_empty() && rest.is_some_and(|rest| !looks_generated(rest)))
+    }
+}
+
+/// Whether we sent this process such a text, in a message or in an API's answer.
+fn was_sent(
+    in_text: impl Fn(&str) -> bool,
+    transcript: &Transcript,
+    mut history: impl Iterator<Item = Case>,
+) -> bool {
     let in_value = |message: &Value| {
         let mut found = false;
         walk(message, &mut |part| match part {
             _ if found => {}
             Value::String(text) => found = in_text(text),
             Value::Number(number) => found = in_text(&number.to_string()),
-            Value::Object(members) => found = members.keys().any(|name| name.contains(value)),
+            Value::Object(members) => found = members.keys().any(|name| in_text(name)),
             _ => {}
         });
         found

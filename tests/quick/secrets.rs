@@ -130,7 +130,11 @@ fn a_reproducer_keeps_the_call_that_shows_the_value_to_be_a_key() {
 fn ids_cursors_and_what_we_sent_are_no_leak() {
     let mut login = call("adopt", "");
     login["upstream"] = json!([{"json": {"token": "z5y4x3w2v1u9t8s7"}}]);
-    for adoption in [login, call("adopt", "m1n2b3v4c5x6z7l8")] {
+    for adoption in [
+        login,
+        call("adopt", "m1n2b3v4c5x6z7l8"),
+        call("adopt", "a1b2"),
+    ] {
         let scratch = holding("vault", "");
         let steps = json!([adoption, call("browse", "H1J2 K3L4-P5O6I7U8Y9")]);
         let run = play(&scratch, steps, "faulty");

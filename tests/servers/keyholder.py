@@ -85,7 +85,7 @@ def read(text: str) -> dict[str, Any]:
 @tool
 def adopt(text: str) -> dict[str, Any]:
     """Takes its token from the text, or else from the API."""
-    state["token"] = text or get("/login")["token"]
+    state["token"] = f"t0k_{text.upper()}" if text else get("/login")["token"]
     return say("Adopted.")
 
 
