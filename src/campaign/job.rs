@@ -9,17 +9,9 @@ use crate::case::{Case, Step};
 use crate::check::{Trial, WorkingCall};
 use crate::finding::{Finding, Gap};
 use crate::generate::guided::unlock::ClosestCall;
-use crate::protocol::rules::{self, Rule};
+use crate::protocol::rules::{self, Rule, Trait};
 use crate::settings::Part;
 use crate::stage::{Provenance, Sink};
-
-const INJECTIONS: [&Rule; 5] = [
-    &rules::NO_SHELL_INJECTION,
-    &rules::NO_OPTION_INJECTION,
-    &rules::NO_SQL_INJECTION,
-    &rules::NO_CODE_INJECTION,
-    &rules::NO_TEMPLATE_INJECTION,
-];
 
 pub struct Job<'a> {
     pub campaign: &'a Campaign<'a>,
@@ -69,7 +61,7 @@ impl<'a> Job<'a> {
             return Vec::new();
         }
         let is_proof = |finding: &&Finding| {
-            INJECTIONS.contains(&finding.violation.rule) && finding.has_reproduced()
+            finding.violation.rule.is(Trait::Injection) && finding.has_reproduced()
         };
         self.campaign.queue.with_findings(|findings| {
             let steps = findings.iter().filter(is_proof).flat_map(|proof| {

@@ -56,7 +56,7 @@ pub fn merge(all: Vec<Outcome>) -> Outcome {
             if rank(&finding) < rank(twin) {
                 std::mem::swap(twin, &mut finding);
             }
-            twin.sightings += finding.sightings;
+            twin.absorb(&finding);
         }
     }
     let is_finished = |finding: &Finding| !corpus::is_draft(&finding.reproducer);

@@ -128,7 +128,7 @@ impl<'a> Campaign<'a> {
     }
 
     pub fn is_known(&self, finding: &Finding) -> bool {
-        self.known.contains(&finding.id)
+        finding.ids().any(|id| self.known.contains(id))
     }
 
     /// Whether it has ended at a finding, or at an error.
@@ -220,8 +220,9 @@ impl<'a> Campaign<'a> {
         }
         let of_this_start = self.queue.with_findings(|findings| findings.len());
         for finding in outcome.findings.iter_mut().take(of_this_start) {
-            let old = earlier.findings.iter().find(|old| old.id == finding.id);
-            finding.sightings += old.map_or(0, |old| old.sightings);
+            if let Some(old) = earlier.findings.iter().find(|old| old.id == finding.id) {
+                finding.absorb(old);
+            }
         }
         // What this campaign found is new, though a resume replays it from the corpus.
         let findings = &outcome.findings;

@@ -12,8 +12,8 @@ use crate::corpus::Reproducer;
 use crate::feedback::CoverageSummary;
 use crate::finding::dialogue::Line;
 use crate::finding::insight::Insight;
+use crate::finding::{AffectedTools, Origin, Sdk, SourceLine};
 use crate::finding::{Evidence, Finding, Gap, Reproduced, Signature, Symptom, Violation};
-use crate::finding::{Origin, Sdk, SourceLine};
 use crate::protocol::catalog::{Catalog, Listing};
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::{self, Kind, Rule, Severity};
@@ -46,6 +46,10 @@ struct StoredFinding {
     id: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     former_id: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    other_ids: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "AffectedTools::is_empty")]
+    tools: AffectedTools,
     #[serde(rename = "sign")]
     violation: StoredViolation,
     #[serde(default)]
@@ -126,6 +130,8 @@ impl StoredOutcome {
             let Finding {
                 id,
                 former_id,
+                other_ids,
+                tools,
                 sdk,
                 reproduced,
                 sightings,
@@ -137,6 +143,8 @@ impl StoredOutcome {
             StoredFinding {
                 id,
                 former_id,
+                other_ids,
+                tools,
                 sdk,
                 violation,
                 reproduced,
@@ -243,6 +251,8 @@ impl StoredFinding {
         Ok(Finding {
             id: self.id,
             former_id: self.former_id,
+            other_ids: self.other_ids,
+            tools: self.tools,
             sdk: self.sdk,
             dialogue: self.dialogue,
             sightings: self.sightings,
@@ -298,6 +308,9 @@ impl StoredViolation {
                 subject: self.subject,
             },
             anchor: None,
+            former_symptoms: Vec::new(),
+            tool: None,
+            argument: None,
             title: self.title,
             evidence: self.evidence,
             origin: self.origin,

@@ -1,5 +1,6 @@
 //! A test case as plain data, and the record of playing one.
 
+pub mod activity;
 pub mod answer;
 mod batch;
 mod disguised_failure;

@@ -7,10 +7,8 @@ use super::trial::Trial;
 use crate::case::Case;
 use crate::exec::Halt;
 use crate::oracle::upstream::judge_wait;
-use crate::protocol::rules::{self, Rule};
+use crate::protocol::rules::{self, Trait};
 use crate::session::Timing;
-
-pub static WAITS: [&Rule; 2] = [&rules::UPSTREAM_TIMES_OUT, &rules::UPSTREAM_RETRIES_END];
 
 pub struct LongWait;
 
@@ -37,8 +35,11 @@ impl Check for LongWait {
         trial
             .judgement
             .violations
-            .retain(|one| !WAITS.contains(&one.rule));
-        trial.judgement.tested.extend(WAITS);
+            .retain(|one| !one.rule.is(Trait::LongWait));
+        trial
+            .judgement
+            .tested
+            .extend(rules::all().filter(|rule| rule.is(Trait::LongWait)));
         let judgement = judge_wait(&runner.era.oracle, trial.transcript(), true);
         trial.judgement.put_first(judgement);
         Ok(trial)

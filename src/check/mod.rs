@@ -21,15 +21,14 @@ pub use slow_call::SlowCall;
 pub use trial::Trial;
 pub use working_call::WorkingCall;
 
-use self::long_wait::WAITS;
 use crate::finding::{Cause, Symptom};
 use crate::oracle::{probed_exceptions, programs};
-use crate::protocol::rules::{self, Rule};
+use crate::protocol::rules::{self, Rule, Trait};
 use crate::settings::Settings;
 
 /// Whether the check for `rule` decides on `other`. A silent API may show retries, where a timeout was in doubt.
 pub fn is_verdict_on(rule: &'static Rule, other: &'static Rule) -> bool {
-    rule == other || (WAITS.contains(&rule) && WAITS.contains(&other))
+    rule == other || (rule.is(Trait::LongWait) && other.is(Trait::LongWait))
 }
 
 /// The check that shows `symptom`.
@@ -37,7 +36,9 @@ pub fn showing(symptom: &Symptom, settings: &Settings) -> Box<dyn Check> {
     match &symptom.cause {
         Cause::Growth(resource) => Box::new(growth::Growth::of(*resource)),
         _ if symptom.is_of(&rules::TIME_IN_PROPORTION) => Box::new(slowdown::Slowdown),
-        _ if WAITS.iter().any(|rule| symptom.is_of(rule)) => Box::new(long_wait::LongWait),
+        _ if rules::all().any(|rule| rule.is(Trait::LongWait) && symptom.is_of(rule)) => {
+            Box::new(long_wait::LongWait)
+        }
         _ if symptom.is_of(&rules::CALLS_SERIALIZE) => Box::new(orders::Orders::default()),
         _ if symptom.is_of(&rules::TOOL_ANNOTATIONS_ARE_HINTS) => {
             let tops = settings.target.folders().unwrap_or_default().tops();

@@ -117,11 +117,7 @@ impl FuzzArgs {
             // Stopping at an accepted finding would hide the new ones.
             let gate = options.gate.clone();
             settings.stops_at = Some(Arc::new(move |found| {
-                gate.fails(
-                    (&found.id, found.former_id.as_deref()),
-                    found.violation.rule.id,
-                    found.severity(),
-                )
+                gate.fails(found.ids(), found.violation.rule.id, found.severity())
             }));
         }
         let inputs = options.inputs(&self.inputs);

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::history::History;
 use crate::case::Case;
+use crate::case::activity::Activity;
 use crate::case::effects::Disturbance;
 use crate::case::events::ProbeEvents;
 use crate::case::transcript::Transcript;
@@ -48,6 +49,8 @@ pub struct Execution {
     /// What became of the canaries, if the case points at any.
     pub disturbance: Option<Disturbance>,
     pub events: ProbeEvents,
+    /// Empty unless the process is traced.
+    pub activities: Vec<Activity>,
     /// Whether a probe watches the process for exceptions.
     pub is_watched: bool,
     pub process: ProcessState,

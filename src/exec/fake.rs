@@ -216,6 +216,7 @@ impl Executor for FakeExecutor {
             transcript,
             disturbance: None,
             events: Default::default(),
+            activities: Vec::new(),
             is_watched: false,
             process: state,
             cost: self.elapsed - before,

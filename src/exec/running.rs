@@ -24,6 +24,7 @@ pub struct Running {
     secrets: ProcessSecrets,
     /// Set as the process starts.
     pub events: Rc<RefCell<Option<Arc<EventLog>>>>,
+    pub is_traced: bool,
     /// On the clock of costs.
     pub born: Duration,
 }
@@ -100,6 +101,7 @@ impl Running {
         }
         let log = self.events.borrow().clone();
         let (events, is_watched) = log.map(|log| log.read()).unwrap_or_default();
+        let traced = self.state.view.as_ref().filter(|_| self.is_traced);
         Execution {
             // With no opening, nothing tells the server's start from the case.
             events: if case.open {
@@ -107,6 +109,9 @@ impl Running {
             } else {
                 Default::default()
             },
+            activities: traced
+                .map(|view| view.take_activities())
+                .unwrap_or_default(),
             is_watched,
             disturbance: canaries.map(Canaries::collect),
             case,

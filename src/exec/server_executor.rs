@@ -240,6 +240,7 @@ impl ServerExecutor {
         };
         let is_new = connection.is_none();
         running.state.is_of_search = slot != SIDE;
+        running.is_traced |= is_new && start == Start::Traced;
         running.state.history.push(case);
         let bound = running.bind(case, &self.settings.target, &self.folders);
         let (overdue, first_start) = (Rc::new(Notify::new()), Rc::new(Cell::new(None)));

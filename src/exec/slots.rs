@@ -62,6 +62,10 @@ pub fn place(
             let is_probed = kept.is_some_and(|(_, running)| running.events.borrow().is_some());
             (SIDE, Start::Probed, is_probed)
         }
+        Placement::Reuse(Start::Traced) => {
+            let is_traced = slots[SIDE].as_ref().is_some_and(|kept| kept.1.is_traced);
+            (SIDE, Start::Traced, is_traced)
+        }
         Placement::Reuse(start) => (SIDE, start, true),
     };
     Place {

@@ -1,13 +1,14 @@
 //! A fault that has been through triage.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::affected_tools::AffectedTools;
 use super::dialogue::Line;
 use super::insight::Insight;
-use super::origin::Sdk;
+use super::origin::{Sdk, SourceLine};
 use super::violation::Violation;
 use crate::case::Case;
 use crate::protocol::rules::Severity;
@@ -20,6 +21,11 @@ pub struct Finding {
     pub id: String,
     /// The id that the first release gave it, if that is another. Baselines may have either.
     pub former_id: Option<String>,
+    /// Those that other releases, or other tools with the same cause, gave it. A baseline may name these too.
+    pub other_ids: BTreeSet<String>,
+    pub tools: AffectedTools,
+    /// Set by triage, for a fault that other tools may share though their symptoms differ.
+    pub shared_cause: Option<SharedCause>,
     pub violation: Violation,
     /// Set if the fault is an SDK's, and it is known which.
     pub sdk: Option<Sdk>,
@@ -39,6 +45,13 @@ pub struct Finding {
     pub is_saved: bool,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum SharedCause {
+    Line(SourceLine),
+    /// The server keeps its paths in no folder.
+    NoFolder,
+}
+
 /// How often a case failed on a fresh server.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,9 +62,14 @@ pub struct Reproduced {
 
 impl Finding {
     pub fn new(violation: Violation, case: Case, reproduced: Reproduced) -> Self {
+        let mut tools = AffectedTools::default();
+        tools.add(&violation);
         Self {
             id: String::new(),
             former_id: None,
+            other_ids: BTreeSet::new(),
+            tools,
+            shared_cause: None,
             violation,
             sdk: None,
             case,
@@ -64,6 +82,23 @@ impl Finding {
             reproducer: PathBuf::new(),
             is_saved: false,
         }
+    }
+
+    /// Its own first.
+    pub fn ids(&self) -> impl Iterator<Item = &str> + Clone {
+        let all = [&self.id].into_iter().chain(&self.former_id);
+        all.chain(&self.other_ids).map(String::as_str)
+    }
+
+    /// Takes in another finding of the same cause.
+    pub fn absorb(&mut self, other: &Self) {
+        let new: Vec<_> = other
+            .ids()
+            .filter(|id| self.ids().all(|own| own != *id))
+            .collect();
+        self.other_ids.extend(new.into_iter().map(String::from));
+        self.tools.merge(&other.tools);
+        self.sightings += other.sightings;
     }
 
     pub fn severity(&self) -> Severity {
@@ -79,6 +114,7 @@ impl Finding {
     pub fn masked(&self, redactor: &Redactor) -> Self {
         Self {
             violation: self.violation.masked(redactor),
+            tools: self.tools.masked(redactor),
             case: redactor.case(self.case.clone()),
             dialogue: self
                 .dialogue

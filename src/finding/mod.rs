@@ -1,5 +1,6 @@
 //! What a run can have to say of a server, as plain data: violations, findings, and gaps in the evidence.
 
+mod affected_tools;
 mod confirmed;
 pub mod dialogue;
 mod evidence;
@@ -11,7 +12,8 @@ mod release_gap;
 mod signature;
 mod violation;
 
-pub use confirmed::{Finding, Reproduced};
+pub use affected_tools::AffectedTools;
+pub use confirmed::{Finding, Reproduced, SharedCause};
 pub use evidence::{Evidence, Label};
 pub use gap::Gap;
 pub use origin::{Origin, Sdk, SourceLine};

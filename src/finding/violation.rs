@@ -3,7 +3,7 @@
 use super::evidence::Evidence;
 use super::origin::{Origin, SourceLine};
 use super::signature::{Anchor, Cause, Signature, Symptom};
-use crate::protocol::rules::{self, Kind, Rule, Severity};
+use crate::protocol::rules::{Kind, Rule, Severity, Trait};
 use crate::secrets::Redactor;
 
 /// A fault as one execution showed it, or a note.
@@ -15,6 +15,11 @@ pub struct Violation {
     pub severity: Option<Severity>,
     pub signature: Signature,
     pub anchor: Option<Anchor>,
+    /// What earlier releases called it. Reproducers and baselines may have these.
+    pub former_symptoms: Vec<Symptom>,
+    /// The tool that was called and, where one is to blame, its argument.
+    pub tool: Option<String>,
+    pub argument: Option<String>,
     pub title: String,
     pub evidence: Evidence,
     pub origin: Origin,
@@ -37,14 +42,7 @@ impl Violation {
 
     /// Whether the server was of no more use afterwards.
     pub fn is_fatal(&self) -> bool {
-        matches!(self.kind, Kind::Crash | Kind::Hang | Kind::Resource)
-            && ![
-                &rules::GROWTH_BOUNDED,
-                &rules::UPSTREAM_TIMES_OUT,
-                &rules::UPSTREAM_RETRIES_END,
-            ]
-            .contains(&self.rule)
-            || *self.rule == rules::STDIN_NOT_INHERITED
+        self.rule.is(Trait::Fatal)
     }
 
     /// Whether it is an exception that a probe would tell of too, and better.
@@ -61,6 +59,9 @@ impl Violation {
                 subject: subject.map(|subject| redactor.text(subject)),
             },
             anchor: None,
+            former_symptoms: Vec::new(),
+            tool: self.tool.as_deref().map(|tool| redactor.text(tool)),
+            argument: self.argument.as_deref().map(|name| redactor.text(name)),
             title: redactor.text(&self.title),
             evidence: self.evidence.masked(redactor),
             location: self.location.as_ref().map(|line| line.masked(redactor)),

@@ -5,6 +5,7 @@ use globset::GlobSet;
 use super::handler_calls::was_sent;
 use super::review::{Breach, Review};
 use super::secret::SecretFinder;
+use super::upstream::argument_with;
 use super::{Judgement, Oracle, subject};
 use crate::case::effects::{Disturbance, MADE_BY_OPTION, MADE_BY_SHELL, unnamed_canary};
 use crate::case::transcript::{Exchange, Transcript};
@@ -53,6 +54,7 @@ impl EscapeOracle {
                 .subject(who.clone())
                 .severity(Severity::Critical)
                 .needing_proof()
+                .argument(argument_with(probe, "canary"))
                 .sent(probe)
         };
         let of_paths = match probe.method() {

@@ -37,6 +37,7 @@ mod runtime_errors;
 mod secret;
 mod server_paths;
 mod silence;
+pub mod sites;
 pub mod slowdown;
 mod sql;
 pub mod stack;

@@ -4,6 +4,7 @@ use globset::GlobSet;
 
 use super::probed_exceptions::{quote, source_line};
 use super::review::{Breach, Review};
+use super::upstream::argument_with;
 use super::{Judgement, Oracle, sql, subject};
 use crate::case::events::SinkCall;
 use crate::case::programs::{self, Language, PRODUCT, mentions};
@@ -157,6 +158,7 @@ fn breach_of(probe: &Exchange, deed: &str) -> Breach {
         .cause(who)
         .origin(Origin::Own)
         .needing_proof()
+        .argument(argument_with(probe, "canary"))
         .sent(probe)
 }
 

@@ -51,6 +51,9 @@ pub struct Breach {
     title: String,
     cause: Cause,
     anchor: Option<Anchor>,
+    former_cause: Option<Cause>,
+    tool: Option<String>,
+    argument: Option<String>,
     evidence: Evidence,
     subject: Option<String>,
     origin: Origin,
@@ -79,6 +82,21 @@ impl Breach {
         Self { cause, ..self }
     }
 
+    /// The cause that earlier releases gave it.
+    pub fn formerly(self, cause: Cause) -> Self {
+        Self {
+            former_cause: Some(cause),
+            ..self
+        }
+    }
+
+    pub fn argument(self, name: Option<&str>) -> Self {
+        Self {
+            argument: name.map(|name| text::clip(name, 80)),
+            ..self
+        }
+    }
+
     pub fn anchor(self, anchor: Option<Anchor>) -> Self {
         Self { anchor, ..self }
     }
@@ -95,6 +113,7 @@ impl Breach {
             return self;
         };
         self.step = exchange.step().or(self.step);
+        self.tool = exchange.tool().map(|tool| text::clip(tool, 200));
         self.line(Label::Sent, exchange.quote())
     }
 
@@ -313,6 +332,13 @@ impl<'a> Review<'a> {
                 subject: breach.subject,
             },
             anchor: breach.anchor,
+            former_symptoms: Vec::from_iter(
+                breach.former_cause.map(|cause| Symptom::new(rule, cause)),
+            ),
+            tool: breach
+                .tool
+                .filter(|tool| self.oracle.schemas.contains_key(tool)),
+            argument: breach.argument,
             title: text::clip(&breach.title, 200),
             evidence: breach.evidence,
             origin: breach.origin,

@@ -287,7 +287,7 @@ fn serialised_trace(exception: &Value) -> Option<String> {
 }
 
 /// Undoes one more layer of JSON, `repr` or HTML around a text.
-fn unescaped(text: &str) -> String {
+pub(super) fn unescaped(text: &str) -> String {
     let text = text::clip(text, SEARCHED_BYTES);
     let text = text
         .replace("\\n", "\n")

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::review::{Breach, Review, outcome};
 use crate::case::transcript::{Exchange, Received};
+use crate::finding::Cause;
 use crate::protocol::catalog::items;
 use crate::protocol::{code, rules};
 use crate::schema::{Schema, SchemaViolation};
@@ -48,6 +49,10 @@ pub fn check(
     let Some((laxity, violation)) = graded.max_by_key(|(laxity, _)| *laxity) else {
         return;
     };
+    let missing = violation
+        .expected
+        .as_str()
+        .filter(|_| violation.keyword == "required");
     let breach = match laxity {
         Laxity::Arguable => return,
         Laxity::IgnoredProperty => {
@@ -62,7 +67,10 @@ pub fn check(
             "Tool {tool} accepts arguments that break {}",
             violation.keyword
         ))
-        .cause(format!("tool {tool}")),
+        // It is mostly one dispatcher that checks none.
+        .cause("unchecked arguments")
+        .formerly(Cause::Named(format!("tool {tool}")))
+        .argument(violation.pointer.split('/').nth(1).or(missing)),
     };
     let broken = format!(
         "{} at arguments{}: {}",

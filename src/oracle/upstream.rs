@@ -17,7 +17,7 @@ use crate::finding::{Label, Origin};
 use crate::generate::value::{is_among, words_of};
 use crate::protocol::catalog::Tool;
 use crate::protocol::json::walk;
-use crate::protocol::rules::{self, Kind};
+use crate::protocol::rules::{self, Kind, Trait};
 use crate::secrets::OWN_CREDENTIAL;
 
 const SHOWN_CALLS: usize = 3;
@@ -129,6 +129,7 @@ fn check_shape(review: &mut Review, (tool, sent): (&Tool, &Exchange), request: &
             sent,
             format!("The argument {name} of {who} {}", deed.unwrap_or_default()),
         )
+        .argument(Some(name))
     });
 }
 
@@ -165,7 +166,7 @@ fn has_climbed(transcript: &Transcript, sent: &Exchange, request: &UpstreamReque
 }
 
 /// The name of the member whose text holds `marker`.
-fn argument_with<'a>(sent: &'a Exchange, marker: &str) -> Option<&'a str> {
+pub(super) fn argument_with<'a>(sent: &'a Exchange, marker: &str) -> Option<&'a str> {
     let mut found = None;
     let holds = |value: &Value| value.as_str().is_some_and(|text| text.contains(marker));
     walk(&sent.params()["arguments"], &mut |part| {
@@ -220,14 +221,9 @@ pub fn settle(judgement: &mut Judgement, oracle: &Oracle, transcript: &Transcrip
     show_calls(judgement, transcript);
     judgement.put_last(judge_wait(oracle, transcript, false));
     if transcript.rests_on_invented_success {
-        let secrets = [
-            &rules::SECRET_LEAKED,
-            &rules::LOG_NO_SECRETS,
-            &rules::UPSTREAM_SECRET_KEPT,
-        ];
         judgement
             .violations
-            .retain(|one| one.kind == Kind::Escape || secrets.contains(&one.rule));
+            .retain(|one| one.kind == Kind::Escape || one.rule.is(Trait::TrueOnAnyAnswer));
         judgement.tested.clear();
     }
 }

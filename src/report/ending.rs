@@ -106,9 +106,10 @@ fn details(finding: &ReportedFinding, columns: usize) -> Vec<String> {
             .file_name()
             .filter(|_| place.file.len() > columns / 3);
         let file = name.map_or(place.file.as_str().into(), |name| name.to_string_lossy());
+        let mark = finding.mark_of_place();
         match finding.source_line() {
-            Some((line, source)) => format!("{file}:{line}: {source}"),
-            None => format!("{file}:{}", place.line),
+            Some((line, source)) => format!("{file}:{line}{mark}: {source}"),
+            None => format!("{file}:{}{mark}", place.line),
         }
     });
     let steps = &finding.step_lines;
@@ -124,7 +125,8 @@ fn details(finding: &ReportedFinding, columns: usize) -> Vec<String> {
                 .map(String::from),
         );
     }
-    let lines = place.into_iter().chain(shown);
+    let affected = finding.affected().map(|tools| format!("shown by {tools}"));
+    let lines = place.into_iter().chain(shown).chain(affected);
     lines
         .map(|line| format!("    {}", fitted(&line, columns - 4)))
         .collect()

@@ -1,5 +1,6 @@
 //! A finding as it is shown: from a campaign, the release check, an earlier report or its reproducer alone.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{self, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,9 @@ pub struct ReportedFinding {
     /// The id that the first release gave it, if that is another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub former_id: Option<String>,
+    /// Those that other releases, or other tools with the same cause, gave it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub other_ids: BTreeSet<String>,
     #[serde(default)]
     pub status: Status,
     pub kind: Kind,
@@ -47,10 +51,18 @@ pub struct ReportedFinding {
     /// The tool that its reproducer calls last.
     #[serde(skip_deserializing)]
     pub tool: Option<String>,
+    /// Every tool that shows it, and for some of them the arguments that set it off.
+    #[serde(default)]
+    pub tools: Vec<String>,
+    #[serde(default)]
+    pub arguments: BTreeMap<String, BTreeSet<String>>,
     #[serde(default)]
     pub origin: Origin,
     pub sdk: Option<Sdk>,
     pub location: Option<Place>,
+    /// Whether that is only where its tool is registered, for want of the line where it happens.
+    #[serde(default)]
+    pub location_is_registration: bool,
     /// The lines around its location.
     #[serde(default)]
     pub source: Vec<NumberedLine>,
@@ -124,7 +136,10 @@ impl ReportedFinding {
         } else if steps.is_empty() {
             step_lines.push("(only opening a session)".into());
         }
-        let path = &finding.reproducer;
+        let (path, mut tools) = (&finding.reproducer, finding.tools.0.clone());
+        if let Some(tool) = finding.case.last_tool().filter(|_| tools.is_empty()) {
+            tools.insert(redactor.text(tool), BTreeSet::new());
+        }
         let replay = format!(
             "shakedown replay {} {}",
             shell_word(&path.to_string_lossy()),
@@ -132,6 +147,13 @@ impl ReportedFinding {
         );
         Self {
             former_id: finding.former_id.clone(),
+            other_ids: finding.other_ids.clone(),
+            tools: tools.keys().cloned().collect(),
+            arguments: tools
+                .into_iter()
+                .filter(|(_, names)| !names.is_empty())
+                .collect(),
+            location_is_registration: place.is_some() && violation.location.is_none(),
             kind: violation.kind,
             title: violation.title.clone(),
             evidence: Some(violation.evidence.clone()),
@@ -204,6 +226,10 @@ impl ReportedFinding {
         Self {
             id,
             former_id: None,
+            other_ids: BTreeSet::new(),
+            tools: Vec::new(),
+            arguments: BTreeMap::new(),
+            location_is_registration: false,
             status: Status::New,
             kind,
             rule: None,
@@ -235,7 +261,39 @@ impl ReportedFinding {
     }
 
     pub fn has_id(&self, id: &str) -> bool {
-        self.id == id || self.former_id.as_deref() == Some(id)
+        self.ids().any(|own| own == id)
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        let all = [&self.id].into_iter().chain(&self.former_id);
+        all.chain(&self.other_ids).map(String::as_str)
+    }
+
+    /// Its location, for a reader.
+    pub fn place(&self) -> Option<String> {
+        let place = self.location.as_ref()?;
+        Some(format!("{place}{}", self.mark_of_place()))
+    }
+
+    pub fn mark_of_place(&self) -> &'static str {
+        match self.location_is_registration {
+            true => " (where the tool is registered)",
+            false => "",
+        }
+    }
+
+    /// Such as "get_page (id), get_user". Nothing unless there are several.
+    pub fn affected(&self) -> Option<String> {
+        let each = |tool: &String| match self.arguments.get(tool) {
+            Some(names) => format!(
+                "{tool} ({})",
+                Vec::from_iter(names.iter().cloned()).join(", ")
+            ),
+            None => tool.clone(),
+        };
+        let are_several = self.tools.len() > 1 || self.arguments.values().any(|all| all.len() > 1);
+        let all = Vec::from_iter(self.tools.iter().map(each)).join(", ");
+        are_several.then(|| format!("{}: {all}", counted(self.tools.len(), "tool")))
     }
 
     /// Takes in a replay that has just shown the recorded failure.
@@ -362,7 +420,8 @@ impl ReportedFinding {
     pub fn details(&self) -> String {
         let labelled = [
             ("in", self.faulty_sdk()),
-            ("at", self.location.as_ref().map(Place::to_string)),
+            ("at", self.place()),
+            ("shown by", self.affected()),
             ("fix", Some(self.fix.into())),
             ("replay", self.replay.clone()),
             ("accepted", self.accepted.clone()),
@@ -382,13 +441,13 @@ impl ReportedFinding {
 /// Gives each finding its status, and lists those of the corpus that are not among them.
 pub(super) fn assess(findings: &mut [ReportedFinding], past: &[Past]) -> Vec<ReportedFinding> {
     for finding in findings.iter_mut() {
-        let past = past.iter().find(|past| past.recorded.id == finding.id);
+        let past = past.iter().find(|past| finding.has_id(&past.recorded.id));
         finding.status = Status::of_present(finding.reproduced, past);
     }
     let is_absent = |past: &&Past| {
         findings
             .iter()
-            .all(|finding| finding.id != past.recorded.id)
+            .all(|finding| !finding.has_id(&past.recorded.id))
     };
     past.iter()
         .filter(is_absent)

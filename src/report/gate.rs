@@ -112,16 +112,18 @@ impl Gate {
         changed.map_or(Some(usual), |changed| changed.severity)
     }
 
-    fn reason_for(&self, (id, former_id): (&str, Option<&str>)) -> Option<&Reason> {
-        let mut all = self.accepted.iter();
-        Some(
-            &all.find(|entry| entry.id == id || Some(&*entry.id) == former_id)?
-                .reason,
-        )
+    fn reason_for<'a>(&self, mut ids: impl Iterator<Item = &'a str>) -> Option<&Reason> {
+        let entry = ids.find_map(|id| self.accepted.iter().find(|entry| entry.id == id));
+        Some(&entry?.reason)
     }
 
-    /// `ids` are the finding's own and its former one.
-    pub fn fails(&self, ids: (&str, Option<&str>), check: &str, usual: Severity) -> bool {
+    /// `ids` are all that a baseline may know the finding by.
+    pub fn fails<'a>(
+        &self,
+        ids: impl Iterator<Item = &'a str>,
+        check: &str,
+        usual: Severity,
+    ) -> bool {
         self.reason_for(ids).is_none() && self.severity(check, usual) >= Some(self.fail_on)
     }
 
@@ -132,9 +134,10 @@ impl Gate {
     /// Marks each finding, and moves those of rules that are overridden to notes.
     pub(super) fn apply(&self, findings: &mut Vec<ReportedFinding>, notes: &mut Vec<ReportedNote>) {
         findings.retain_mut(|finding| {
-            let ids = (&*finding.id, finding.former_id.as_deref());
-            finding.fails_gate = self.fails(ids, finding.check(), finding.severity);
-            finding.accepted = self.reason_for(ids).map(|reason| reason.0.clone());
+            finding.fails_gate = self.fails(finding.ids(), finding.check(), finding.severity);
+            finding.accepted = self
+                .reason_for(finding.ids())
+                .map(|reason| reason.0.clone());
             let severity = self.severity(finding.check(), finding.severity);
             match severity {
                 Some(severity) => finding.severity = severity,
@@ -152,7 +155,7 @@ impl Gate {
         outcome: &Outcome,
         checks: &Checks,
     ) {
-        let is_faulty = |name: &String| findings.iter().any(|one| one.tool.as_ref() == Some(name));
+        let is_faulty = |name: &String| findings.iter().any(|one| one.tools.contains(name));
         let is_untried = |gap: &Gap| gap.is_work_left() || matches!(gap, Gap::NotReplayed { .. });
         let has_searched_all = checks.release.is_none()
             && (outcome.tools.iter()).all(|(name, tool)| tool.is_working() || is_faulty(name))

@@ -235,14 +235,16 @@ fn evidence(finding: &ReportedFinding) -> Vec<String> {
             .map(|reason| format!("Accepted: {}", prose(reason))),
     );
     if let Some(place) = &finding.location {
+        let mark = finding.mark_of_place();
         parts.push(match finding.source_line() {
             Some((line, text)) => {
                 let place = format!("{}:{line}", place.file);
-                format!("At {}: {}", code(&place), code(text))
+                format!("At {}{mark}: {}", code(&place), code(text))
             }
-            None => format!("At {}", code(&place.to_string())),
+            None => format!("At {}{mark}", code(&place.to_string())),
         });
     }
+    parts.extend((finding.affected()).map(|tools| format!("Shown by {}", prose(&tools))));
     if let Some(reproduction) = finding.reproduction() {
         parts.push(format!("Smallest input, {}:", prose(&reproduction)));
         parts.push(block("json", &finding.step_lines.join("\n")));

@@ -44,7 +44,7 @@ pub fn render(report: &Report) -> String {
             None if finding.fails_gate => "**fails the job**".into(),
             None => "below the threshold".into(),
         };
-        let place = finding.location.as_ref().map(ToString::to_string);
+        let place = finding.place();
         let whereabouts = place.iter().chain(finding.step_lines.last());
         let whereabouts: Vec<_> = whereabouts
             .map(|text| code(&clip(text, LONGEST_CELL)))

@@ -111,8 +111,7 @@ pub fn unfinished(outcome: &Outcome, checks: &Checks) -> Option<&'static str> {
 fn lack_of_evidence(outcome: &Outcome, gate: &Gate, basis: &Basis) -> Option<String> {
     let callable = basis.tools - basis.tools_left_out;
     let is_open_question = |seen: &Finding| {
-        let ids = (&*seen.id, seen.former_id.as_deref());
-        !seen.has_reproduced() && gate.fails(ids, seen.violation.rule.id, seen.severity())
+        !seen.has_reproduced() && gate.fails(seen.ids(), seen.violation.rule.id, seen.severity())
     };
     let has_ended_early = |gap: &Gap| matches!(gap, Gap::EndedEarly { .. });
     Some(match () {

@@ -19,6 +19,21 @@ pub struct Launch {
     pub endpoint: Option<Arc<Endpoint>>,
 }
 
+/// How a fresh server comes about.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Start {
+    /// As its user would start it. Only this proves what shows from outside.
+    Plain,
+    /// With the probes, unless the user has ruled them out.
+    Probed,
+    /// Whichever of those two is at hand.
+    Any,
+    /// From a template or, if there is none, as `Any`.
+    Fork,
+    /// With probes that also record what it does, and where. That is slow, so it is only for finding a line.
+    Traced,
+}
+
 /// The server's command could not be run at all.
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {

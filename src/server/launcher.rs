@@ -9,20 +9,7 @@ use super::forks::Forks;
 use super::http::HttpLink;
 use super::process::Process;
 use super::shell::ShellCommand;
-use super::{Launch, LaunchError, Link, StreamLink, Target};
-
-/// How a fresh server comes about.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Start {
-    /// As its user would start it. Only this proves what shows from outside.
-    Plain,
-    /// With the probes, unless the user has ruled them out.
-    Probed,
-    /// Whichever of those two is at hand.
-    Any,
-    /// From a template or, if there is none, as `Any`.
-    Fork,
-}
+use super::{Launch, LaunchError, Link, Start, StreamLink, Target};
 
 /// A server that has been sent nothing.
 pub struct Started {
@@ -86,6 +73,16 @@ impl Launcher {
                 is_fork: true,
             });
         }
+        if let Target::Command(launch) = &self.target
+            && start == Start::Traced
+            && self.allows_probes
+        {
+            return Ok(Started {
+                link: spawn(launch, start)?,
+                age: Duration::ZERO,
+                is_fork: false,
+            });
+        }
         let is_probed = self.is_probed(start);
         self.is_any_probed = is_probed;
         let (link, age) = match self.spares[usize::from(is_probed)].pop_front() {
@@ -136,7 +133,8 @@ impl Launcher {
                     cause,
                 }),
             },
-            Target::Command(launch) => spawn(launch, is_probed),
+            Target::Command(launch) if is_probed => spawn(launch, Start::Probed),
+            Target::Command(launch) => spawn(launch, Start::Plain),
             Target::Attached(endpoint) => {
                 let restart = endpoint
                     .restart
@@ -158,13 +156,13 @@ fn has_own_network(launch: &Launch) -> bool {
         .is_some_and(|sandbox| sandbox.has_own_network)
 }
 
-fn spawn(launch: &Launch, is_probed: bool) -> Result<Link, LaunchError> {
+fn spawn(launch: &Launch, start: Start) -> Result<Link, LaunchError> {
     let failed = |cause| LaunchError::Spawn {
         program: launch.program.clone(),
         cause,
     };
     let Some(endpoint) = &launch.endpoint else {
-        let (process, output, input) = Process::spawn(launch, None, is_probed).map_err(failed)?;
+        let (process, output, input) = Process::spawn(launch, None, start).map_err(failed)?;
         return Ok(Link::Stream(
             StreamLink::new((Box::new(output), Box::new(input)), Some(process)).into(),
         ));
@@ -177,7 +175,7 @@ fn spawn(launch: &Launch, is_probed: bool) -> Result<Link, LaunchError> {
     } else if !has_own_network(launch) && is_taken(port) {
         return Err(LaunchError::PortTaken(port));
     }
-    let (process, output, input) = Process::spawn(launch, Some(port), is_probed).map_err(failed)?;
+    let (process, output, input) = Process::spawn(launch, Some(port), start).map_err(failed)?;
     process.log_also(output);
     Ok(Link::Http(
         HttpLink::launched(endpoint.clone(), port, process, Box::new(input)).into(),

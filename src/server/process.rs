@@ -114,9 +114,11 @@ impl Process {
     pub fn spawn(
         launch: &Launch,
         port: Option<u16>,
-        is_probed: bool,
+        start: super::Start,
     ) -> io::Result<(Self, ChildStdout, ChildStdin)> {
-        let (process, output, input) = Self::run(command_of(launch, port), launch, is_probed)?;
+        let mut command = command_of(launch, port);
+        command.envs((start == super::Start::Traced).then_some(("SHAKEDOWN_TRACE", "1")));
+        let (process, output, input) = Self::run(command, launch, start != super::Start::Plain)?;
         Ok((process, output, input.ok_or_else(no_pipes)?))
     }
 

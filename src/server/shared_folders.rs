@@ -18,7 +18,9 @@ macro_rules! script {
 }
 
 /// What is in the folder for probes, by name.
-pub const SCRIPTS: [(&str, &str); 25] = [
+pub const SCRIPTS: &[(&str, &str)] = &[
+    script!("python", "shakedown_activities.py"),
+    script!("node", "activities.cjs"),
     script!("python", "shakedown_environment.py"),
     script!("python", "shakedown_events.py"),
     script!("python", "shakedown_exceptions.py"),

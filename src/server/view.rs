@@ -13,9 +13,11 @@ use super::process_tree;
 use super::sandbox::{InitChannel, SandboxFiles};
 use super::shared_folders::{CANARIES, SCRIPTS};
 pub(super) use super::shared_folders::{PROBES, PROBES_INSIDE};
+use crate::case::activity::Activity;
 use crate::case::effects::Usage;
 
 const TIME_TO_WEIGH: Duration = Duration::from_secs(2);
+const LONGEST_ACTIVITIES: u64 = 16 << 20;
 const LONGEST_READINGS: u64 = 1 << 20;
 
 pub struct ProcessView {
@@ -135,6 +137,17 @@ impl ProcessView {
             std::thread::sleep(Duration::from_millis(5));
         }
         None
+    }
+
+    /// What a traced process has recorded since the last time.
+    pub fn take_activities(&self) -> Vec<Activity> {
+        let (path, mut bytes) = (self.probe_folder().join("activities"), Vec::new());
+        if let Some(log) = open_regular_with(File::options().read(true).write(true), &path) {
+            let _ = (&log).take(LONGEST_ACTIVITIES).read_to_end(&mut bytes);
+            let _ = log.set_len(0);
+        }
+        let lines = bytes.split(|byte| *byte == b'\n');
+        lines.flat_map(serde_json::from_slice).collect()
     }
 
     /// Nothing where the system does not show it.

@@ -520,6 +520,7 @@ impl Intake<'_> {
                 transcript,
                 disturbance: None,
                 events: Default::default(),
+                activities: Vec::new(),
                 is_watched,
                 process,
                 cost: Duration::ZERO,

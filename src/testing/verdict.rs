@@ -24,6 +24,8 @@ static PROPERTY_HOLDS: Rule = Rule {
     summary: "The test's own property holds for every call.",
     impact: "The server does what its maintainer says it never does.",
     fix: "Correct the tool, or the property.",
+    traits: &[],
+    site: None,
 };
 
 /// Leaves in a judgement only what fails a test, so that nothing else is shrunk or saved.
@@ -65,6 +67,9 @@ fn breach(
         let complaint = panics::quietly(|| property(&call)).err()?;
         Some(Violation {
             anchor: None,
+            former_symptoms: Vec::new(),
+            tool: None,
+            argument: None,
             rule: &PROPERTY_HOLDS,
             kind: PROPERTY_HOLDS.kind,
             severity: PROPERTY_HOLDS.severity(transcript.revision),

@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{blame, own_folder, sdk};
+use super::{blame, sdk};
 use crate::case::Case;
 use crate::case::transcript::{Exchange, Form, Transcript};
-use crate::check::Era;
 use crate::exec::{Execution, Executor, Halt, Mode, Placement, Start};
 use crate::finding::{Finding, Origin, Sdk};
 use crate::oracle::stack::{self, StackFrame, Trace};
@@ -43,11 +42,7 @@ impl Attribution {
         finding: &mut Finding,
         executor: &mut dyn Executor,
         settings: &Settings,
-        era: &Era,
     ) {
-        if finding.has_reproduced() {
-            let _ = own_folder::weigh(finding, executor, settings, era);
-        }
         if blame::is_always_own(&finding.violation) {
             finding.violation.origin = Origin::Own;
         }

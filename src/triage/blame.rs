@@ -3,45 +3,22 @@
 use crate::finding::{Origin, SourceLine, Violation};
 use crate::oracle::stack::{StackFrame, Trace};
 use crate::protocol::revision::Revision;
-use crate::protocol::rules::{self, Kind, Rule, Severity};
-
-/// Rules on what the server's code sets up at its start, and the SDK only passes on. By the start of the id.
-const ON_DECLARATIONS: &str = "tool-input-schema tool-schema tool-output-schema tool-name tool-header-mark \
-    tool-embedded icon- annotations- resource-uri-valid extension-id cap-served stdio- frame-limit auth-metadata \
-    auth-server-metadata auth-no-offline rpc-message-schema";
-/// Rules on what an SDK does around a handler, so that a handler's running does not put it at fault.
-const AROUND_HANDLERS: &str = "rpc- http- sse- init meta- version- discover- result- stateless- error-code \
-    cache- ping- cancel- task listen- mrtr- tool-input- tool-unknown growth-";
-/// Those among them that an SDK settles before any handler is called.
-const BEFORE_HANDLERS: &str = "task-undeclared task-forbidden meta-required meta-client version- rpc-id-echo \
-    rpc-batch rpc-notification-unanswered http-header- http-version-header";
-/// Rules whose breach lets someone in, or mixes up replies.
-const NEVER_HARMLESS: &str = "auth- http-origin http-session-id-strong http-header-matches-body task-isolated \
-    cache-scope rpc-id-echo http-no-broadcast http-get-no-response sse-replay-own-stream stateless-no-carry-over";
-
-fn is_among(rule: &Rule, starts: &str) -> bool {
-    starts.split(' ').any(|start| rule.id.starts_with(start))
-}
+use crate::protocol::rules::{self, Kind, Severity, Trait};
 
 /// Whether only the server's own code can do such a thing.
 pub fn is_always_own(violation: &Violation) -> bool {
-    let rules = [
-        &rules::TOOL_ANNOTATIONS_ARE_HINTS,
-        &rules::SECRET_LEAKED,
-        &rules::LOG_NO_SECRETS,
-    ];
-    matches!(violation.kind, Kind::Escape | Kind::State) || rules.contains(&violation.rule)
+    matches!(violation.kind, Kind::Escape | Kind::State) || violation.rule.is(Trait::AlwaysOwn)
 }
 
 /// For a server on an SDK, given whether its own code ran for the case.
 pub fn by_activity(violation: &Violation, has_own_code_run: bool) -> Origin {
     match has_own_code_run {
-        true if is_among(violation.rule, BEFORE_HANDLERS) => Origin::Sdk,
-        true if is_among(violation.rule, AROUND_HANDLERS) && violation.kind != Kind::Hang => {
+        true if violation.rule.is(Trait::BeforeHandlers) => Origin::Sdk,
+        true if violation.rule.is(Trait::AroundHandlers) && violation.kind != Kind::Hang => {
             Origin::Unknown
         }
         true => Origin::Own,
-        false if is_among(violation.rule, ON_DECLARATIONS) => Origin::Unknown,
+        false if violation.rule.is(Trait::Declared) => Origin::Unknown,
         false => Origin::Sdk,
     }
 }
@@ -77,7 +54,7 @@ pub fn by_stack(
 pub fn soften(violation: &mut Violation, revision: Revision) {
     if violation.origin == Origin::Sdk
         && matches!(violation.kind, Kind::Protocol | Kind::Contract)
-        && !is_among(violation.rule, NEVER_HARMLESS)
+        && !violation.rule.is(Trait::NeverHarmless)
         && violation.severity == violation.rule.severity(revision)
     {
         violation.severity = Some(Severity::Low);

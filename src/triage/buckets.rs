@@ -1,20 +1,23 @@
 //! One finding for each cause: which sightings are of a known one, and which cases would only set it off again.
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::mem::take;
 use std::rc::Rc;
 
-use super::identity::is_same_bug;
+use super::identity::{former_ids_of_sighting, is_same_bug};
 use super::pattern::{self, FatalPattern, Traits};
 use crate::case::{Case, Step};
 use crate::check::Era;
-use crate::finding::{Finding, Signature, Violation};
+use crate::finding::{AffectedTools, Finding, Signature, Violation};
 use crate::protocol::rules::Severity;
 
 /// How often a signature is triaged when that finds no cause, or none that explains each sighting.
 pub const MOST_TRIAGES: u32 = 3;
 /// More findings than this under one rule have one cause, whatever their signatures say.
 const MOST_PER_RULE: usize = 50;
+
+const MOST_IDS: usize = 2000;
 
 /// What has come of the sightings that cannot be told apart before triage.
 #[derive(Default)]
@@ -24,6 +27,9 @@ struct Bucket {
     triages: u32,
     /// Those that came while triage was under way.
     uncounted: u64,
+    /// Their tools, and the ids that earlier releases gave them.
+    tools: AffectedTools,
+    former_ids: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -103,7 +109,9 @@ impl Buckets {
             return true;
         }
         if let Some(&index) = explained.or(bucket.findings.first()) {
-            self.findings[index].sightings += 1;
+            let finding = &mut self.findings[index];
+            finding.sightings += 1;
+            take_in(violation, &mut finding.tools, &mut finding.other_ids);
             self.learn(index, suspect);
         }
         false
@@ -111,7 +119,9 @@ impl Buckets {
 
     /// Keeps count of a sighting that is like one in triage.
     pub fn note_repeat(&mut self, violation: &Violation) {
-        self.bucket(violation).uncounted += 1;
+        let bucket = self.bucket(violation);
+        bucket.uncounted += 1;
+        take_in(violation, &mut bucket.tools, &mut bucket.former_ids);
     }
 
     /// Records a triage of `sighting` that led nowhere.
@@ -138,7 +148,11 @@ impl Buckets {
             bucket
                 .findings
                 .extend((!bucket.findings.contains(&index)).then_some(index));
-            self.findings[index].sightings += std::mem::take(&mut bucket.uncounted);
+            let (count, tools) = (take(&mut bucket.uncounted), take(&mut bucket.tools));
+            let (mut ids, finding) = (take(&mut bucket.former_ids), &mut self.findings[index]);
+            finding.sightings += count;
+            finding.tools.merge(&tools);
+            finding.other_ids.append(&mut ids);
         }
         self.dismiss(sighting);
         let finding = &self.findings[index];
@@ -171,5 +185,13 @@ impl Buckets {
                     || pattern.tool.as_deref() == suspect.last_tool()
             });
         own.for_each(|(_, pattern)| pattern.learn(&pattern::traits(suspect)));
+    }
+}
+
+/// A crash or a hang often shows during another call than its cause, so only triage names its tool.
+fn take_in(seen: &Violation, tools: &mut AffectedTools, ids: &mut BTreeSet<String>) {
+    if !seen.is_fatal() && ids.len() < MOST_IDS {
+        tools.add(seen);
+        ids.extend(former_ids_of_sighting(seen));
     }
 }

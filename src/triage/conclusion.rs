@@ -2,6 +2,7 @@
 
 use super::investigation::Investigation;
 use super::isolate::unconfirmed;
+use super::locate::locate;
 use super::sighting::Sighting;
 use super::store::Store;
 use crate::check::{Era, SlowCall};
@@ -14,6 +15,8 @@ use crate::settings::Settings;
 /// What one triage came to.
 pub enum Conclusion {
     Found(Box<Finding>),
+    /// One more tool shows a known cause. It is confirmed, and neither shrunk nor saved.
+    Repeat(Box<Finding>),
     Nothing(Option<Gap>),
     Slow(Box<SlowCall>),
 }
@@ -88,6 +91,13 @@ pub fn investigate(
             store.remove(&finding.reproducer);
             return Ok(unproved(seen, investigation.slow_call));
         }
+        // An interrupt leaves it with no location, and still a finding.
+        let _ = locate(
+            &mut finding,
+            investigation.executor,
+            settings,
+            investigation.era,
+        );
         investigation.identify(&mut finding);
     }
     finding.is_saved &= is_cut_short;

@@ -1,12 +1,15 @@
 //! The one answer to "is this the same bug?"
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
 use crate::case::Step;
 use crate::check::Era;
-use crate::finding::{Anchor, Cause, Finding, SourceLine, Symptom};
+use crate::corpus::Recorded;
+use crate::finding::{Anchor, Cause, Finding, SharedCause, SourceLine, Symptom, Violation};
 use crate::secrets::Redactor;
 
 /// A longer line is of a minified bundle, where any edit changes it.
@@ -26,7 +29,10 @@ pub fn is_same_bug(one: &Finding, other: &Finding) -> bool {
             .case
             .last_call()
             .is_some_and(|call| Some(call) == other.case.last_call());
-    one.id == other.id
+    let shares_an_id = |a: &Finding, b: &Finding| a.id == b.id || a.other_ids.contains(&b.id);
+    shares_an_id(one, other)
+        || shares_an_id(other, one)
+        || !one.other_ids.is_disjoint(&other.other_ids)
         || if is_vague {
             this.signature == that.signature
         } else {
@@ -34,9 +40,69 @@ pub fn is_same_bug(one: &Finding, other: &Finding) -> bool {
         }
 }
 
+/// Gives `finding` its id, and those that a baseline may know it by.
+pub fn name(finding: &mut Finding, era: &Era, redactor: &Redactor) {
+    let (violation, of_signature) = (&finding.violation, id_of(finding, era, redactor));
+    let mut others: BTreeSet<_> = former_ids_of(finding, era, redactor).collect();
+    let first = first_release_id(finding, violation.symptom(), era, redactor);
+    finding.former_id = Some(first).filter(|former| *former != of_signature);
+    finding.id = match &finding.shared_cause {
+        Some(cause) => {
+            others.insert(of_signature);
+            id_of_cause(violation, cause)
+        }
+        None => of_signature,
+    };
+    others.remove(&finding.id);
+    finding.other_ids = others;
+}
+
+/// As [`name`], for a finding that keeps the id which its reproducer has.
+pub fn name_as_recorded(
+    finding: &mut Finding,
+    recorded: &Recorded,
+    era: &Era,
+    redactor: &Redactor,
+) {
+    name(finding, era, redactor);
+    let first = first_release_id(finding, &recorded.symptom, era, redactor);
+    finding.former_id = Some(first).filter(|former| *former != recorded.id);
+    let new = std::mem::replace(&mut finding.id, recorded.id.clone());
+    finding.other_ids.insert(new);
+    finding.other_ids.remove(&recorded.id);
+}
+
+fn id_of_cause(violation: &Violation, cause: &SharedCause) -> String {
+    let cause = match cause {
+        SharedCause::Line(site) => {
+            let file = Path::new(&site.file).file_name().unwrap_or_default();
+            let line = source_of(site).unwrap_or_else(|| site.text.clone());
+            format!("at {}: {line}", file.display())
+        }
+        SharedCause::NoFolder => "no folder".into(),
+    };
+    hashed(violation, &format!("{} {cause}", violation.rule.id))
+}
+
+fn former_ids_of(
+    finding: &Finding,
+    era: &Era,
+    redactor: &Redactor,
+) -> impl Iterator<Item = String> {
+    let all = finding.violation.former_symptoms.iter();
+    all.map(move |symptom| digest(finding, &symptom.masked(redactor), era))
+}
+
+/// The ids that earlier releases gave a sighting which is no crash or hang, whatever its case.
+pub fn former_ids_of_sighting(seen: &Violation) -> impl Iterator<Item = String> {
+    let subject = seen.signature.subject.as_deref().unwrap_or_default();
+    let all = seen.former_symptoms.iter().filter(|_| !seen.is_fatal());
+    all.map(move |symptom| hashed(seen, &format!("{symptom}\n{subject}")))
+}
+
 /// Stable across runs and edits: made of the signature and, where that is not enough, of what sets the fault off.
 /// It is written to files, so no secret goes into it.
-pub fn id_of(finding: &Finding, era: &Era, redactor: &Redactor) -> String {
+fn id_of(finding: &Finding, era: &Era, redactor: &Redactor) -> String {
     let mut symptom = finding.violation.symptom().clone();
     if let (Some(anchor), Cause::Named(cause)) = (&finding.violation.anchor, &mut symptom.cause) {
         *cause = match anchor {
@@ -52,18 +118,18 @@ pub fn id_of(finding: &Finding, era: &Era, redactor: &Redactor) -> String {
     digest(finding, &symptom.masked(redactor), era)
 }
 
-/// What the first release made of `symptom`, with its line and with every setting masked. Nothing if that is its id.
-pub fn former_id_of(
+/// What the first release made of `symptom`, with its line and with every setting masked.
+fn first_release_id(
     finding: &Finding,
     symptom: &Symptom,
     era: &Era,
     redactor: &Redactor,
-) -> Option<String> {
+) -> String {
     let mut symptom = symptom.clone();
     if let Cause::Named(cause) = &mut symptom.cause {
         *cause = redactor.as_released(cause);
     }
-    Some(digest(finding, &symptom, era)).filter(|former| *former != finding.id)
+    digest(finding, &symptom, era)
 }
 
 /// Two lines of one run that nothing but their numbers tells apart are still two bugs.
@@ -78,7 +144,8 @@ pub fn keep_apart(finding: &mut Finding, known: &[Finding]) {
                 .zip(line_of(finding))
                 .is_some_and(|(one, other)| one != other)
     };
-    if known.iter().any(clashes)
+    if finding.shared_cause.is_none()
+        && known.iter().any(clashes)
         && let Some(former) = finding.former_id.take()
     {
         finding.id = former;
@@ -129,6 +196,10 @@ fn digest(finding: &Finding, symptom: &Symptom, era: &Era) -> String {
         telling.sort_by_key(|(name, _)| *name);
         identity.extend(telling.into_iter().map(|(name, _)| format!("\n{name}")));
     }
+    hashed(violation, &identity)
+}
+
+fn hashed(violation: &Violation, identity: &str) -> String {
     format!(
         "{}-{}",
         violation.kind,

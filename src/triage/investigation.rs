@@ -110,10 +110,8 @@ impl<'a> Investigation<'a> {
 
     /// Gives `finding` its id, and what its file needs.
     pub fn identify(&self, finding: &mut Finding) {
-        let redactor = self.settings.redactor();
-        finding.id = identity::id_of(finding, self.era, &redactor);
-        finding.former_id =
-            identity::former_id_of(finding, finding.violation.symptom(), self.era, &redactor);
+        identity::name(finding, self.era, &self.settings.redactor());
+        finding.tools.add(&finding.violation);
         finding.schemas = past::schemas_of(&finding.case, &self.era.oracle.catalog);
         let limit = self.era.oracle.frame_limit;
         finding.frame_limit = limit.filter(|_| *finding.violation.rule == rules::FRAME_LIMIT_KEPT);

@@ -9,6 +9,7 @@ pub mod identity;
 mod investigation;
 mod isolate;
 mod late_faults;
+mod locate;
 mod minimize;
 mod own_folder;
 pub mod past;

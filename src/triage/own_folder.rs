@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::case::Case;
 use crate::case::shorthand::{self, Canary, Shorthand, canary, join};
 use crate::check::{Check, Era, OnePlay, Runner};
-use crate::exec::{Executor, Halt};
-use crate::finding::Finding;
+use crate::exec::{Executor, Halt, Placement, Start};
+use crate::finding::{Finding, SharedCause};
 use crate::protocol::rules::{self, Severity};
 use crate::settings::Settings;
 
@@ -43,12 +43,19 @@ pub fn weigh(
         }
     };
     for start in [vec![canary(Canary::Folder)], relative] {
-        let mut runner = Runner::new(executor, era, settings.timing);
-        let trial = OnePlay.run(&mut runner, &with_path_from(&start, &finding.case))?;
-        if trial.shows(violation.symptom()).is_none() {
+        let case = with_path_from(&start, &finding.case);
+        let mut shows = |placement| {
+            let mut runner = Runner::new(executor, era, settings.timing);
+            runner.placement = placement;
+            let trial = OnePlay.run(&mut runner, &case)?;
+            Ok::<_, Halt>(trial.shows(violation.symptom()).is_some())
+        };
+        // What the last case has left behind can be in the way.
+        if !shows(Placement::Reuse(Start::Plain))? && !shows(Placement::Fresh(Start::Plain))? {
             return Ok(());
         }
     }
+    finding.shared_cause = Some(SharedCause::NoFolder);
     let violation = &mut finding.violation;
     let who = violation.signature.subject.as_deref().unwrap_or("a tool");
     violation.title =

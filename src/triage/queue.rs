@@ -10,6 +10,7 @@ use super::attribution::Attribution;
 use super::buckets::{Buckets, MOST_TRIAGES};
 use super::conclusion::{Conclusion, investigate};
 use super::identity;
+use super::locate::confirm_quickly;
 use super::sighting::Sighting;
 use super::store::Store;
 use crate::case::Case;
@@ -234,15 +235,17 @@ impl<'a> TriageQueue<'a> {
                 .find(|era| era.covers(sighting.suspect.revision))
                 .unwrap_or(&eras[0]);
             let (began, before) = (executor.now(), executor.totals());
-            let mut conclusion = investigate(
-                executor,
-                (self.settings, &self.store),
-                (era, &eras[0]),
-                &sighting,
-            )?;
+            let mut conclusion = match self.as_repeat(&sighting, executor, era) {
+                Some(finding) => Conclusion::Repeat(finding.into()),
+                None => investigate(
+                    executor,
+                    (self.settings, &self.store),
+                    (era, &eras[0]),
+                    &sighting,
+                )?,
+            };
             if let Conclusion::Found(finding) = &mut conclusion {
-                self.attribution
-                    .attribute(finding, executor, self.settings, era);
+                self.attribution.attribute(finding, executor, self.settings);
             }
             let mut state = self.lock();
             state.totals.cost += executor.now() - began;
@@ -258,6 +261,13 @@ impl<'a> TriageQueue<'a> {
                         *finding,
                         era,
                     )?
+                }
+                Conclusion::Repeat(repeat) => {
+                    let twin = state.buckets.twin_of(&sighting.violation, &repeat);
+                    if let Some(index) = twin {
+                        state.buckets.findings[index].absorb(&repeat);
+                        (state.buckets).link(&sighting.violation, &sighting.suspect, index, era);
+                    }
                 }
                 Conclusion::Nothing(gap) => {
                     state.gaps.extend(gap);
@@ -275,6 +285,29 @@ impl<'a> TriageQueue<'a> {
         Ok(has_found)
     }
 
+    /// The finding of `sighting`, if its cause is that of one which is shrunk already.
+    fn as_repeat(
+        &self,
+        sighting: &Sighting,
+        executor: &mut dyn Executor,
+        era: &Era,
+    ) -> Option<Finding> {
+        let rule = sighting.violation.rule;
+        let is_kin = |known: &Finding| known.violation.rule == rule && known.shared_cause.is_some();
+        if sighting.draft.is_some() || !self.with_findings(|all| all.iter().any(is_kin)) {
+            return None;
+        }
+        let mut repeat = confirm_quickly(sighting, executor, self.settings, era).ok()??;
+        identity::name(&mut repeat, era, &self.store.redactor);
+        let is_same = |known: &Finding| {
+            is_kin(known)
+                && known.severity() >= repeat.severity()
+                && identity::is_same_bug(known, &repeat)
+        };
+        self.with_findings(|all| all.iter().any(is_same))
+            .then_some(repeat)
+    }
+
     /// The worst sighting that no finding explains. One like another in progress waits for the result of that.
     fn take(&self, scope: Scope) -> Option<Sighting> {
         let mut state = self.lock();
@@ -283,7 +316,7 @@ impl<'a> TriageQueue<'a> {
                 state
                     .in_progress
                     .iter()
-                    .all(|other| other.symptom() != one.violation.symptom())
+                    .all(|other| !may_share_cause(other, &one.violation))
             };
             let free = state
                 .waiting
@@ -338,9 +371,10 @@ impl<'a> TriageQueue<'a> {
             if known.reproducer != finding.reproducer {
                 self.store.remove(loser);
             }
-            known.sightings += 1;
-            finding.sightings = known.sightings;
-            if !is_better {
+            if is_better {
+                finding.absorb(known);
+            } else {
+                known.absorb(&finding);
                 state
                     .buckets
                     .link(sighting, suspect, twin.unwrap_or_default(), era);
@@ -360,6 +394,10 @@ impl<'a> TriageQueue<'a> {
         state.buckets.link(sighting, suspect, index, era);
         Ok(())
     }
+}
+
+fn may_share_cause(one: &Violation, other: &Violation) -> bool {
+    one.symptom() == other.symptom() || (one.rule == other.rule && one.rule.site.is_some())
 }
 
 /// Lets others at a symptom again however its triage ends, a panic included.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::identity;
 use super::investigation::seen_once;
+use super::locate::locate;
 use super::past::Past;
 use super::queue::TriageQueue;
 use super::replay;
@@ -168,7 +169,6 @@ impl<'a> Regressions<'a> {
                 reproduced.of = reproduced.of.saturating_add(recorded.reproduced.of);
             }
             let mut finding = Finding {
-                id: recorded.id.clone(),
                 reproduced,
                 frame_limit: reproducer.frame_limit,
                 schemas: reproducer.schemas.clone(),
@@ -176,10 +176,11 @@ impl<'a> Regressions<'a> {
                 is_saved: true,
                 ..seen_once(&trial, violation, reproducer.case.clone())
             };
-            finding.former_id = identity::former_id_of(&finding, &recorded.symptom, era, &redactor);
+            let _ = locate(&mut finding, executor, self.settings, era);
+            identity::name_as_recorded(&mut finding, recorded, era, &redactor);
             self.queue
                 .attribution
-                .attribute(&mut finding, executor, self.settings, era);
+                .attribute(&mut finding, executor, self.settings);
             self.queue.adopt(finding, era)?;
         }
         trial

@@ -49,7 +49,11 @@ pub fn recorded_failure<'t>(
     let stored = &reproducer.finding.as_ref()?.symptom;
     let mut faults = trial.judgement.faults();
     let exact = trial.shows(&symptom_of(reproducer, settings)?);
-    exact.or_else(|| faults.find(|fault| stored.fits(fault.symptom())))
+    let fits = |fault: &&Violation| {
+        let mut all = [fault.symptom()].into_iter().chain(&fault.former_symptoms);
+        all.any(|symptom| stored.fits(symptom))
+    };
+    exact.or_else(|| faults.find(fits))
 }
 
 /// The recorded failure, or a crash or a hang of another kind.

@@ -102,12 +102,22 @@ impl Replayer {
         })
     }
 
-    /// The other id that a baseline may know the recorded finding by, which has just shown as `violation`.
-    pub fn former_id(&self, reproducer: &Reproducer, violation: &Violation) -> Option<String> {
-        let (recorded, case) = (reproducer.finding.as_ref()?, reproducer.case.clone());
-        let era = self.eras.get(&case.revision)?;
-        let finding = Finding::new(violation.clone(), case, recorded.reproduced);
-        identity::former_id_of(&finding, &recorded.symptom, era, &self.redactor())
+    /// The ids that a baseline may know the recorded finding by, which has just shown as `violation`.
+    pub fn other_ids(&self, reproducer: &Reproducer, violation: &Violation) -> Vec<String> {
+        let known = reproducer
+            .finding
+            .as_ref()
+            .zip(self.eras.get(&reproducer.case.revision));
+        let Some((recorded, era)) = known else {
+            return Vec::new();
+        };
+        let mut finding = Finding::new(
+            violation.clone(),
+            reproducer.case.clone(),
+            recorded.reproduced,
+        );
+        identity::name_as_recorded(&mut finding, recorded, era, &self.redactor());
+        finding.ids().map(String::from).collect()
     }
 
     /// The reproducer with its case shrunk for `violation`, which a replay of it has just shown.

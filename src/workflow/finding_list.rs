@@ -92,7 +92,7 @@ impl FindingList {
             for (path, reproducer) in corpus::read_if_any(corpus)? {
                 let recorded = reproducer.finding.iter();
                 let mut unlisted =
-                    recorded.filter(|new| findings.iter().all(|known| known.id != new.id));
+                    recorded.filter(|new| findings.iter().all(|known| !known.has_id(&new.id)));
                 let finding = unlisted
                     .next()
                     .map(|recorded| ReportedFinding::of_file(&path, recorded));
@@ -163,7 +163,7 @@ impl FindingList {
         let with_id = |id: &str| {
             self.findings
                 .iter()
-                .find(|finding| finding.id == id)
+                .find(|finding| finding.has_id(id))
                 .cloned()
         };
         if let Some(exact) = with_id(name) {

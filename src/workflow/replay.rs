@@ -72,20 +72,23 @@ pub fn run(
 
 /// Whether the failure that was seen, or else the recorded one, is one that fails the job.
 fn is_gated(gate: &Gate, replayer: &Replayer, reproducer: &Reproducer, seen: &Replayed) -> bool {
-    let former_id = match seen {
+    let other_ids = match seen {
         Replayed::Fails {
             violation,
             is_recorded: false,
         } => {
             let severity = violation.severity.unwrap_or(Severity::Low);
-            return gate.fails(("", None), violation.rule.id, severity);
+            return gate.fails([].into_iter(), violation.rule.id, severity);
         }
-        Replayed::Fails { violation, .. } => replayer.former_id(reproducer, violation),
-        _ => None,
+        Replayed::Fails { violation, .. } => replayer.other_ids(reproducer, violation),
+        _ => Vec::new(),
     };
     // The file has the severity that the finding got once its origin was known.
     reproducer.finding.as_ref().is_none_or(|recorded| {
-        let ids = (&*recorded.id, former_id.as_deref());
+        let ids = [&recorded.id]
+            .into_iter()
+            .chain(&other_ids)
+            .map(String::as_str);
         gate.fails(ids, &recorded.symptom.check, recorded.severity)
     })
 }

@@ -6,15 +6,18 @@ rules! {
     MRTR_ALLOWED_METHODS = "mrtr-allowed-methods", Must, Protocol, Span::STATELESS,
         "Only tools/call, resources/read and prompts/get ask for input.",
         "Clients do not expect it, and take the result for a broken one.",
-        "Complete every other request at once.";
+        "Complete every other request at once.",
+        is AroundHandlers;
     MRTR_RESULT_SHAPE = "mrtr-result-shape", Must, Protocol, Span::STATELESS,
         "A result that asks for input has a requestState, or requests for elicitation, sampling or roots.",
         "Clients cannot tell what to send with their retry.",
-        "Give inputRequests, requestState or both, and only those three methods.";
+        "Give inputRequests, requestState or both, and only those three methods.",
+        is AroundHandlers;
     MRTR_CAPABILITY_GATE = "mrtr-capability-gate", Must, Protocol, Span::STATELESS,
         "Input is asked for only where the request declares the capability.",
         "The client cannot answer, so the call never completes.",
-        "Check clientCapabilities first, and answer -32021 with requiredCapabilities.";
+        "Check clientCapabilities first, and answer -32021 with requiredCapabilities.",
+        is AroundHandlers;
     MRTR_STATE_INTEGRITY = "mrtr-state-integrity", May, Protocol, Span::STATELESS,
         "An altered requestState is refused, unless the state is harmless.",
         "A client can forge whatever the state decides.",
@@ -22,15 +25,18 @@ rules! {
     MRTR_MISSING_INPUT = "mrtr-missing-input", Should, Protocol, Span::STATELESS,
         "A retry without a needed answer is asked again.",
         "The whole call fails where one more round would do.",
-        "Return input_required again.";
+        "Return input_required again.",
+        is AroundHandlers;
     MRTR_EXTRA_INPUT = "mrtr-extra-input", Should, Protocol, Span::STATELESS,
         "An answer that was not asked for is ignored.",
         "Clients that keep their earlier answers are refused.",
-        "Read only the keys that you asked for.";
+        "Read only the keys that you asked for.",
+        is AroundHandlers;
     MRTR_MALFORMED_INPUT = "mrtr-malformed-input", Should, Protocol, Span::STATELESS,
         "A mistyped answer does not lead to a success.",
         "The tool acts on an answer that nobody gave.",
-        "Validate each input response before using it.";
+        "Validate each input response before using it.",
+        is AroundHandlers;
     CLIENT_CAPABILITY_GATE = "client-capability-gate", MustSince(Jun2025), Protocol, Span::HANDSHAKE,
         "The server asks for sampling, elicitation or roots only if the client declared them.",
         "Clients refuse, or never answer, and the call fails in an obscure way.",

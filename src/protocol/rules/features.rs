@@ -18,19 +18,23 @@ rules! {
     CACHE_HINTS_PRESENT = "cache-hints-present", Must, Protocol, Span::STATELESS,
         "Discovery, lists and resource reads carry ttlMs and cacheScope.",
         "Clients that validate results reject them.",
-        "Add ttlMs (0 for no caching) and cacheScope to the result.";
+        "Add ttlMs (0 for no caching) and cacheScope to the result.",
+        is AroundHandlers;
     TOOL_INPUT_SCHEMA_OBJECT = "tool-input-schema-object", Must, Contract, Span::ALL,
         "A tool's inputSchema is an object with type \"object\".",
         "Clients reject the whole tool list, or the model does not learn the arguments.",
-        "Publish a schema with \"type\": \"object\"; check that the schema converter fits its library's version.";
+        "Publish a schema with \"type\": \"object\"; check that the schema converter fits its library's version.",
+        is Declared & AroundHandlers;
     TOOL_SCHEMA_VALID = "tool-schema-valid", MustSince(Nov2025), Contract, Span::ALL,
         "A tool's schemas are valid in their dialect.",
         "Clients and model providers refuse the tool.",
-        "Correct this keyword, or declare the dialect that it belongs to in $schema.";
+        "Correct this keyword, or declare the dialect that it belongs to in $schema.",
+        is Declared;
     TOOL_OUTPUT_SCHEMA_ROOT = "tool-output-schema-root", Must, Contract, Span(Jun2025, Nov2025),
         "A tool's outputSchema has type \"object\".",
         "Clients reject the whole tool list.",
-        "Wrap the value in an object with one property.";
+        "Wrap the value in an object with one property.",
+        is Declared;
     TOOL_RESULT_CONTENT = "tool-result-content", Must, Protocol, Span::ALL,
         "A tool result has a content array of well-formed blocks.",
         "Clients reject the result, and the model never sees it.",
@@ -42,11 +46,13 @@ rules! {
     TOOL_UNKNOWN_NAME = "tool-unknown-name", Should, Protocol, Span::ALL,
         "A call of an unlisted tool gets a JSON-RPC error.",
         "The model believes that something was done.",
-        "Answer -32602 for a name that is not in the list.";
+        "Answer -32602 for a name that is not in the list.",
+        is AroundHandlers;
     TOOL_INPUT_VALIDATED = "tool-input-validated", Must, Contract, Span::ALL,
         "Arguments that break inputSchema are refused.",
         "The tool runs on input that its own schema rules out, and the model is not told.",
-        "Validate arguments against inputSchema before the tool runs, or widen the schema.";
+        "Validate arguments against inputSchema before the tool runs, or widen the schema.",
+        is AroundHandlers;
     TOOL_FAILURE_MARKED = "tool-failure-marked", May, Protocol, Span::ALL,
         "A result that tells of a failure has isError set.",
         "Clients and their logs take the call for a success.",
@@ -62,7 +68,8 @@ rules! {
     ANNOTATIONS_RANGE = "annotations-range", Must, Protocol, Span::ALL,
         "A priority is from 0 to 1, and an audience holds only user and assistant.",
         "Clients that validate messages reject it.",
-        "Keep priority within 0 to 1, and audience to the two roles.";
+        "Keep priority within 0 to 1, and audience to the two roles.",
+        is Declared;
     PROMPT_UNKNOWN_NAME = "prompt-unknown-name", Should, Protocol, Span::ALL,
         "An unlisted prompt gets error -32602.",
         "A mistyped name looks like a success or a fault of the server.",
@@ -78,19 +85,23 @@ rules! {
     ICON_SHAPE = "icon-shape", Must, Protocol, Span::since(Nov2025),
         "An icon has a src, its sizes are an array, and its theme is light or dark.",
         "Clients that validate messages reject the whole result.",
-        "Correct the icon's members.";
+        "Correct the icon's members.",
+        is Declared;
     CACHE_SCOPE_UNIFORM = "cache-scope-uniform", Must, Protocol, Span::STATELESS,
         "All pages of a list have the same cacheScope.",
         "A shared cache can keep part of a private list.",
-        "Decide the scope once for the whole list.";
+        "Decide the scope once for the whole list.",
+        is AroundHandlers & NeverHarmless;
     TOOL_NAME_FORMAT = "tool-name-format", Should, Protocol, Span::since(Nov2025),
         "A tool's name has 1 to 128 letters, digits, underscores, hyphens and dots.",
         "Some clients and model providers refuse the tool, or the whole list.",
-        "Rename the tool, and put the readable name in title.";
+        "Rename the tool, and put the readable name in title.",
+        is Declared;
     TOOL_NAME_UNIQUE = "tool-name-unique", Should, Protocol, Span::ALL,
         "No two tools have the same name.",
         "Only one of them can be called.",
-        "Rename one, or register it once.";
+        "Rename one, or register it once.",
+        is Declared;
     TOOL_ORDER_STABLE = "tool-order-stable", Should, Protocol, Span::STATELESS,
         "The same tools are listed in the same order.",
         "Each new order spoils the model's prompt cache.",
@@ -102,11 +113,13 @@ rules! {
     TOOL_HEADER_MARK_VALID = "tool-header-mark-valid", Must, Contract, Span::STATELESS,
         "Each x-mcp-header is a unique HTTP token on a plain string, integer or boolean property.",
         "HTTP clients drop the tool.",
-        "Correct the mark, or remove it.";
+        "Correct the mark, or remove it.",
+        is Declared;
     TOOL_HEADER_MARK_SECRET = "tool-header-mark-secret", Should, Protocol, Span::STATELESS,
         "No password or key is marked with x-mcp-header.",
         "The secret ends up in the logs of every proxy.",
-        "Remove the mark.";
+        "Remove the mark.",
+        is Declared;
     TOOL_OUTPUT_TEXT_COPY = "tool-output-text-copy", Should, Protocol, Span::since(Jun2025),
         "Structured output is also sent as text.",
         "Clients that read only content show the model nothing.",
@@ -114,15 +127,18 @@ rules! {
     TOOL_INPUT_ERROR_CHANNEL = "tool-input-error-channel", Should, Protocol, Span::since(Nov2025),
         "Invalid arguments get a result with isError.",
         "The model does not see a protocol error, so it cannot correct its call.",
-        "Return the validation message in a result with isError.";
+        "Return the validation message in a result with isError.",
+        is AroundHandlers;
     TOOL_EMBEDDED_NEEDS_RESOURCES = "tool-embedded-needs-resources", Should, Protocol, Span::since(Jun2025),
         "A server whose tools embed resources declares resources.",
         "Clients cannot read the resource again.",
-        "Declare the resources capability, or return plain text.";
+        "Declare the resources capability, or return plain text.",
+        is Declared;
     RESOURCE_URI_VALID = "resource-uri-valid", Must, Protocol, Span::ALL,
         "Listed URIs follow RFC 3986, and templates RFC 6570.",
         "Clients that validate URIs reject the whole list.",
-        "Give each URI a scheme, and percent-encode spaces and other characters.";
+        "Give each URI a scheme, and percent-encode spaces and other characters.",
+        is Declared;
     RESOURCE_NOT_FOUND = "resource-not-found", MustSince(Jul2026), Protocol, Span::ALL,
         "An unknown resource gets error -32002, or since 2026-07-28 -32602.",
         "Clients cannot tell a missing resource from an empty one or a fault.",

@@ -8,7 +8,8 @@ use super::transport::Transport;
 /// Declares rules as statics, and `RULES` as the list of them.
 macro_rules! rules {
     ($($name:ident = $id:literal, $level:expr, $kind:ident, $span:expr,
-        $summary:literal, $impact:literal, $fix:literal;)*) => {
+        $summary:literal, $impact:literal, $fix:literal
+        $(, is $($mark:ident)&+)? $(, at $site:ident)?;)*) => {
         use super::{Kind, Level::*, Rule};
         use crate::protocol::revision::Span;
 
@@ -20,6 +21,8 @@ macro_rules! rules {
             summary: $summary,
             impact: $impact,
             fix: $fix,
+            traits: &[$($(super::Trait::$mark),+)?],
+            site: [$(Some(super::Site::$site),)? None][0],
         };)*
 
         pub(super) static RULES: &[&Rule] = &[$(&$name),*];
@@ -56,7 +59,7 @@ pub use left_out::{LEFT_OUT, RETIRED};
 pub use lifecycle::*;
 #[cfg(feature = "cli")]
 pub use release::*;
-pub use rule::{Kind, Level, Rule, Severity};
+pub use rule::{Kind, Level, Rule, Severity, Site, Trait};
 pub use silent::*;
 pub use tasks::*;
 pub use transport::*;

@@ -16,6 +16,46 @@ pub struct Rule {
     pub summary: &'static str,
     pub impact: &'static str,
     pub fix: &'static str,
+    pub traits: &'static [Trait],
+    /// Set if a probe can find the line of a breach.
+    pub site: Option<Site>,
+}
+
+/// What triage and the oracles have to know of some rules.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trait {
+    /// Only the server's own code can break it.
+    AlwaysOwn,
+    /// It is about what the server's code sets up at its start, and the SDK only passes on.
+    Declared,
+    /// It is about what an SDK does around a handler, so a handler that ran is not thereby at fault.
+    AroundHandlers,
+    /// An SDK settles it before any handler is called.
+    BeforeHandlers,
+    /// A breach lets someone in or mixes up replies, so it keeps its severity when it is the SDK's.
+    NeverHarmless,
+    /// The server is of no more use after a breach.
+    Fatal,
+    /// Only a wait of minutes for a call to an API shows a breach.
+    LongWait,
+    /// A breach means that an argument is run.
+    Injection,
+    /// A breach counts also behind an API's success that we made up.
+    TrueOnAnyAnswer,
+}
+
+/// What the server does at the line where it breaks a rule.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Site {
+    /// It hands a text to an interpreter. The probe that sees this has the line.
+    Sink,
+    SecretInText,
+    TraceInText,
+    Request,
+    FileAccess,
+    FileWrite,
+    Spawn,
+    Stdout,
 }
 
 impl PartialEq for Rule {
@@ -40,6 +80,10 @@ pub enum Level {
 }
 
 impl Rule {
+    pub fn is(&self, wanted: Trait) -> bool {
+        self.traits.contains(&wanted)
+    }
+
     /// The usual severity of a breach; none for a note.
     pub fn severity(&self, revision: Revision) -> Option<Severity> {
         match self.level {

@@ -24,7 +24,8 @@ rules! {
     LOG_NO_SECRETS = "log-no-secrets", Must, Leak, Span::ALL,
         "No log message holds a secret.",
         "Any client, and whatever keeps its logs, can read the server's credentials.",
-        "Leave environment variables and settings out of log messages.";
+        "Leave environment variables and settings out of log messages.",
+        is AlwaysOwn & TrueOnAnyAnswer, at SecretInText;
     PROGRESS_TOKEN_KNOWN = "progress-token-known", Must, Protocol, Span::ALL,
         "Progress names only a token that a request gave, with the same type.",
         "Clients cannot match the progress to a request, and log errors.",
@@ -40,25 +41,31 @@ rules! {
     CANCEL_BY_SERVER = "cancel-by-server", Must, Protocol, Span::ALL,
         "The server cancels only its own requests, or since 2026-07-28 a subscription.",
         "Clients may drop a request of their own that has the same id.",
-        "Answer a client's request with an error instead of cancelling it.";
+        "Answer a client's request with an error instead of cancelling it.",
+        is AroundHandlers;
     LISTEN_ACK_FIRST = "listen-ack-first", Must, Protocol, Span::STATELESS,
         "A subscription is acknowledged before anything else is sent for it.",
         "Clients never learn which notifications they will get.",
-        "Send notifications/subscriptions/acknowledged first.";
+        "Send notifications/subscriptions/acknowledged first.",
+        is AroundHandlers;
     LISTEN_ACK_SUBSET = "listen-ack-subset", Must, Protocol, Span::STATELESS,
         "The acknowledgement holds nothing that was not asked for.",
         "Clients get notifications that they did not want.",
-        "Acknowledge only the requested part of what the server offers.";
+        "Acknowledge only the requested part of what the server offers.",
+        is AroundHandlers;
     LISTEN_ID_TAG = "listen-id-tag", Must, Protocol, Span::STATELESS,
         "Each message of a subscription carries its id.",
         "Clients with several subscriptions cannot tell them apart.",
-        "Copy the request's id, unchanged, into subscriptionId in _meta.";
+        "Copy the request's id, unchanged, into subscriptionId in _meta.",
+        is AroundHandlers;
     LISTEN_FILTER = "listen-filter", Must, Protocol, Span::STATELESS,
         "Change notices are sent only to a subscription that asked for them.",
         "Clients get notifications that they did not ask for.",
-        "Check each notice against the subscription's filter.";
+        "Check each notice against the subscription's filter.",
+        is AroundHandlers;
     LISTEN_GRACEFUL_END = "listen-graceful-end", Should, Protocol, Span::STATELESS,
         "A server that ends a subscription says so.",
         "Clients cannot tell the end from a lost connection.",
-        "Answer the listen request before closing its stream.";
+        "Answer the listen request before closing its stream.",
+        is AroundHandlers;
 }

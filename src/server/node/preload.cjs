@@ -7,6 +7,7 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { fileURLToPath } = require("node:url");
+const activities = require("./activities.cjs");
 const { quietly } = require("./events.cjs");
 const exceptions = require("./exceptions.cjs");
 const heap = require("./heap.cjs");
@@ -170,6 +171,7 @@ quietly(() => {
     !RUNNERS.test(ownPackage) &&
     !fs.existsSync(SEAL)
   ) {
+    activities.install();
     exceptions.install();
     sinks.install();
     heap.install();

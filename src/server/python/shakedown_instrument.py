@@ -12,6 +12,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from shakedown_activities import with_values_watched
 from shakedown_events import add_source
 from shakedown_log import write
 from shakedown_probe import MOST_LAPS, Constants, FileProbe, Place
@@ -32,7 +33,7 @@ COMPILERS = {"jit", "njit", "vectorize", "guvectorize", "cfunc", "stencil"}
 def instrumented(source: bytes, path: str, to_code: Callable[[ast.Module], CodeType]) -> CodeType:
     tree, instrumenter = ast.parse(source, path), Instrumenter()
     instrumenter.visit(tree)
-    code = with_probe(to_code(tree), FileProbe(path, instrumenter.places))
+    code = with_probe(to_code(with_values_watched(tree)), FileProbe(path, instrumenter.places))
     words = words_in(instrumenter.all_constants, MOST_WORDS)
     write("file", path, [*instrumenter.lines], words)
     add_source(path, source)

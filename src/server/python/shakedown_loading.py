@@ -11,6 +11,7 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
+import shakedown_activities
 import shakedown_heap
 from shakedown_instrument import instrumented
 from shakedown_log import SEAL, write
@@ -95,6 +96,7 @@ def install() -> None:
     if os.path.exists(SEAL):
         return
     write("probe", "python")
+    shakedown_activities.install()
     shakedown_heap.install()
     SourceFileLoader.get_code = GetCode()  # type: ignore[method-assign,assignment]
     vars(runpy)["compile"] = compile_for_runpy

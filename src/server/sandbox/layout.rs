@@ -269,7 +269,7 @@ impl MountLayout {
         }
         for (name, text) in SCRIPTS {
             let path = c_string(format!("{LAYERS}/{PROBES}/{name}"));
-            self.ops.push(Op::Text(path, text.into()));
+            self.ops.push(Op::Text(path, (*text).into()));
         }
     }
 

@@ -1,0 +1,107 @@
+// In a traced process, records the texts that the server builds and its requests, files, commands and output.
+"use strict";
+
+const fs = require("node:fs");
+const path = require("node:path");
+const { fileURLToPath } = require("node:url");
+
+const [LOG, SEAL, TRACE] = ["activities", "seal", "trace"].map((name) =>
+  path.join(__dirname, name),
+);
+const [LONGEST_TEXT, LONGEST_LOG, MOST_FRAMES] = [16000, 16 << 20, 40];
+/** A shorter text holds no secret, trace or canary. */
+const SHORTEST_TEXT = 8;
+const READS = "readFile readdir opendir open createReadStream glob";
+const WRITES =
+  "writeFile appendFile createWriteStream mkdir rm rmdir unlink rename copyFile cp truncate symlink";
+const SPAWNS = "exec execFile spawn";
+
+/** Taken before they are wrapped. */
+const { existsSync, fstatSync, openSync, writeSync } = fs;
+let [log, isUp, isBusy] = [0, false, false];
+
+/** @param {Error} _ @param {NodeJS.CallSite[]} sites */
+function rawFrames(_, sites) {
+  const frames = sites.map((site) => {
+    const url = site.getFileName() ?? "";
+    return {
+      file: url.startsWith("file:") ? fileURLToPath(url) : url,
+      line: site.getLineNumber() ?? 0,
+      column: site.getColumnNumber() ?? 0,
+      function: site.getFunctionName() ?? "",
+    };
+  });
+  return frames.filter(({ file }) => path.dirname(file) !== __dirname);
+}
+
+/** @param {string} kind @param {() => unknown} describe */
+function record(kind, describe) {
+  if (isBusy) return;
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  isBusy = true;
+  try {
+    isUp ||= existsSync(SEAL);
+    // Output is a fault also while the server starts.
+    if ((!isUp && kind !== "stdout") || fstatSync(log).size > LONGEST_LOG) return;
+    Object.assign(Error, { prepareStackTrace: rawFrames, stackTraceLimit: MOST_FRAMES });
+    const text = String(describe())
+      .slice(0, LONGEST_TEXT)
+      .replace(/\p{Surrogate}/gu, "?");
+    writeSync(log, JSON.stringify({ kind, text, frames: new Error("here").stack }) + "\n");
+  } catch {
+    // The finding then has no line.
+  } finally {
+    Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+    isBusy = false;
+  }
+}
+
+/** A URL, a request, options, a path, or the words of a command. @param {any} given @returns {string} */
+function described(given) {
+  if (Array.isArray(given)) return given.map(described).join(" ");
+  if (typeof given === "string" || given instanceof URL || Buffer.isBuffer(given))
+    return `${given}`;
+  return `${given?.url ?? given?.hostname ?? ""}${given?.path ?? ""}`;
+}
+
+/** @param {any} owner @param {string} names @param {string} kind */
+function watch(owner, names, kind) {
+  for (const name of names.split(" ").flatMap((one) => [one, `${one}Sync`])) {
+    if (typeof owner[name] !== "function") continue;
+    owner[name] = new Proxy(owner[name], {
+      apply(usual, receiver, given) {
+        const count = kind === "spawn" || /^(?:rename|copyFile|cp)/.test(name) ? 2 : 1;
+        const isWrite = name.startsWith("open") && /^[wa]|\+/.test(given[1]);
+        record(isWrite ? "write" : kind, () => described(given.slice(0, count)));
+        return Reflect.apply(usual, receiver, given);
+      },
+    });
+  }
+}
+
+/** The file tells the loader, and the server's other processes, that it is traced. */
+function install() {
+  if (process.env.SHAKEDOWN_TRACE) fs.writeFileSync(TRACE, "");
+  delete process.env.SHAKEDOWN_TRACE;
+  if (!existsSync(TRACE)) return;
+  log = openSync(LOG, "a");
+  /** @param {unknown} text */
+  const value = (text) => {
+    if (typeof text === "string" && text.length >= SHORTEST_TEXT) record("text", () => text);
+    return text;
+  };
+  Object.defineProperty(globalThis, "__shakedownText", { value });
+  for (const files of [fs, fs.promises]) {
+    watch(files, READS, "read");
+    watch(files, WRITES, "write");
+  }
+  watch(require("node:child_process"), SPAWNS, "spawn");
+  watch(require("node:child_process").ChildProcess.prototype, "spawn", "spawn");
+  watch(require("node:http"), "request get", "request");
+  watch(require("node:https"), "request get", "request");
+  watch(globalThis, "fetch", "request");
+  watch(process.stdout, "write", "stdout");
+  require("node:module").syncBuiltinESMExports();
+}
+
+module.exports = { install };
