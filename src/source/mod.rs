@@ -1,6 +1,9 @@
 //! The server's source: where a frame of a running process is in it, and whose code that is.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -20,11 +23,46 @@ pub struct RawFrame {
 pub struct Frame {
     pub file: String,
     pub line: usize,
-    /// Empty if it has no name.
+    pub column: usize,
+    /// Empty if it has no name. In JavaScript, the nearest named function, tool or branch around it.
     pub function: String,
     /// Its line, trimmed. Empty if that cannot be read.
     pub text: String,
     pub owner: Owner,
+    /// Known only for the server's own JavaScript and TypeScript.
+    pub act: Act,
+}
+
+/// What the expression at a frame does. One that is nested in its arguments has an act of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Act {
+    /// The operand of `throw`, or a call or `new` of something that is named as an error.
+    MakesError,
+    /// Any other `new`. It has made the error if no frame is below it.
+    Constructs,
+    /// A call of `eval`, `Function` or `vm`.
+    RunsCode,
+    #[default]
+    Other,
+}
+
+/// A `catch` clause of JavaScript, or a callback that takes a rejection.
+#[derive(Debug)]
+pub struct Clause {
+    /// Its owner is the server or the SDK.
+    pub at: Frame,
+    /// The lines and columns of its `try` block. A callback has none.
+    guarded: Option<Range<(usize, usize)>>,
+    /// The classes and strings that its body names, also in the helpers that it hands the error to.
+    pub tested: BTreeSet<String>,
+}
+
+impl Clause {
+    /// Whether the frame is inside its `try` block.
+    pub fn guards(&self, frame: &Frame) -> bool {
+        let is_inside = |range: &Range<_>| range.contains(&(frame.line, frame.column));
+        frame.file == self.at.file && self.guarded.as_ref().is_some_and(is_inside)
+    }
 }
 
 /// Whose code a frame is.
@@ -43,6 +81,19 @@ pub enum Owner {
 pub struct Sources {}
 
 impl Sources {
+    /// By the number that the instrumented code gives to `__shakedownCatch(error, number)`. It is the same in all processes.
+    ///
+    /// The other hooks are `__shakedownSql(program, receiver, method)`, `__shakedownCode(program)` and
+    /// `__shakedownText(value)`. Each returns its first argument.
+    pub fn clause(&self, _number: u64) -> Option<Arc<Clause>> {
+        None
+    }
+
+    /// The frame as 18f4810 named it: in the file that ran, with no map. Stored symptoms have this form.
+    pub fn former(&self, raw: &RawFrame) -> Frame {
+        self.resolve(raw)
+    }
+
     pub fn resolve(&self, raw: &RawFrame) -> Frame {
         let installed = ["/node_modules/", "/site-packages/"]
             .iter()
@@ -63,9 +114,11 @@ impl Sources {
         Frame {
             file: raw.file.clone(),
             line: raw.line,
+            column: raw.column,
             function: raw.function.clone(),
             text: text.unwrap_or_default().trim().into(),
             owner,
+            act: Act::Other,
         }
     }
 }
