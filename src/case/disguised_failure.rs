@@ -66,12 +66,12 @@ fn opens_with_refusal(text: &str) -> bool {
             r"error (?:[a-z]+ing|while|in|from|during)\b(?u:.)*:\s",
             r"(?:failed|unable) to |an? (?:[a-z]+ )?error (?:has )?occurred|something went wrong",
             r"(?:cannot|can't|could not|couldn't|invalid|unsupported|unknown [a-z]+:|no such|sorry)\b",
-            r"missing (?:required|argument|parameter|field)|please (?:provide|specify|set|configure|log ?in)",
+            r"missing (?:required|argument|parameter|field)|(?:you )?must (?:provide|specify|supply)|please (?:provide|specify|set|configure|log ?in)",
             r"(?:unauthori[sz]ed|forbidden|bad request|(?:access|permission) denied)\b",
             r"(?:http |status )?[45][0-9][0-9]:? (?:client error|server error|bad |unauthori|forbidden|too many|internal|service)",
         ];
         let anywhere = [
-            r"does(?: not|n't) exist|not found|could not be (?:found|opened|read)|already exists",
+            r"does(?: not|n't) exist|not found|could not be (?:found|opened|read)|already exists|out of (?:range|bounds)",
             r"(?:is|are) (?:required|not (?:allowed|configured|supported|valid|a valid|permitted))",
             r"must be (?:an?|one of|between|provided|specified|set|positive|greater|at least)",
             r"failed with (?:status|error|exit|code)",
@@ -97,7 +97,17 @@ fn says_so(json: &Value, arguments: &Value) -> bool {
 
 fn object_says_so(members: &Map<String, Value>, arguments: &Value) -> bool {
     let get = |name: &str| members.get(name).unwrap_or(&Value::Null);
-    if let Some(success) = get("success").as_bool().or(get("ok").as_bool()) {
+    let has_items = |value: &Value| value.as_array().map(|items| !items.is_empty());
+    let mut other_lists = (members.iter().filter(|(name, _)| *name != "failed"))
+        .filter_map(|(_, one)| has_items(one))
+        .peekable();
+    // Of a batch, every item has failed.
+    if has_items(get("failed")) == Some(true)
+        && other_lists.peek().is_some()
+        && !other_lists.any(|has| has)
+    {
+        return true;
+    } else if let Some(success) = get("success").as_bool().or(get("ok").as_bool()) {
         return !success;
     }
     let is_set = |name: &str| match get(name) {
@@ -120,12 +130,19 @@ fn object_says_so(members: &Map<String, Value>, arguments: &Value) -> bool {
         let mut words = ["message", "detail", "result"].map(get).into_iter();
         words.any(|words| words.as_str().is_some_and(|one| is_refusal(one, arguments)))
     };
+    // A wrapper's own words may be cheerful around the outcome that it passes on.
+    let wraps_failure = || {
+        let mut inner = members.values().filter_map(Value::as_object);
+        inner.any(|one| {
+            one.get("success").is_some_and(Value::is_boolean) && object_says_so(one, arguments)
+        })
+    };
     let has_only_errors = is_set("errors") && members.len() <= 2 && get("data").is_null();
     // A record with a state of its own, such as a job, may have an error among its data.
     (has_error && (state.is_none() || has_failed))
         || is_in(&["error"])
         || (has_only_errors && !members.values().any(Value::is_boolean))
-        || (is_notice && (has_failed || has_failing_code || has_refusal()))
+        || (is_notice && (has_failed || has_failing_code || has_refusal() || wraps_failure()))
 }
 
 #[cfg(test)]
@@ -159,6 +176,8 @@ mod tests {
             "Cannot modify the document: it is locked",
             "Invalid paragraph index. The document has 0 paragraphs",
             "The name is required",
+            "Must provide either an id or a name",
+            "Index 4 out of range",
             "The request failed with status 502",
             &format!("Error: {}", "long ".repeat(2000)),
             r#"{"success": false, "id": 1, "a": 2, "b": 3}"#,
@@ -168,6 +187,8 @@ mod tests {
             r#"{"message": "City a not found"}"#,
             r#"{"data": null, "errors": [{"message": "m"}]}"#,
             r#"[{"error": "no such table"}]"#,
+            r#"{"message": "Done", "file": {"success": false}}"#,
+            r#"{"success": true, "saved": [], "failed": ["a"]}"#,
         ] {
             assert!(is_failure(text, "a"), "{text}");
         }
@@ -195,6 +216,7 @@ mod tests {
             r#"{"title": "Page not found"}"#,
             r#"{"error": null, "value": false}"#,
             r#"{"success": true, "error": "was retried"}"#,
+            r#"{"saved": ["b"], "failed": ["a"]}"#,
             r#"{"valid": false, "errors": ["too short"]}"#,
             r#"{"job": 1, "name": "a", "state": "done", "error": "timeout"}"#,
             r#"[{"line": 1, "error": "unused"}]"#,

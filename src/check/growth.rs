@@ -92,6 +92,22 @@ impl Growth {
         Ok(Some(false))
     }
 
+    /// Whether the live heap stays level under `case`. False if no probe can weigh it.
+    pub fn is_only_garbage(
+        self,
+        runner: &mut Runner,
+        process: &ProcessState,
+        case: &Case,
+    ) -> Result<bool, Halt> {
+        let weighed = Self {
+            weighs_heap: true,
+            ..self
+        };
+        Ok(self.resource == Resource::Memory
+            && weighed.amount(process).is_some()
+            && weighed.follow(runner, process, case)?.is_none())
+    }
+
     /// Repeats `case` on the running `process` until the trend is plain. Nothing if it levels off.
     pub fn follow(
         self,

@@ -40,7 +40,7 @@ struct Overdue {
     task: JoinHandle<PlayResult>,
     case: Arc<Case>,
     running: Running,
-    /// If so, its silence is no suspicion, and the run need not wait for its end.
+    /// The tool is known to be slow, so a late reply is not a suspected hang, and the run need not wait for it.
     is_known_slow: bool,
 }
 

@@ -1,4 +1,4 @@
-//! All that one search has learned.
+//! All that one search has learned, and the hooks through which it learns before and after each case.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use crate::case::Case;
 use crate::case::Step;
 use crate::case::shorthand::Shorthand;
 use crate::check::{Era, Trial};
+use crate::exec::Execution;
 use crate::generate::choices::Choose;
 use crate::generate::follow_ups::FollowUps;
 use crate::generate::guided::{Knowledge, Surroundings};
@@ -26,7 +27,7 @@ pub struct Feedback {
     pub pool: Pool,
     /// None with `--coverage off`.
     pub coverage: Option<Coverage>,
-    pub exceptions: KnownExceptions,
+    exceptions: KnownExceptions,
     pub upstream: KnownUpstream,
     /// By era.
     pub follow_ups: Vec<FollowUps>,
@@ -39,6 +40,9 @@ pub struct Feedback {
 
 /// A tool that takes longer is slow.
 const QUICK_CALL: Duration = Duration::from_millis(25);
+/// In one batch. On HTTP each takes a connection.
+const MOST_CALLS: usize = 128;
+const MOST_HTTP_CALLS: usize = 16;
 const MOST_DRAWS: usize = 8;
 
 impl Feedback {
@@ -78,8 +82,67 @@ impl Feedback {
         }
     }
 
-    /// Takes in what the replies to a case have shown, and gives the case without its usual answers.
-    pub fn learn(&mut self, trial: &Trial, era: usize) -> Arc<Case> {
+    /// Adds to a case what it is known to need: the usual answers of its APIs.
+    pub fn before(&self, case: Arc<Case>) -> Arc<Case> {
+        self.upstream.answered(case)
+    }
+
+    /// The opposite, for a case that others are built on.
+    pub fn as_made(&self, case: Arc<Case>) -> Arc<Case> {
+        self.upstream.bare(case)
+    }
+
+    /// Counts up whenever `before` would add something else.
+    pub fn version(&self) -> u64 {
+        self.upstream.changes
+    }
+
+    /// Whether `case` has shown, since `version`, that it needs something which it did not get.
+    pub fn wants_again(&self, case: &Case, version: u64) -> bool {
+        self.version() != version && !case.has_answers()
+    }
+
+    /// Of calls in flight together, nothing tells which one an API's answer went to.
+    pub fn allows_batches_of(&self, tool: &str) -> bool {
+        self.upstream.usual_of(tool).is_none()
+    }
+
+    pub fn has_new_event(&self, execution: &Execution) -> bool {
+        self.exceptions.has_new(&execution.events)
+    }
+
+    /// `execution` is nothing if a reply is overdue.
+    pub fn adjust_batch_size(&mut self, case: &Arc<Case>, execution: Option<&Execution>) {
+        let case = &*self.as_made(case.clone());
+        let calls = (case.batched_calls()).or(case.is_plain_call().then_some(&case.steps));
+        let size = (calls.and(case.last_tool())).and_then(|tool| self.batch_sizes.get_mut(tool));
+        let (Some(calls), Some(size)) = (calls, size) else {
+            return;
+        };
+        match execution {
+            Some(one) if one.transcript.starts > 0 && one.process.is_alive => {}
+            Some(one) if one.transcript.is_plain() => {
+                let is_http = one.transcript.transport.is_http();
+                let most = if is_http { MOST_HTTP_CALLS } else { MOST_CALLS };
+                size.note_plain(calls.len(), one.cost, most)
+            }
+            _ => size.note_setback(),
+        }
+    }
+
+    /// As `after`, for a case whose reply was overdue.
+    pub fn after_overdue(&mut self, trial: &Trial, era: usize) {
+        if trial.has_succeeded() {
+            self.after(trial, era);
+        } else {
+            // A tool that sits out its retries is late for as long as it has no answers.
+            self.upstream
+                .learn(&trial.execution.case, trial.transcript());
+        }
+    }
+
+    /// Takes in what the replies to a case have shown, and gives the case as its stage made it.
+    pub fn after(&mut self, trial: &Trial, era: usize) -> Arc<Case> {
         let bare = self.upstream.bare(trial.execution.case.clone());
         let (case, transcript) = (&*bare, trial.transcript());
         let changes = self.upstream.changes;

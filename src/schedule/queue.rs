@@ -17,7 +17,7 @@ use crate::stage::{Search, Stage, Turn, Work};
 const REST: Duration = Duration::from_millis(20);
 /// The first pass waits so long for one stage. A slow tool then goes on with its share.
 const LONGEST_FIRST_PASS_OF_STAGE: Duration = Duration::from_secs(2);
-const LONGEST_UNLOCKING: Duration = Duration::from_secs(60);
+const LONGEST_FIRST_PASS_FOR_ALL: Duration = Duration::from_secs(60);
 /// Every turn costs something, or one that plays nothing would never end on a modelled clock.
 const LEAST_COST: Duration = MODELLED_CASE.checked_div(20).unwrap();
 const AFTER_FIRST_PASS: u8 = u8::MAX;
@@ -38,11 +38,6 @@ impl FirstPass {
 fn is_due_in_first_pass(work: Work) -> bool {
     let weight = weights::of(work);
     weight.pass.is_some() && weight.gap.is_some()
-}
-
-/// What the other stages do can give it something that is due, such as a new endpoint.
-fn follows_other_work(work: Work) -> bool {
-    matches!(work, Work::Watching | Work::RandomUpstream)
 }
 
 struct Account<'s> {
@@ -176,7 +171,7 @@ impl<'s> Scheduler<'s> {
                 continue;
             } else if pass != AFTER_FIRST_PASS {
                 return Some(index);
-            } else if only_due && weight.gap.is_none() && !follows_other_work(work) {
+            } else if only_due && weight.gap.is_none() && !weight.follows_other_work {
                 continue;
             }
             self.level = self.level.max(used);
@@ -203,7 +198,7 @@ impl<'s> Scheduler<'s> {
         work.inspect(|work| *self.members.entry(*work).or_default() += 1);
         old.inspect(|old| *self.members.entry(*old).or_default() -= 1);
         self.members.retain(|_, count| *count > 0);
-        // The first pass is nobody's debt.
+        // Time spent in the first pass does not count against a stage's share.
         if was_in_first_pass != self.pass_of(index) {
             self.accounts[index].used = self.level;
         }
@@ -219,12 +214,9 @@ impl<'s> Scheduler<'s> {
 
     fn pass_of(&self, index: usize) -> u8 {
         let Account { work, cost, .. } = &self.accounts[index];
-        let allowance = match work {
-            // These work for every tool, and what comes after them builds on what they find.
-            Some(Work::FirstUnlocking | Work::FirstUpstream { .. }) => {
-                LONGEST_UNLOCKING.min(self.longest_first_pass / 6 * 5)
-            }
-            _ => LONGEST_FIRST_PASS_OF_STAGE,
+        let allowance = match work.is_some_and(|work| weights::of(work).is_for_all_tools) {
+            true => LONGEST_FIRST_PASS_FOR_ALL.min(self.longest_first_pass / 6 * 5),
+            false => LONGEST_FIRST_PASS_OF_STAGE,
         };
         let has_time = *cost < allowance && self.cost < self.longest_first_pass;
         work.and_then(|work| weights::of(work).pass)

@@ -15,6 +15,10 @@ pub struct Weight {
     pub starts: u32,
     /// What is missing from the evidence if a run ends before this work does.
     pub gap: Option<Gap>,
+    /// It works for every tool, and later work builds on it, so the first pass waits longer for it.
+    pub is_for_all_tools: bool,
+    /// What other stages do can give it something that is due, such as a new endpoint.
+    pub follows_other_work: bool,
 }
 
 pub fn of(work: Work) -> Weight {
@@ -24,6 +28,8 @@ pub fn of(work: Work) -> Weight {
         pass: None,
         starts: 0,
         gap: None,
+        is_for_all_tools: false,
+        follows_other_work: false,
     };
     let divided = |share| Weight {
         is_divided: true,
@@ -37,6 +43,14 @@ pub fn of(work: Work) -> Weight {
         pass: Some(pass),
         ..weight
     };
+    let for_all = |weight| Weight {
+        is_for_all_tools: true,
+        ..first(1, weight)
+    };
+    let following = |weight| Weight {
+        follows_other_work: true,
+        ..weight
+    };
     let restarting = |starts, weight| Weight { starts, ..weight };
     let (boundaries, canaries) = (Gap::BoundariesLeft, Gap::CanariesLeft);
     match work {
@@ -44,9 +58,9 @@ pub fn of(work: Work) -> Weight {
 
         // The first pass. A working call comes first, since the rest builds on it.
         Work::WorkingCalls => first(0, due(boundaries, divided(200.0))),
-        Work::FirstUnlocking => first(1, each(100.0)),
-        Work::FirstUpstream { has_begun: false } => first(1, each(200.0)),
-        Work::FirstUpstream { .. } => first(1, due(Gap::AnswersLeft, each(200.0))),
+        Work::FirstUnlocking => for_all(each(100.0)),
+        Work::FirstUpstream { has_begun: false } => for_all(each(200.0)),
+        Work::FirstUpstream { .. } => for_all(due(Gap::AnswersLeft, each(200.0))),
         Work::FirstBoundaries => first(2, due(boundaries, divided(150.0))),
         Work::FirstCanaries => first(2, due(canaries, divided(100.0))),
 
@@ -66,7 +80,7 @@ pub fn of(work: Work) -> Weight {
 
         // The bugs that a maintainer can fix are in the tools, so most of a long run goes to them.
         Work::Random(Topic::Tool) => divided(100.0),
-        Work::RandomUpstream => each(30.0),
+        Work::RandomUpstream => following(each(30.0)),
         Work::Sweeps { sees_code: true } => each(45.0),
         Work::Mutations { sees_code: true } => each(10.0),
         Work::Sweeps { .. } | Work::Mutations { .. } => each(3.0),
@@ -90,7 +104,7 @@ pub fn of(work: Work) -> Weight {
         Work::RepetitiveTexts { .. } | Work::Overlaps { .. } => each(0.5),
 
         // Watching costs next to nothing. A suspicion is mostly a cache or a warm-up, so it gets little.
-        Work::Watching => each(40.0),
+        Work::Watching => following(each(40.0)),
         // The first files that change have few calls behind them, so those are worth going through.
         Work::WriteAudits { is_early: true } => restarting(1, each(80.0)),
         Work::WriteAudits { .. } => restarting(1, each(8.0)),

@@ -1,5 +1,7 @@
 //! The server under test: starting it, confining it, and carrying bytes to and from it.
 
+#[cfg(target_os = "linux")]
+mod authority;
 pub mod canaries;
 pub mod coverage;
 pub mod environment;

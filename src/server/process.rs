@@ -178,7 +178,7 @@ impl Process {
         if let (Some(sandbox), Some(files), Some(channel)) =
             (&launch.sandbox, files, &process.init_channel)
         {
-            process.stand_in = sandbox.supervise(files, channel)?.map(Arc::new);
+            process.stand_in = StandIn::supervise(sandbox, files, channel)?.map(Arc::new);
         }
         if is_probed {
             process.open_event_log();

@@ -86,7 +86,7 @@ impl Stage for Bench {
             true => Placement::Fresh(Start::Plain),
             false => Placement::Reuse(Start::Plain),
         };
-        if let Some(trial) = search.play_on(placement, search.case(steps))? {
+        if let Some(trial) = search.evaluate(search.case(steps), placement)? {
             self.observe(&trial.execution.transcript);
         }
         Ok(Turn::Worked)

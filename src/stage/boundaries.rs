@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::search::Search;
 use super::work::{Stage, Turn, Work};
 use crate::case::Case;
-use crate::exec::Halt;
+use crate::exec::{Halt, Placement};
 use crate::generate::guided::graft;
 use crate::generate::{Family, Topic};
 use crate::settings::Part;
@@ -104,8 +104,8 @@ impl Stage for Boundaries {
         };
         if self.work() == Work::Boundaries(Topic::Tool) && !has_recipe {
             let at_hand = std::iter::from_fn(|| self.at_hand.pop_front());
-            let played =
-                search.play_all(&mut at_hand.map(|case| in_this_era(case).into()), TOOL_TURN)?;
+            let played = search
+                .evaluate_all(&mut at_hand.map(|case| in_this_era(case).into()), TOOL_TURN)?;
             played
                 .untried
                 .into_iter()
@@ -117,10 +117,11 @@ impl Stage for Boundaries {
             {
                 case.steps = steps;
             }
-            match self.shared.family.topic().reaches_own_code() {
-                true => search.play(case)?,
-                false => search.play_aside(case)?,
+            let placement = match self.shared.family.topic().reaches_own_code() {
+                true => Placement::Search,
+                false => search.aside(&case),
             };
+            search.evaluate(case, placement)?;
             self.at_hand.pop_front();
             self.played += usize::from(working_calls == 0);
             self.working_calls = Some(working_calls.saturating_sub(1));

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::search::Search;
 use super::work::{Stage, Turn, Work};
-use crate::exec::Halt;
+use crate::exec::{Halt, Placement};
 use crate::generate::choices::Choose;
 use crate::generate::guided::probes::{Payloads, Spot};
 use crate::protocol::catalog::Tool;
@@ -113,7 +113,7 @@ impl Stage for CanaryProbes {
         let Some(steps) = steps else {
             return Ok(Turn::Idle);
         };
-        search.play(search.case(steps))?;
+        search.evaluate(search.case(steps), Placement::Search)?;
         Ok(Turn::Worked)
     }
 }

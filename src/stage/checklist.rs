@@ -95,7 +95,7 @@ impl Stage for Checklist<'_> {
         };
         let mut has_succeeded = None;
         for case in item.cases {
-            if let Some(trial) = search.play_on(placement, case)? {
+            if let Some(trial) = search.evaluate(case, placement)? {
                 (self.listener)(trial.transcript());
                 has_succeeded = Some(trial.has_succeeded());
             }

@@ -3,7 +3,7 @@
 use super::canaries::spots_of;
 use super::search::Search;
 use super::work::{Stage, Turn, Work};
-use crate::exec::Halt;
+use crate::exec::{Halt, Placement};
 use crate::generate::guided::probes::Spot;
 use crate::protocol::catalog::Tool;
 use crate::settings::Part;
@@ -44,7 +44,7 @@ impl Stage for CostlyPrograms {
         let steps = search
             .entropy
             .draw(|u| spot.probe(knowledge, &text.into(), u));
-        let trial = search.play(search.case(steps))?;
+        let trial = search.evaluate(search.case(steps), Placement::Search)?;
         // One stall says enough of a tool, and each costs seconds.
         if trial.is_none_or(|trial| trial.fatal_violation().is_some()) {
             self.due.retain(|(other, _)| other.owner() != spot.owner());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::search::Search;
 use super::work::{Stage, Turn, Work};
-use crate::exec::{Halt, MODELLED_CASE, Start};
+use crate::exec::{Halt, MODELLED_CASE, Placement, Start};
 use crate::settings::Isolation;
 
 const ROUNDS: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(30));
@@ -47,7 +47,7 @@ impl Stage for EraSwitch {
         }
         search.era = (search.era + 1) % search.eras.len();
         // Opening the session here keeps its cost from falling on the next stage.
-        search.play(search.case(Vec::new()))?;
+        search.evaluate(search.case(Vec::new()), Placement::Search)?;
         (self.switched_at, self.sent) = (Some(search.spent()), None);
         Ok(Turn::Worked)
     }

@@ -2,7 +2,7 @@
 
 use super::search::Search;
 use super::work::{Stage, Turn, Work};
-use crate::exec::Halt;
+use crate::exec::{Halt, Placement};
 
 /// The scripted follow-ups of one era.
 pub struct ScriptedFollowUps {
@@ -21,7 +21,9 @@ impl Stage for ScriptedFollowUps {
         let follow_ups =
             Some(&mut search.feedback.follow_ups[self.era]).filter(|_| search.era == self.era);
         match follow_ups.and_then(|follow_ups| follow_ups.next_scripted()) {
-            Some(case) => search.play(case).map(|_| Turn::Worked),
+            Some(case) => search
+                .evaluate(case, Placement::Search)
+                .map(|_| Turn::Worked),
             None => Ok(Turn::Idle),
         }
     }
@@ -37,7 +39,9 @@ impl Stage for RandomAnswers {
             .entropy
             .draw(|u| search.feedback.follow_ups[search.era].random_answer(u))
         {
-            Some(case) => search.play(case).map(|_| Turn::Worked),
+            Some(case) => search
+                .evaluate(case, Placement::Search)
+                .map(|_| Turn::Worked),
             None => Ok(Turn::Idle),
         }
     }

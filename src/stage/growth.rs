@@ -16,6 +16,8 @@ use crate::finding::{Cause, Finding};
 const USAGE_PERIOD: Duration = Duration::from_millis(250);
 /// The growth, over all processes so far, that is first looked into. It doubles each time.
 const FIRST_ALARM: [f64; 3] = [(2 << 20) as f64, 24.0, 8.0];
+/// These take 126 MiB in all. More than that may be native memory, which no heap shows.
+const ALARMS_OF_GARBAGE: i32 = 6;
 const FEWEST_CASES: usize = 32;
 const MOST_RECENT_CASES: usize = 2000;
 const TIME_FOR_WEIGHING: Duration = Duration::from_millis(1000);
@@ -36,6 +38,8 @@ pub struct GrowthWatch {
     weighed: usize,
     /// Measurements would keep a seed from sending the same cases, so with a count they come last.
     waits_for_the_end: bool,
+    /// Whether a rise in memory is a suspicion only if the live heap rises too.
+    screens_by_heap: bool,
 }
 
 struct UsageSample {
@@ -162,6 +166,10 @@ impl GrowthWatch {
         {
             return Ok(Turn::Idle);
         }
+        // Weighing would slow a Python process for good, and its counted references leave little garbage.
+        let has_collector =
+            (search.feedback.coverage.as_ref()).is_some_and(|one| !one.may_be_python());
+        self.screens_by_heap = has_collector && self.alarms[resource as usize] <= ALARMS_OF_GARBAGE;
         let pool = search.feedback.pool.inputs();
         let inputs = pool
             .iter()
@@ -239,7 +247,9 @@ impl GrowthWatch {
             if runner.executor.totals().cost > end {
                 break;
             }
-            if let Some((curve, mut trial)) = growth.follow(runner, process, &case)? {
+            if let Some((curve, mut trial)) = growth.follow(runner, process, &case)?
+                && !(self.screens_by_heap && growth.is_only_garbage(runner, process, &case)?)
+            {
                 trial.judgement = curve.judge(None, &runner.era.oracle, trial.transcript());
                 return Ok(Some((case, trial)));
             }

@@ -11,6 +11,7 @@ mod eras;
 mod follow_ups;
 mod growth;
 mod mutation;
+mod new_coverage;
 mod races;
 mod random;
 mod repetition;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::search::Search;
 use super::work::{Stage, Turn, Work};
 use crate::case::Case;
-use crate::exec::Halt;
+use crate::exec::{Halt, Placement};
 use crate::generate::choices::Choose;
 
 const CASES_PER_TURN: usize = 256;
@@ -59,7 +59,7 @@ impl Stage for Sweeps {
             return Ok(Turn::Idle);
         }
         let mut cases = cases.into_iter();
-        self.untried = search.play_all(&mut cases, TURN)?.untried;
+        self.untried = search.evaluate_all(&mut cases, TURN)?.untried;
         self.untried.extend(cases);
         // Each change is tried once, so what it reaches has to be read before anything ends the process.
         search.read_coverage(true).map(|()| Turn::Worked)
@@ -100,7 +100,7 @@ impl Stage for Mutations {
         let first = search.entropy.draw(|u| u.below(cases.len()));
         cases.rotate_left(first);
         search
-            .play_all(&mut cases.into_iter().map(Arc::new), TURN)
+            .evaluate_all(&mut cases.into_iter().map(Arc::new), TURN)
             .map(|_| Turn::Worked)
     }
 }
@@ -116,7 +116,7 @@ impl Stage for SharedInputs {
         };
         let case = search.case(input.steps);
         if search.era().objection(&case).is_none() {
-            search.play(case)?;
+            search.evaluate(case, Placement::Search)?;
         }
         Ok(Turn::Worked)
     }

@@ -6,7 +6,7 @@ use super::search::Search;
 use super::work::{Stage, Turn, Work};
 use crate::case::Case;
 use crate::check::{Rigour, orders};
-use crate::exec::Halt;
+use crate::exec::{Halt, Placement};
 use crate::generate::guided::timing;
 use crate::protocol::rules;
 use crate::settings::Part;
@@ -89,7 +89,7 @@ impl Stage for ScreenedRaces {
         let mut together = None;
         for (play, order) in &screening.plays {
             let trial = search
-                .play(play.clone())?
+                .evaluate(play.clone(), Placement::Search)?
                 .filter(|trial| trial.fatal_violation().is_none());
             let effect = trial.and_then(|trial| screening.effect(trial.transcript(), order));
             if effect.is_none() || effect == together {
@@ -122,7 +122,7 @@ impl Stage for Overlaps {
         };
         self.played += 1;
         let case = search.case(steps);
-        match search.play(case.clone())? {
+        match search.evaluate(case.clone(), Placement::Search)? {
             Some(trial) if orders::is_mixed_up(&case, trial.transcript()) => {
                 compare_orders(search, &case)
             }

@@ -8,7 +8,7 @@ use super::boundaries::SharedFamily;
 use super::search::Search;
 use super::work::{Stage, Turn, Work};
 use crate::case::Case;
-use crate::exec::{Halt, MODELLED_CASE};
+use crate::exec::{Halt, MODELLED_CASE, Placement};
 use crate::generate::Topic;
 use crate::generate::choices::Choose;
 use crate::generate::guided::graft;
@@ -54,10 +54,11 @@ impl Stage for RandomCases {
         let (family, revision) = (&self.shared.family, search.era().revision());
         if family.topic() != Topic::Tool {
             let case = search.entropy.draw(|u| family.random(u));
-            match family.topic().reaches_own_code() {
-                true => search.play(case)?,
-                false => search.play_aside(case)?,
+            let placement = match family.topic().reaches_own_code() {
+                true => Placement::Search,
+                false => search.aside(&case),
             };
+            search.evaluate(case, placement)?;
             return Ok(Turn::Worked);
         }
         let (tool, knowledge) = (
@@ -68,7 +69,7 @@ impl Stage for RandomCases {
             && let Some(steps) = search.entropy.draw(|u| graft::varied(knowledge, tool, u))
         {
             let before = search.spent();
-            search.play(search.case(steps))?;
+            search.evaluate(search.case(steps), Placement::Search)?;
             self.grafted += search.spent().saturating_sub(before).max(MODELLED_CASE);
             return Ok(Turn::Worked);
         }
@@ -84,7 +85,7 @@ impl Stage for RandomCases {
                 );
             Arc::new(Case { revision, ..case })
         });
-        let played = search.play_all(&mut cases, self.turn)?;
+        let played = search.evaluate_all(&mut cases, self.turn)?;
         self.plain += search.spent().saturating_sub(before);
         self.successes.extend(played.successes);
         self.successes

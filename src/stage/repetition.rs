@@ -6,7 +6,7 @@ use super::canaries::spots_of;
 use super::search::Search;
 use super::work::{Stage, Turn, Work};
 use crate::check::Rigour;
-use crate::exec::Halt;
+use crate::exec::{Halt, Placement};
 use crate::generate::choices::Choose;
 use crate::generate::guided::probes::Spot;
 use crate::oracle::slowdown::{SLOW, slowest};
@@ -80,7 +80,7 @@ impl Stage for RepetitiveTexts {
             return Ok(Turn::Idle);
         };
         let case = search.case(steps);
-        let mut trial = search.play(case.clone())?;
+        let mut trial = search.evaluate(case.clone(), Placement::Search)?;
         let waited = trial
             .as_ref()
             .filter(|one| one.fatal_violation().is_none())

@@ -3,7 +3,7 @@
 use super::search::Search;
 use super::work::{Stage, Turn, Work};
 use crate::case::Step;
-use crate::exec::Halt;
+use crate::exec::{Halt, Placement};
 use crate::generate::guided::{sequences, timing};
 
 /// For each tool, so many cases count as early.
@@ -27,7 +27,9 @@ fn play(search: &mut Search, steps: Option<Vec<Step>>, played: &mut usize) -> Re
         return Ok(Turn::Idle);
     };
     *played += 1;
-    search.play(search.case(steps)).map(|_| Turn::Worked)
+    search
+        .evaluate(search.case(steps), Placement::Search)
+        .map(|_| Turn::Worked)
 }
 
 impl Stage for Sequences {

@@ -57,7 +57,7 @@ impl Unlocking {
         };
         let reached = |search: &Search| search.feedback.coverage.as_ref().map(Coverage::reached);
         let before = reached(search);
-        let trial = search.play_on(placement, search.case(std::mem::take(&mut next.steps)))?;
+        let trial = search.evaluate(search.case(std::mem::take(&mut next.steps)), placement)?;
         search.read_coverage(next.is_blind)?;
         let has_new_coverage =
             next.is_blind && search.feedback.sees_code() && reached(search) > before;

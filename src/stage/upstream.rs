@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use super::canaries::spots_of;
 use super::search::Search;
-use super::upstream_play::{play, play_afresh, play_route, with_answer};
+use super::upstream_play::{placement_for, try_route, with_answer};
 use super::work::{Stage, Turn, Work};
 use crate::case::Step;
 use crate::case::answer::Answer;
-use crate::exec::Halt;
+use crate::exec::{Halt, Placement};
 use crate::feedback::{Askers, Route};
 use crate::generate::choices::Choose;
 use crate::generate::guided::graft;
@@ -110,19 +110,20 @@ impl UpstreamAnswers {
             .iter_mut()
             .filter(|step| step.handler() == Some(&route.handler));
         own.for_each(|step| step.delivery.upstream = Some(script.clone()));
-        play(search, steps).map(drop)
+        let placement = placement_for(search, &steps, false);
+        search.evaluate(search.case(steps), placement).map(drop)
     }
 
     fn answer(search: &mut Search, index: usize, answer: Answer) -> Result<(), Halt> {
         let route = &search.feedback.upstream.routes[index];
         let (handler, bare) = (route.handler.clone(), route.steps.clone());
         let candidate = Some(answer.clone().for_endpoint(&route.to)).filter(Answer::is_success);
-        let has_succeeded = play_route(search, index, answer)?;
+        let has_succeeded = try_route(search, index, answer)?;
         // The fullest success may be one that ends no paging, or that says `"ok": false`.
         let is_wanted = has_succeeded && !search.feedback.knowledge.has_working_call(&handler);
         if let Some(answer) = candidate.filter(|_| is_wanted) {
             search.feedback.upstream.adopt(&handler, answer);
-            play(search, bare)?;
+            search.evaluate(search.case(bare), Placement::Search)?;
         }
         Ok(())
     }
@@ -184,11 +185,14 @@ impl Stage for UpstreamAnswers {
             }));
         self.routes = known;
         let Some(due) = self.due.iter_mut().min_by_key(|due| due.round) else {
-            return match (known > 0).then(|| Self::random_steps(search)).flatten() {
-                Some((steps, true)) => play_afresh(search, steps).map(|_| Turn::Worked),
-                Some((steps, false)) => play(search, steps).map(|_| Turn::Worked),
-                None => Ok(Turn::Idle),
+            let Some((steps, is_cached)) =
+                (known > 0).then(|| Self::random_steps(search)).flatten()
+            else {
+                return Ok(Turn::Idle);
             };
+            let placement = placement_for(search, &steps, is_cached);
+            search.evaluate(search.case(steps), placement)?;
+            return Ok(Turn::Worked);
         };
         let (upstream, index) = (&search.feedback.upstream, due.route);
         let (route, is_repeat) = (

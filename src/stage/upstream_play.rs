@@ -32,21 +32,17 @@ pub fn with_answer(
 }
 
 /// The search's own process must not remember what we made up.
-pub fn play(search: &mut Search, steps: Vec<Step>) -> Result<Option<Trial>, Halt> {
+pub fn placement_for(search: &mut Search, steps: &[Step], needs_fresh_server: bool) -> Placement {
     let is_invented = (steps.iter().flat_map(Step::upstream_answers)).any(|one| one.invented);
-    match is_invented.then(|| search.quickest_start()) {
-        Some(start) => search.play_on(Placement::Reuse(start), search.case(steps)),
-        None => search.play(search.case(steps)),
+    match () {
+        () if needs_fresh_server => Placement::Fresh(search.quickest_start()),
+        () if is_invented => Placement::Reuse(search.quickest_start()),
+        () => Placement::Search,
     }
 }
 
-pub fn play_afresh(search: &mut Search, steps: Vec<Step>) -> Result<Option<Trial>, Halt> {
-    let start = search.quickest_start();
-    search.play_on(Placement::Fresh(start), search.case(steps))
-}
-
 /// Plays the route of this index with `answer`, on a fresh server if a used one does not ask, and says whether it succeeded.
-pub fn play_route(search: &mut Search, index: usize, answer: Answer) -> Result<bool, Halt> {
+pub fn try_route(search: &mut Search, index: usize, answer: Answer) -> Result<bool, Halt> {
     let upstream = &search.feedback.upstream;
     let (route, is_refusal) = (
         &upstream.routes[index],
@@ -56,17 +52,17 @@ pub fn play_route(search: &mut Search, index: usize, answer: Answer) -> Result<b
         route.askers,
         with_answer(upstream, route, route.steps.clone(), answer),
     );
-    let mut trial = match askers {
-        Askers::FreshProcesses => play_afresh(search, steps.clone())?,
-        _ => play(search, steps.clone())?,
-    };
+    let placement = placement_for(search, &steps, askers == Askers::FreshProcesses);
+    let case = search.case(steps);
+    let mut trial = search.evaluate(case.clone(), placement)?;
     let has_skipped = |search: &Search, trial: &Option<Trial>| {
         let route = &search.feedback.upstream.routes[index];
         let mut calls = trial.iter().flat_map(|one| &one.transcript().upstream);
         trial.is_some() && !is_refusal && !calls.any(|call| route.is_asked_by(call))
     };
     if askers == Askers::AnyProcess && has_skipped(search, &trial) {
-        trial = play_afresh(search, steps)?;
+        let fresh = Placement::Fresh(search.quickest_start());
+        trial = search.evaluate(case, fresh)?;
         let askers = match has_skipped(search, &trial) {
             true => Askers::Unknown,
             false => Askers::FreshProcesses,

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::search::Search;
-use super::upstream_play::{play_route, with_answer};
+use super::upstream_play::{try_route, with_answer};
 use super::work::{Stage, Turn, Work};
 use crate::case::answer::{Answer, Fault};
 use crate::check::{self, Rigour};
@@ -124,7 +124,7 @@ impl Stage for UpstreamWaits {
             return Ok(Turn::Idle);
         };
         let Some(rule) = wait.rule else {
-            return play_route(search, wait.route, wait.answer).map(|_| Turn::Worked);
+            return try_route(search, wait.route, wait.answer).map(|_| Turn::Worked);
         };
         let route = &upstream.routes[wait.route];
         let steps = with_answer(upstream, route, route.steps.clone(), wait.answer);

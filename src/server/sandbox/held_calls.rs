@@ -91,7 +91,7 @@ impl HeldCalls {
     }
 
     /// For a sandbox with no stand-in. The thread ends with the sandbox's last process.
-    pub(super) fn answer_in_background(self) -> io::Result<()> {
+    pub fn answer_in_background(self) -> io::Result<()> {
         let thread = std::thread::Builder::new().name("held calls".into());
         let answer = move || {
             while self.has_notice(None) {

@@ -33,7 +33,7 @@ impl InitChannel {
     }
 
     /// The next of what init hands out before the server starts: the write layers, the held calls, and the stand-in's DNS socket.
-    pub(super) fn next_unasked(&self) -> io::Result<OwnedFd> {
+    pub fn next_unasked(&self) -> io::Result<OwnedFd> {
         self.receive(RecvFlags::DONTWAIT)
     }
 

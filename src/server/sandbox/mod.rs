@@ -33,8 +33,7 @@ pub use {
 };
 
 #[cfg(target_os = "linux")]
-use super::stand_in::Authority;
-use super::stand_in::StandIn;
+use super::authority::Authority;
 
 /// Why this machine cannot make a sandbox, and what would help.
 #[derive(Debug, thiserror::Error)]
@@ -55,7 +54,7 @@ pub struct Sandbox {
     #[cfg(target_os = "linux")]
     plan: Arc<enter::SandboxPlan>,
     #[cfg(target_os = "linux")]
-    authority: Option<Arc<Authority>>,
+    pub(super) authority: Option<Arc<Authority>>,
 }
 
 #[cfg(target_os = "linux")]
@@ -113,25 +112,6 @@ impl Sandbox {
             plan: self.plan.clone(),
         })
     }
-
-    /// Starts to answer the server's held calls, with the stand-in if there is to be one.
-    pub(super) fn supervise(
-        &self,
-        files: &SandboxFiles,
-        init_channel: &Arc<InitChannel>,
-    ) -> io::Result<Option<StandIn>> {
-        let Ok(notices) = init_channel.next_unasked() else {
-            return Ok(None);
-        };
-        let files = files.clone();
-        let calls = HeldCalls { notices, files };
-        let Some((authority, resolver)) =
-            self.authority.clone().zip(init_channel.next_unasked().ok())
-        else {
-            return calls.answer_in_background().map(|()| None);
-        };
-        StandIn::start(authority, init_channel.clone(), resolver, calls).map(Some)
-    }
 }
 
 #[cfg(target_os = "linux")]
@@ -166,14 +146,6 @@ impl Sandbox {
 
     pub(super) fn sandbox_files(&self, init_channel: &InitChannel) -> Option<SandboxFiles> {
         match *init_channel {}
-    }
-
-    pub(super) fn supervise(
-        &self,
-        _: &SandboxFiles,
-        init_channel: &Arc<InitChannel>,
-    ) -> io::Result<Option<StandIn>> {
-        match **init_channel {}
     }
 }
 

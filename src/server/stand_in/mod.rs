@@ -3,7 +3,6 @@
 //! `names` gives each name an address on the sandbox's loopback. `connects` holds each `connect` back
 //! until something listens on its port. `serve` speaks TLS and HTTP, and says what the `script` has.
 
-mod authority;
 mod connects;
 mod names;
 mod script;
@@ -16,9 +15,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::runtime::Builder;
 use tokio::sync::oneshot;
 
-pub use authority::Authority;
-
-use super::sandbox::{HeldCalls, InitChannel};
+use super::authority::Authority;
+use super::sandbox::{HeldCalls, InitChannel, Sandbox, SandboxFiles};
 use crate::case::answer::Answer;
 use crate::case::upstream::UpstreamCall;
 use script::Script;
@@ -39,8 +37,31 @@ impl SharedScript {
 }
 
 impl StandIn {
+    /// Starts to answer the held calls of a sandboxed server, with a stand-in if the sandbox is to have one.
+    pub(super) fn supervise(
+        sandbox: &Sandbox,
+        files: &SandboxFiles,
+        init_channel: &Arc<InitChannel>,
+    ) -> io::Result<Option<Self>> {
+        let Ok(notices) = init_channel.next_unasked() else {
+            return Ok(None);
+        };
+        let files = files.clone();
+        let calls = HeldCalls { notices, files };
+        match sandbox
+            .authority
+            .clone()
+            .zip(init_channel.next_unasked().ok())
+        {
+            Some((authority, resolver)) => {
+                Self::start(authority, init_channel.clone(), resolver, calls).map(Some)
+            }
+            None => calls.answer_in_background().map(|()| None),
+        }
+    }
+
     /// `resolver` is the sandbox's DNS socket, and `calls` tells of each `connect` there.
-    pub(super) fn start(
+    fn start(
         authority: Arc<Authority>,
         init_channel: Arc<InitChannel>,
         resolver: OwnedFd,
