@@ -71,7 +71,9 @@ pub fn find(
             .or_else(|| first(&[Spawn], &has_canary)),
         Site::FileWrite => last(&[Write]).or_else(|| last(&[Spawn])),
         Site::Spawn => first(&[Spawn], &has_canary).or_else(|| last(&[Spawn])),
-        Site::Stdout => first(&[Stdout], &|text| !text.contains("\"jsonrpc\"")),
+        Site::Stdout => first(&[Stdout], &|text| {
+            !text.trim().is_empty() && !text.contains("\"jsonrpc\"")
+        }),
     }
 }
 

@@ -21,6 +21,16 @@ const PLAYS_TO_GIVE_UP: u32 = 12;
 
 impl Investigation<'_> {
     pub fn minimize(&mut self, mut finding: Finding) -> Result<Finding, Halt> {
+        // It took the calls before it, so it may be a rate limit. That is settled before any time goes into shrinking.
+        let has_many_calls = finding.case.size().0 >= Timing::FEWEST_CALLS_OF_LIMIT;
+        if finding.violation.kind == Kind::Hang && self.is_flaky && has_many_calls {
+            let lost = finding.violation.step.unwrap_or(usize::MAX);
+            finding.case.steps.truncate(lost.saturating_add(1));
+            let measured = self.measure(finding.clone())?;
+            if self.slow_call.is_some() {
+                return Ok(measured);
+            }
+        }
         // Confirming may have taken long, on a server that is slow to start.
         self.deadline = self.deadline.max(self.executor.now() + self.allowance / 2);
         finding = self.end_at_cause(finding)?;
@@ -195,7 +205,7 @@ impl Investigation<'_> {
             .any(|step| step.members().len() > 1);
         let (start, mut count) = (self.executor.now(), Reproduced::default());
         loop {
-            let is_first_wait = count.times == 0 && finding.violation.kind == Kind::Hang;
+            let is_first_wait = finding.violation.kind == Kind::Hang && !self.has_waited_out;
             let timing = match is_first_wait {
                 true => self.settings.timing.patient_after(finding.case.size().0),
                 false => self.settings.timing,

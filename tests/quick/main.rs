@@ -13,6 +13,7 @@ mod common;
 mod action;
 mod bench;
 mod campaigns;
+mod causes;
 mod ci_gate;
 mod clients;
 mod config;

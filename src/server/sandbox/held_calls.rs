@@ -67,8 +67,8 @@ pub(super) fn hold(with_connects: bool) -> Result<OwnedFd, Errno> {
 
 /// Our end of `hold`, for one sandbox.
 pub struct HeldCalls {
-    pub(super) notices: OwnedFd,
-    pub(super) files: SandboxFiles,
+    pub notices: OwnedFd,
+    pub files: SandboxFiles,
 }
 
 impl AsRawFd for HeldCalls {
