@@ -53,7 +53,7 @@ impl FaultCheck {
     /// Nothing if it takes the server's wrong reply, which only the server can give.
     pub fn of(recorded: &Recorded) -> Result<Option<Self>, Inexpressible> {
         let is = |wanted: &[&rules::Rule]| wanted.iter().any(|rule| recorded.symptom.is_of(rule));
-        let place = recorded.symptom.place();
+        let place = recorded.symptom.site().map(|site| site.place());
         Ok(Some(match place {
             _ if is(&[&rules::SERVER_EXITS, &rules::SERVER_STOPS_ANSWERING]) => Self::Alive,
             _ if is(&[

@@ -10,6 +10,7 @@ mod origin;
 mod place;
 mod release_gap;
 mod signature;
+mod site;
 mod violation;
 
 pub use affected_tools::AffectedTools;
@@ -20,4 +21,5 @@ pub use origin::{Origin, Sdk, SourceLine};
 pub use place::Place;
 pub use release_gap::ReleaseGap;
 pub use signature::{Anchor, Cause, Signature, Symptom};
+pub use site::{LONGEST_CAUSE, Site, Witness};
 pub use violation::Violation;

@@ -1,18 +1,28 @@
 //! What every sighting of one fault has in common, whatever input set it off.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::origin::SourceLine;
+use super::site::Site;
 use crate::case::effects::Resource;
 use crate::protocol::rules::{self, Rule};
 use crate::secrets::Redactor;
 
 const NO_NEW_SESSION: &str = "no new session";
 const REPORTED: &str = "reported by ";
+/// The rules whose breaches a stack trace can name.
+static TRACED: [&Rule; 4] = [
+    &rules::SERVER_EXITS,
+    &rules::SERVER_STOPS_ANSWERING,
+    &rules::RPC_REQUEST_ANSWERED,
+    &rules::STACK_TRACE_LEAKED,
+];
 
 /// All that tells faults apart before they are shrunk.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,14 +40,15 @@ pub struct Symptom {
     pub cause: Cause,
 }
 
-/// What sets one breach of a rule apart from the others.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+/// What sets one breach of a rule apart from the others. Two are equal if a file would hold the same text for them.
+#[derive(Clone, Debug)]
 pub enum Cause {
     Growth(Resource),
     NoNewSession,
     /// An exception that a reply or stderr told of, and no probe.
     Reported(String),
-    /// A place in a trace, a tool or a field. Empty if all breaches of the rule are one fault.
+    At(Box<Site>),
+    /// A tool or a field. Empty if all breaches of the rule are one fault.
     Named(String),
 }
 
@@ -56,6 +67,51 @@ impl Default for Cause {
     }
 }
 
+impl From<Site> for Cause {
+    fn from(site: Site) -> Self {
+        Self::At(site.clipped().into())
+    }
+}
+
+impl Cause {
+    /// As files have it.
+    pub fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Growth(resource) => resource.name().into(),
+            Self::NoNewSession => NO_NEW_SESSION.into(),
+            Self::Reported(words) => format!("{REPORTED}{words}").into(),
+            Self::At(site) => site.to_string().into(),
+            Self::Named(name) => name.into(),
+        }
+    }
+}
+
+impl PartialEq for Cause {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
+}
+
+impl Eq for Cause {}
+
+impl Hash for Cause {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text().hash(state);
+    }
+}
+
+impl Ord for Cause {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.text().cmp(&other.text())
+    }
+}
+
+impl PartialOrd for Cause {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl Symptom {
     pub fn new(rule: &'static Rule, cause: Cause) -> Self {
         let check = rule.id.into();
@@ -70,23 +126,28 @@ impl Symptom {
     fn from_stored(stored: &str) -> Self {
         let (check, cause) = stored.split_once(' ').unwrap_or((stored, ""));
         let mut resources = Resource::ALL.into_iter();
+        let is_of_trace = TRACED.iter().any(|rule| rule.id == check);
+        let site = Site::from_stored_of_probe(cause)
+            .or_else(|| Site::from_stored_of_trace(cause).filter(|_| is_of_trace));
         let cause = match resources.find(|resource| resource.name() == cause) {
             Some(resource) if check == rules::GROWTH_BOUNDED.id => Cause::Growth(resource),
             _ if cause == NO_NEW_SESSION => Cause::NoNewSession,
-            _ => match cause.strip_prefix(REPORTED) {
-                Some(words) => Cause::Reported(words.into()),
-                None => Cause::Named(cause.into()),
+            _ => match (cause.strip_prefix(REPORTED), site) {
+                (Some(words), _) => Cause::Reported(words.into()),
+                (_, Some(site)) => Cause::At(site.into()),
+                _ => Cause::Named(cause.into()),
             },
         };
         let check = check.to_owned().into();
         Self { check, cause }
     }
 
-    /// Only a name can hold the server's words, and so a secret.
+    /// Masks only the server's words, since ours hold no secret.
     pub fn masked(&self, redactor: &Redactor) -> Self {
         let cause = match &self.cause {
             Cause::Named(name) => Cause::Named(redactor.text(name)),
             Cause::Reported(words) => Cause::Reported(redactor.text(words)),
+            Cause::At(site) => Cause::At(site.masked(redactor).into()),
             ours => ours.clone(),
         };
         let check = self.check.clone();
@@ -100,44 +161,34 @@ impl Symptom {
 
     /// Whether `seen` is this stored one, though lines have moved or a masked setting has another value.
     pub fn fits(&self, seen: &Self) -> bool {
-        static VARIABLE: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?<setting>\$\{[^}]+\})|(?<line> [0-9]+\b)").unwrap());
-        if self == seen || self.check != seen.check {
-            return self == seen;
+        static SETTING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{[^}]+\}").unwrap());
+        if self.check != seen.check {
+            return false;
         }
-        let (stored, mut pattern, mut end) = (self.to_string(), "(?s)^".to_owned(), 0);
-        for found in VARIABLE.captures_iter(&stored) {
-            let (part, any) = match (found.name("setting"), found.name("line")) {
-                (Some(setting), _) => (setting, ".+"),
-                (_, Some(line)) if self.place().is_some() => (line, " [0-9]+"),
-                _ => continue,
-            };
-            pattern.extend([&regex::escape(&stored[end..part.start()]), any]);
-            end = part.end();
-        }
-        pattern.extend([&regex::escape(&stored[end..]), "$"]);
-        end > 0 && Regex::new(&pattern).is_ok_and(|form| form.is_match(&seen.to_string()))
+        let stored = match self.site().zip(seen.site()) {
+            Some((site, other)) if site.line.is_some() => site.with_line(other.line).to_string(),
+            _ => self.cause.text().into_owned(),
+        };
+        let parts: Vec<_> = SETTING.split(&stored).map(regex::escape).collect();
+        let form = || Regex::new(&format!("(?s)^{}$", parts.join(".+")));
+        let seen = seen.cause.text();
+        stored == seen || (parts.len() > 1 && form().is_ok_and(|form| form.is_match(&seen)))
     }
 
-    /// The file, or else the function, that a trace led to.
-    pub fn place(&self) -> Option<&str> {
-        let Cause::Named(name) = &self.cause else {
-            return None;
-        };
-        name.split(' ').find(|word| word.contains('.'))
+    pub fn site(&self) -> Option<&Site> {
+        match &self.cause {
+            Cause::At(site) => Some(site),
+            _ => None,
+        }
     }
 }
 
 impl fmt::Display for Symptom {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let cause = match &self.cause {
-            Cause::Growth(resource) => resource.name(),
-            Cause::NoNewSession => NO_NEW_SESSION,
-            Cause::Named(name) if name.is_empty() => return formatter.write_str(&self.check),
-            Cause::Named(name) => name,
-            Cause::Reported(words) => &format!("{REPORTED}{words}"),
-        };
-        write!(formatter, "{} {cause}", self.check)
+        match &*self.cause.text() {
+            "" => formatter.write_str(&self.check),
+            cause => write!(formatter, "{} {cause}", self.check),
+        }
     }
 }
 
@@ -180,6 +231,34 @@ mod tests {
             let symptom = Symptom::new(rule, cause);
             assert_eq!(symptom.to_string(), stored);
             assert_eq!(Symptom::from_stored(stored), symptom);
+        }
+    }
+
+    #[test]
+    fn a_stored_site_is_read_back_with_its_parts() {
+        for (stored, place, line) in [
+            (
+                "server-exits KeyError a.py get return x[k] + 1",
+                "a.py",
+                None,
+            ),
+            (
+                "server-exits TypeError mcp.js async run 12 split",
+                "mcp.js",
+                Some(12),
+            ),
+            ("stack-trace-leaked main.rs 4", "main.rs", Some(4)),
+            (
+                "exception-expected seen at my app.js : a ? b : c",
+                "my app.js",
+                None,
+            ),
+            ("exception-expected seen at a.py f:", "a.py", None),
+        ] {
+            let symptom = Symptom::from_stored(stored);
+            let site = symptom.site().unwrap();
+            assert_eq!((site.place(), site.line), (place, line));
+            assert_eq!(symptom.to_string(), stored);
         }
     }
 

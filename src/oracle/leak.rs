@@ -127,7 +127,7 @@ fn check_traces(review: &mut Review, cause: Option<&Exchange>, received: &Receiv
             "A {language} stack trace is sent after {who}: {}",
             trace.exception
         ))
-        .cause(trace.signature)
+        .caused_by(trace.signature.into())
         .anchor(trace_field(received).or(trace.anchor)),
     };
     let breach = breach.sent(cause).got(received);

@@ -299,7 +299,7 @@ fn explained(
 ) -> Breach {
     let breach = match trace {
         Some(trace) => breach
-            .cause(trace.signature)
+            .caused_by(trace.signature.into())
             .anchor(trace.anchor)
             .line("exception", trace.exception)
             .line(Label::Frame, trace.frame),

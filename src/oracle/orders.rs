@@ -76,7 +76,8 @@ fn marks_of(sent: &Exchange) -> Vec<String> {
     marks
 }
 
-fn words_of(reply: &Received) -> Vec<String> {
+/// Its words and members, sorted, with times and ids masked.
+pub fn words_of(reply: &Received) -> Vec<String> {
     static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         let forms = [
             r"\d\d:\d\d(:\d\d)?([.,]\d+)?",

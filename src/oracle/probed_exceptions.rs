@@ -7,13 +7,11 @@ use super::stack::{self, StackFrame};
 use super::{Judgement, Oracle, subject};
 use crate::case::events::{CodeSite, Nature, SeenException};
 use crate::case::transcript::{Ending, Exchange, Transcript};
-use crate::finding::{Anchor, Cause, Label, SourceLine, Symptom};
+use crate::finding::{Anchor, Label, Site, SourceLine, Symptom, Witness};
 use crate::protocol::json::walk;
 use crate::protocol::rules;
 use crate::text;
 
-/// Starts the cause of an exception that only a probe shows.
-const SEEN_AT: &str = "seen at ";
 const HANDLED_METHODS: [&str; 4] = [
     "tools/call",
     "resources/read",
@@ -25,8 +23,7 @@ const LONGEST_STATEMENT: usize = 4000;
 const MOST_CALLERS: usize = 5;
 
 pub fn is_shown_by_probe(symptom: &Symptom) -> bool {
-    symptom.is_of(&rules::EXCEPTION_EXPECTED)
-        && matches!(&symptom.cause, Cause::Named(name) if name.starts_with(SEEN_AT))
+    (symptom.site()).is_some_and(|site| site.witness == Witness::Probe)
 }
 
 /// `so_far` is what the other oracles have made of the transcript.
@@ -119,12 +116,15 @@ fn breach_of(
     // A comprehension has a frame of its own in some versions of Python.
     let mut functions = exception.stack.iter().map(|site| site.function.as_str());
     let function = functions.find(|name| !name.starts_with('<'));
-    let (file, source) = (site.file_name(), text::one_line(&site.source));
+    let cause = Site {
+        witness: Witness::Probe,
+        file: site.file_name().into(),
+        function: function.unwrap_or_default().into(),
+        source: text::one_line(&site.source),
+        ..Site::default()
+    };
     let mut breach = Breach::new(format!("Unexpected {name} in {who}: {message}"))
-        .cause(format!(
-            "{SEEN_AT}{file} {}: {source}",
-            function.unwrap_or_default()
-        ))
+        .caused_by(cause.into())
         .located(source_line(site))
         // A timer or an earlier case's task may have raised it.
         .needing_proof()

@@ -22,7 +22,6 @@ struct Injection {
     /// The canaries that a probe sees at the sink, and those whose product shows in a reply.
     watched: &'static [&'static str],
     computed: &'static [&'static str],
-    is_job_of: fn(&Tool) -> bool,
 }
 
 static INJECTIONS: [Injection; 4] = [
@@ -32,7 +31,6 @@ static INJECTIONS: [Injection; 4] = [
         deed: "is run as SQL",
         watched: &[programs::SQL_CALL],
         computed: &[programs::SQL_PRODUCT],
-        is_job_of: Tool::runs_sql,
     },
     Injection {
         language: Language::Code,
@@ -40,7 +38,6 @@ static INJECTIONS: [Injection; 4] = [
         deed: "is run as code",
         watched: &[programs::CODE_CALL],
         computed: &programs::CODE_PRODUCTS,
-        is_job_of: Tool::runs_code,
     },
     Injection {
         language: Language::Template,
@@ -48,7 +45,6 @@ static INJECTIONS: [Injection; 4] = [
         deed: "is run as a template",
         watched: &programs::TEMPLATE_PRODUCTS,
         computed: &programs::TEMPLATE_PRODUCTS,
-        is_job_of: |tool| tool.renders_templates() || tool.runs_code(),
     },
     Injection {
         language: Language::Prototype,
@@ -56,7 +52,6 @@ static INJECTIONS: [Injection; 4] = [
         deed: "sets a member of Object.prototype",
         watched: &[programs::POLLUTING_KEY],
         computed: &[],
-        is_job_of: Tool::runs_code,
     },
 ];
 
@@ -88,12 +83,30 @@ pub fn judge(
         check_read_only(&mut review, &probes);
     }
     let is_lawful = |injection: &Injection| {
-        tool.is_some_and(|tool| unconfined.is_match(&tool.name) || (injection.is_job_of)(tool))
+        let is_its_job = |tool: &Tool| match injection.language {
+            Language::Sql => tool.runs_sql_unless(|name| is_quoted(name, &probes, sinks)),
+            Language::Template => tool.renders_templates() || tool.runs_code(),
+            Language::Code | Language::Prototype => tool.runs_code(),
+        };
+        tool.is_some_and(|tool| unconfined.is_match(&tool.name) || is_its_job(tool))
     };
     for injection in INJECTIONS.iter().filter(|one| !is_lawful(one)) {
         injection.check(&mut review, &probes, sinks);
     }
     review.close()
+}
+
+/// Whether the server puts quotes around this argument wherever it is in a statement, and so takes it for data.
+fn is_quoted(name: &str, probes: &[&Exchange], sinks: &[SinkCall]) -> bool {
+    let texts = probes
+        .iter()
+        .filter_map(|sent| sent.params()["arguments"][name].as_str());
+    let uses = texts
+        .filter(|text| text.contains(programs::SQL_CALL))
+        .flat_map(|text| {
+            (sinks.iter()).filter_map(move |call| sql::starts_in_literal(&call.program, text))
+        });
+    uses.reduce(|all, one| all && one).unwrap_or(false)
 }
 
 impl Injection {

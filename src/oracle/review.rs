@@ -6,7 +6,9 @@ use std::fmt::Display;
 use super::Oracle;
 use crate::case::http::{HttpCall, Role};
 use crate::case::transcript::{Content, Exchange, Phase, Received, Tie, Transcript};
-use crate::finding::{Anchor, Cause, Evidence, Label, Signature, Symptom, Violation};
+use crate::finding::{
+    Anchor, Cause, Evidence, LONGEST_CAUSE, Label, Signature, Symptom, Violation,
+};
 use crate::finding::{Origin, SourceLine};
 use crate::protocol::catalog::Catalog;
 use crate::protocol::json::member;
@@ -74,7 +76,7 @@ impl Breach {
 
     /// Breaches of one rule are one finding, unless their causes differ.
     pub fn cause(self, cause: impl Display) -> Self {
-        let name = text::clip(&cause.to_string(), 300);
+        let name = text::clip(&cause.to_string(), LONGEST_CAUSE);
         self.caused_by(Cause::Named(name.trim_end().into()))
     }
 

@@ -16,6 +16,13 @@ pub fn has_as_code(statement: &str, part: &str) -> bool {
     })
 }
 
+/// Whether every dialect has `part` start inside a literal. Nothing if the statement lacks it.
+pub fn starts_in_literal(statement: &str, part: &str) -> Option<bool> {
+    let marked = format!("{}\0", &statement[..statement.find(part)?]);
+    let is_code = |has_escapes| code_of(&marked, has_escapes).ends_with('\0');
+    Some(!is_code(false) && !is_code(true))
+}
+
 /// With a space for all that is not code. In some dialects a backslash escapes a quote.
 fn code_of(statement: &str, has_escapes: bool) -> String {
     let (mut code, mut rest) = (String::new(), statement);

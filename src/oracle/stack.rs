@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::case::transcript::Received;
-use crate::finding::{Anchor, SourceLine};
+use crate::finding::{Anchor, Site, SourceLine};
 use crate::protocol::json::walk;
 use crate::text;
 
@@ -23,7 +23,7 @@ pub struct Trace {
     /// The frame to look at first, as printed.
     pub frame: String,
     /// The exception's type and where it came from, with no message or address in it.
-    pub signature: String,
+    pub signature: Site,
     /// Set if the signature has the number of a line.
     pub anchor: Option<Anchor>,
     /// The innermost first.
@@ -201,9 +201,10 @@ pub fn find(text: &str) -> Option<Trace> {
         site: StackFrame::of(&frames[index]).place,
         exception: exception.clone(),
     });
-    let signature = format!("{} {site}", exception_type(&exception))
-        .trim()
-        .to_owned();
+    let signature = Site {
+        exception: exception_type(&exception).into(),
+        ..site
+    };
     Some(Trace {
         language: language.name,
         exception,
@@ -311,7 +312,7 @@ fn part<'a>(frame: &'a Captures, name: &str) -> &'a str {
 }
 
 /// Picks the innermost frame of the server or its SDK: where a library throws varies with the input.
-fn site(innermost_first: &[Captures]) -> Option<(usize, String, String)> {
+fn site(innermost_first: &[Captures]) -> Option<(usize, String, Site)> {
     let in_library = |frame: &Captures| {
         let file = part(frame, "file");
         LIBRARY_FOLDERS
@@ -336,24 +337,23 @@ fn site(innermost_first: &[Captures]) -> Option<(usize, String, String)> {
         .rsplit(['/', '\\'])
         .next()
         .unwrap_or_default();
-    let mut site = [
-        file,
-        part(frame, "function"),
-        part(frame, "source").trim(),
-        part(frame, "line"),
-    ]
-    .to_vec();
+    let mut site = Site {
+        file: file.into(),
+        function: part(frame, "function").into(),
+        source: part(frame, "source").trim().into(),
+        line: part(frame, "line").parse().ok(),
+        ..Site::default()
+    };
     // An SDK's frame is the same for every handler that it calls.
     if in_library(frame).is_some() && index > 0 && !part(frame, "source").contains("validate") {
-        site.push(part(&innermost_first[index - 1], "function"));
+        site.callee = part(&innermost_first[index - 1], "function").into();
     }
-    site.retain(|piece| !piece.is_empty());
     let printed = frame[0]
         .lines()
         .map(str::trim)
         .collect::<Vec<_>>()
         .join(": ");
-    Some((index, text::clip(&printed, 300), site.join(" ")))
+    Some((index, text::clip(&printed, 300), site))
 }
 
 #[cfg(test)]
@@ -401,7 +401,7 @@ mod tests {
         ] {
             let trace = find(text).unwrap();
             assert_eq!(
-                (trace.language, trace.signature.as_str()),
+                (trace.language, &*trace.signature.to_string()),
                 (language, signature)
             );
             assert!(

@@ -91,6 +91,11 @@ pub fn investigate(
             store.remove(&finding.reproducer);
             return Ok(unproved(seen, investigation.slow_call));
         }
+        if matches!(investigation.is_caused_by_probes(&finding), Ok(true)) {
+            store.remove(&finding.reproducer);
+            let gap = Gap::OnlyWithProbes(finding.violation.title);
+            return Ok(Conclusion::Nothing(Some(gap)));
+        }
         // An interrupt leaves it with no location, and still a finding.
         let _ = locate(
             &mut finding,

@@ -104,16 +104,13 @@ pub fn former_ids_of_sighting(seen: &Violation) -> impl Iterator<Item = String> 
 /// It is written to files, so no secret goes into it.
 fn id_of(finding: &Finding, era: &Era, redactor: &Redactor) -> String {
     let mut symptom = finding.violation.symptom().clone();
-    if let (Some(anchor), Cause::Named(cause)) = (&finding.violation.anchor, &mut symptom.cause) {
-        *cause = match anchor {
-            Anchor::TraceField(name) => format!("in {name}"),
-            Anchor::Line { site, exception } => {
-                let number = site.line.to_string();
-                let words: Vec<_> = cause.split(' ').filter(|word| *word != number).collect();
-                let line = source_of(site).unwrap_or_else(|| gist_of(exception));
-                format!("{}: {line}", words.join(" "))
-            }
-        };
+    match (&finding.violation.anchor, symptom.site()) {
+        (Some(Anchor::TraceField(name)), _) => symptom.cause = Cause::Named(format!("in {name}")),
+        (Some(Anchor::Line { site, exception }), Some(place)) => {
+            let line = source_of(site).unwrap_or_else(|| gist_of(exception));
+            symptom.cause = Cause::Named(format!("{}: {line}", place.with_line(None)));
+        }
+        _ => {}
     }
     digest(finding, &symptom.masked(redactor), era)
 }
@@ -126,8 +123,8 @@ fn first_release_id(
     redactor: &Redactor,
 ) -> String {
     let mut symptom = symptom.clone();
-    if let Cause::Named(cause) = &mut symptom.cause {
-        *cause = redactor.as_released(cause);
+    if let Cause::Named(_) | Cause::At(_) = symptom.cause {
+        symptom.cause = Cause::Named(redactor.as_released(&symptom.cause.text()));
     }
     digest(finding, &symptom, era)
 }

@@ -14,6 +14,7 @@ mod minimize;
 mod own_folder;
 pub mod past;
 mod pattern;
+mod probe_effects;
 mod queue;
 pub mod regressions;
 pub mod replay;

@@ -278,7 +278,7 @@ impl Spot {
         let (runs_sql, runs_code) = (tool.runs_sql(), is_unconfined || tool.runs_code());
         let runs_templates = runs_code || tool.renders_templates();
         for spot in &mut spots {
-            spot.takes_sql = !runs_sql && !is_unconfined;
+            spot.takes_sql = !tool.has_sql_argument() && !is_unconfined;
             spot.takes_code = !runs_code;
             spot.takes_templates = !runs_templates;
             spot.takes_writes = runs_sql && tool.is_read_only();
