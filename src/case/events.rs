@@ -1,70 +1,99 @@
-//! What a probe saw inside a server during one case.
+//! What a probe saw inside a server during one case, as it was recorded. The oracles say what it means.
+
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
 use super::programs::Language;
+use crate::source::{Frame, RawFrame, Sources};
 
+/// The latest first.
 #[derive(Debug, Default)]
 pub struct ProbeEvents {
-    /// One for each line that met any.
-    pub exceptions: Vec<SeenException>,
+    pub exceptions: Vec<RawException>,
     pub sinks: Vec<SinkCall>,
 }
 
-/// An exception that the server's own code neither raised on purpose nor caught by name.
-#[derive(Debug, Deserialize)]
-pub struct SeenException {
+/// An exception that a clause has taken, or that has left the code that the probe watches.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct RawException {
     pub serial: String,
-    /// Of its class.
-    pub name: String,
+    /// Its class, and then the base classes. In Python, each has its module in front.
+    pub classes: Vec<String>,
+    pub code: String,
     pub message: String,
-    pub nature: Nature,
-    /// By a catch-all of the server's. Otherwise it left the handler.
-    pub is_caught: bool,
-    /// For an error of a database, the statement if the server put it together.
+    pub stack: Stack,
+    /// Those that have taken it, in order.
+    pub clauses: Vec<RawClause>,
+    /// In Python, where it went from the last watched function.
+    pub callers: Stack,
+    /// In Python, the instruction of the innermost watched frame.
+    pub opcode: String,
+    /// The last SQL statement that the server put together there.
     pub statement: Option<String>,
-    /// The server's own frames, the innermost first.
-    pub stack: Vec<CodeSite>,
 }
 
-/// What an exception is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Nature {
-    /// A programming error: a missing key, a null, a wrong type.
-    Mistake,
-    /// The input, or the world.
-    Input,
-    Sql,
+#[derive(Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(untagged)]
+pub enum RawClause {
+    /// JavaScript's, which `Sources::clause` describes.
+    Numbered(u64),
+    /// Python's. `tested` has the classes that its body or a helper asks about.
+    Except {
+        is_catch_all: bool,
+        tested: Vec<String>,
+    },
 }
 
-/// A text with a canary in it, on its way to an interpreter.
+/// A text with a canary in it, given to something that may be an interpreter.
 #[derive(Debug, Deserialize)]
 pub struct SinkCall {
     pub language: Language,
     pub program: String,
-    pub site: Option<CodeSite>,
+    pub stack: Stack,
+    /// The names of the members of what was called on. Nothing if the language itself runs the text.
+    pub receiver: Option<Vec<String>>,
 }
 
-/// A line of the server's own code.
-#[derive(Debug, PartialEq, Eq, Hash, Deserialize)]
-pub struct CodeSite {
-    pub file: String,
-    pub line: usize,
-    /// Empty if it has no name.
-    pub function: String,
-    pub source: String,
+/// A probe sends the frames once, and from then on only the id.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Stack {
+    pub id: String,
+    #[serde(skip)]
+    frames: Arc<Frames>,
 }
 
-impl SeenException {
-    /// The same for exceptions that are judged alike.
-    pub fn key(&self) -> (Option<&CodeSite>, Nature) {
-        (self.stack.first(), self.nature)
+#[derive(Debug, Default)]
+struct Frames {
+    raw: Vec<RawFrame>,
+    resolved: OnceLock<Vec<Frame>>,
+}
+
+impl Stack {
+    pub fn new(id: String, raw: Vec<RawFrame>) -> Self {
+        let resolved = OnceLock::new();
+        let frames = Frames { raw, resolved }.into();
+        Self { id, frames }
+    }
+
+    /// The innermost first.
+    pub fn raw(&self) -> &[RawFrame] {
+        &self.frames.raw
+    }
+
+    pub fn resolved(&self, sources: &Sources) -> &[Frame] {
+        let resolve = || self.raw().iter().map(|raw| sources.resolve(raw)).collect();
+        self.frames.resolved.get_or_init(resolve)
     }
 }
 
-impl CodeSite {
-    pub fn file_name(&self) -> &str {
-        self.file.rsplit(['/', '\\']).next().unwrap_or_default()
+/// The same for the repeats of one exception.
+impl Hash for RawException {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.stack.id, &self.callers.id, &self.clauses).hash(state);
+        (self.classes.first(), &self.message).hash(state);
     }
 }

@@ -4,27 +4,39 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::case::events::ProbeEvents;
+use crate::oracle::unexpected::Unexpected;
+use crate::source::Sources;
 
 /// The server could make up new ones for ever.
 const MOST_KNOWN: usize = 1024;
 
-#[derive(Default)]
-pub struct KnownExceptions(HashSet<u64>);
-
-fn keys(events: &ProbeEvents) -> impl Iterator<Item = u64> {
-    let hash = |key| BuildHasherDefault::<DefaultHasher>::new().hash_one(key);
-    events.exceptions.iter().map(move |seen| hash(seen.key()))
+pub struct KnownExceptions {
+    sources: Sources,
+    keys: HashSet<u64>,
 }
 
 impl KnownExceptions {
+    pub fn new(sources: Sources) -> Self {
+        let keys = HashSet::new();
+        Self { sources, keys }
+    }
+
+    fn new_keys(&self, events: &ProbeEvents) -> Vec<u64> {
+        let hash =
+            |one: &Unexpected| BuildHasherDefault::<DefaultHasher>::new().hash_one(one.key());
+        let all = Unexpected::among(&events.exceptions, &self.sources);
+        let is_new = |key: &u64| self.keys.len() < MOST_KNOWN && !self.keys.contains(key);
+        all.iter().map(hash).filter(is_new).collect()
+    }
+
     pub fn has_new(&self, events: &ProbeEvents) -> bool {
-        self.0.len() < MOST_KNOWN && keys(events).any(|key| !self.0.contains(&key))
+        !self.new_keys(events).is_empty()
     }
 
     /// Says whether any was new.
     pub fn add(&mut self, events: &ProbeEvents) -> bool {
-        let has_new = self.has_new(events);
-        self.0.extend(keys(events).filter(|_| has_new));
-        has_new
+        let new = self.new_keys(events);
+        self.keys.extend(&new);
+        !new.is_empty()
     }
 }

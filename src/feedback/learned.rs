@@ -62,7 +62,7 @@ impl Feedback {
             ),
             pool: Pool::default(),
             upstream: KnownUpstream::new(settings.description.clone()),
-            exceptions: KnownExceptions::default(),
+            exceptions: KnownExceptions::new(settings.sources.clone()),
             coverage: settings
                 .follows_coverage
                 .then(|| Coverage::new(settings.redactor())),

@@ -2,14 +2,17 @@
 
 use serde_json::Value;
 
+use super::nature::Nature;
 use super::review::{Breach, Review};
 use super::stack::{self, StackFrame};
+use super::unexpected::Unexpected;
 use super::{Judgement, Oracle, subject};
-use crate::case::events::{CodeSite, Nature, SeenException};
-use crate::case::transcript::{Ending, Exchange, Transcript};
+use crate::case::events::RawException;
+use crate::case::transcript::{Ending, Exchange, Received, Transcript};
 use crate::finding::{Anchor, Label, Site, SourceLine, Symptom, Witness};
 use crate::protocol::json::walk;
 use crate::protocol::rules;
+use crate::source::Frame;
 use crate::text;
 
 const HANDLED_METHODS: [&str; 4] = [
@@ -21,6 +24,9 @@ const HANDLED_METHODS: [&str; 4] = [
 /// As in the probes' scripts. A statement of this length has lost its end.
 const LONGEST_STATEMENT: usize = 4000;
 const MOST_CALLERS: usize = 5;
+/// So much of a message tells what went wrong. What follows is often a path, which a server may leave out.
+const TELLING_LENGTH: usize = 24;
+const LONGEST_SOURCE: usize = 200;
 
 pub fn is_shown_by_probe(symptom: &Symptom) -> bool {
     (symptom.site()).is_some_and(|site| site.witness == Witness::Probe)
@@ -30,7 +36,7 @@ pub fn is_shown_by_probe(symptom: &Symptom) -> bool {
 pub fn judge(
     oracle: &Oracle,
     transcript: &Transcript,
-    seen: &[SeenException],
+    seen: &[RawException],
     so_far: &Judgement,
 ) -> Judgement {
     let mut review = Review::new(oracle, transcript);
@@ -44,37 +50,45 @@ pub fn judge(
         return review.close();
     };
     review.pass(&rules::EXCEPTION_EXPECTED);
-    for exception in seen {
-        let is_of_database = exception.nature == Nature::Sql || exception.statement.is_some();
-        if is_of_database && calls().any(|sent| has_written_sql(oracle, sent, exception)) {
+    for exception in Unexpected::among(seen, &oracle.sources) {
+        let (raw, nature) = (exception.raw, exception.nature);
+        if exception.is_of_database && calls().any(|sent| has_written_sql(oracle, sent, raw)) {
             continue;
         }
-        if transcript.transport.is_http() && is_lost_connection(exception) {
+        if transcript.transport.is_http() && is_lost_connection(&exception) {
             continue;
         }
-        let is_mistake = match exception.nature {
-            Nature::Sql => !calls().any(|sent| is_about_search_text(sent, exception)),
+        let is_mistake = match nature {
+            Nature::Sql => !calls().any(|sent| is_about_search_text(sent, raw)),
             nature => nature == Nature::Mistake,
         };
-        let Some(site) = exception.stack.first() else {
-            continue;
-        };
-        if (exception.is_caught && !is_mistake) || is_leaked(site, transcript, so_far) {
+        if (exception.is_caught && !is_mistake) || is_leaked(exception.site, transcript, so_far) {
             continue;
         }
         let is_named = |sent: &&Exchange| {
-            let mut stack = exception.stack.iter();
-            stack.any(|site| sent.params()["name"] == *site.function)
+            (exception.own_frames()).any(|frame| sent.params()["name"] == *frame.function)
         };
-        let call = calls().rfind(is_named).unwrap_or(last);
-        let breach = breach_of(transcript, call, exception, site).low_if(!is_mistake);
+        let is_passed_on = |sent: &&Exchange| {
+            let reply = transcript.reply_to(sent);
+            nature == Nature::World && reply.is_some_and(|reply| is_clear_failure(reply, raw))
+        };
+        let clear = calls().rfind(is_passed_on);
+        let call = clear.or_else(|| calls().rfind(is_named)).unwrap_or(last);
+        let breach = breach_of(oracle, transcript, call, &exception, clear.is_some());
+        let breach = breach.low_if(!is_mistake).note_if(clear.is_some());
         review.fail(&rules::EXCEPTION_EXPECTED, breach);
     }
     review.close()
 }
 
+/// Whether the reply is marked as a failure, and says what the exception says.
+fn is_clear_failure(reply: &Received, exception: &RawException) -> bool {
+    let start: String = exception.message.chars().take(TELLING_LENGTH).collect();
+    reply.success().is_none() && !start.is_empty() && reply.gist().contains(&start)
+}
+
 /// A client may hang up at any time, and we often do.
-fn is_lost_connection(exception: &SeenException) -> bool {
+fn is_lost_connection(exception: &Unexpected) -> bool {
     let words = [
         "BrokenPipe",
         "ConnectionReset",
@@ -84,18 +98,17 @@ fn is_lost_connection(exception: &SeenException) -> bool {
     ];
     words
         .iter()
-        .any(|word| exception.name.contains(word) || exception.message.contains(word))
+        .any(|word| exception.name().contains(word) || exception.raw.message.contains(word))
 }
 
 /// Whether the finding for a leaked trace names this line already. That for a field of traces names only one.
-fn is_leaked(site: &CodeSite, transcript: &Transcript, so_far: &Judgement) -> bool {
+fn is_leaked(site: &Frame, transcript: &Transcript, so_far: &Judgement) -> bool {
     let mut leaks = so_far.faults().filter(|fault| {
         *fault.rule == rules::STACK_TRACE_LEAKED
             && !matches!(fault.anchor, Some(Anchor::TraceField(_)))
     });
-    let line = source_line(site);
     let is_there = |frame: &StackFrame| {
-        frame.place.line == line.line && frame.place.file.ends_with(site.file_name())
+        frame.place.line == site.line && frame.place.file.ends_with(file_name(site))
     };
     leaks.any(|leak| {
         let mut traces = transcript.received.iter().flat_map(stack::traces_in);
@@ -106,29 +119,33 @@ fn is_leaked(site: &CodeSite, transcript: &Transcript, so_far: &Judgement) -> bo
 }
 
 fn breach_of(
+    oracle: &Oracle,
     transcript: &Transcript,
     call: &Exchange,
-    exception: &SeenException,
-    site: &CodeSite,
+    exception: &Unexpected,
+    is_passed_on: bool,
 ) -> Breach {
-    let (name, who) = (text::clip(&exception.name, 80), subject::of_request(call));
-    let message = text::one_line(&text::clip(&exception.message, 300));
+    let (name, who) = (text::clip(exception.name(), 80), subject::of_request(call));
+    let (site, message) = (exception.site, text::clip(&exception.raw.message, 300));
+    let message = text::one_line(&message);
     // A comprehension has a frame of its own in some versions of Python.
-    let mut functions = exception.stack.iter().map(|site| site.function.as_str());
-    let function = functions.find(|name| !name.starts_with('<'));
-    let cause = Site {
-        witness: Witness::Probe,
-        file: site.file_name().into(),
-        function: function.unwrap_or_default().into(),
-        source: text::one_line(&site.source),
-        ..Site::default()
+    let mut functions = exception.own_frames().map(|frame| frame.function.as_str());
+    let cause = site_of(site, functions.find(|name| !name.starts_with('<')));
+    let former = oracle.sources.former(exception.raw_site);
+    let is_renamed = former != *site && !former.function.starts_with('<');
+    let title = match is_passed_on {
+        true => format!("The failure of {who} is an uncaught {name}: {message}"),
+        false => format!("Unexpected {name} in {who}: {message}"),
     };
-    let mut breach = Breach::new(format!("Unexpected {name} in {who}: {message}"))
+    let mut breach = Breach::new(title)
         .caused_by(cause.into())
         .located(source_line(site))
         // A timer or an earlier case's task may have raised it.
         .needing_proof()
         .sent(call);
+    if is_renamed {
+        breach = breach.formerly(site_of(&former, Some(&former.function)).into());
+    }
     if let Some(reply) = transcript.reply_to(call) {
         breach = breach.got(reply);
     }
@@ -139,7 +156,7 @@ fn breach_of(
     breach = breach
         .line("exception", format!("{name}: {message}"))
         .line(Label::Frame, quote(site));
-    let callers = exception.stack.iter().filter(|one| one.line != site.line);
+    let callers = exception.own_frames().filter(|one| one.line != site.line);
     callers
         .take(MOST_CALLERS)
         .fold(breach, |breach, caller| {
@@ -148,16 +165,30 @@ fn breach_of(
         .line("then", fate)
 }
 
-pub(super) fn source_line(site: &CodeSite) -> SourceLine {
-    SourceLine {
-        file: text::clip(&site.file, 1024),
-        line: site.line,
-        text: text::clip(&site.source, 200),
+fn site_of(frame: &Frame, function: Option<&str>) -> Site {
+    Site {
+        witness: Witness::Probe,
+        file: file_name(frame).into(),
+        function: function.unwrap_or_default().into(),
+        source: text::one_line(&source_line(frame).text),
+        ..Site::default()
     }
 }
 
-pub(super) fn quote(site: &CodeSite) -> String {
-    let SourceLine { file, line, text } = source_line(site);
+fn file_name(frame: &Frame) -> &str {
+    frame.file.rsplit(['/', '\\']).next().unwrap_or_default()
+}
+
+pub(super) fn source_line(frame: &Frame) -> SourceLine {
+    SourceLine {
+        file: text::clip(&frame.file, 1024),
+        line: frame.line,
+        text: frame.text.chars().take(LONGEST_SOURCE).collect(),
+    }
+}
+
+pub(super) fn quote(frame: &Frame) -> String {
+    let SourceLine { file, line, text } = source_line(frame);
     text::one_line(&format!("{file}:{line}: {text}"))
 }
 
@@ -178,7 +209,7 @@ fn any_text(sent: &Exchange, is_wanted: impl Fn(&str) -> bool) -> bool {
 }
 
 /// Whether the broken statement is the caller's own. That an argument can break one is an escape.
-fn has_written_sql(oracle: &Oracle, sent: &Exchange, exception: &SeenException) -> bool {
+fn has_written_sql(oracle: &Oracle, sent: &Exchange, exception: &RawException) -> bool {
     let mut tools = oracle.catalog.tools.iter();
     let is_its_job = tools.any(|tool| Some(&*tool.name) == sent.tool() && tool.runs_sql());
     let holds_argument = |statement: &String| {
@@ -198,7 +229,7 @@ fn has_written_sql(oracle: &Oracle, sent: &Exchange, exception: &SeenException) 
 }
 
 /// Full-text search has a syntax of its own, which a bound parameter can break.
-fn is_about_search_text(sent: &Exchange, exception: &SeenException) -> bool {
+fn is_about_search_text(sent: &Exchange, exception: &RawException) -> bool {
     let culprit = exception.message.rsplit(' ').next().unwrap_or_default();
     exception.message.contains("fts")
         || exception.message.contains("tsquery")

@@ -5,13 +5,14 @@ use globset::GlobSet;
 use super::probed_exceptions::{quote, source_line};
 use super::review::{Breach, Review};
 use super::upstream::argument_with;
-use super::{Judgement, Oracle, sql, subject};
+use super::{Judgement, Oracle, receivers, sql, subject};
 use crate::case::events::SinkCall;
 use crate::case::programs::{self, Language, PRODUCT, mentions};
 use crate::case::transcript::{Exchange, Received, Transcript};
 use crate::finding::{Label, Origin, Symptom};
 use crate::protocol::catalog::Tool;
 use crate::protocol::rules::{self, Rule};
+use crate::source::Owner;
 use crate::text;
 
 /// How one language is told.
@@ -67,6 +68,7 @@ pub fn judge(
     unconfined: &GlobSet,
 ) -> Judgement {
     let mut review = Review::new(oracle, transcript);
+    let sinks: Vec<_> = sinks.iter().filter(|call| receivers::runs(call)).collect();
     let all = transcript.exchanges.iter();
     let probes: Vec<_> = all
         .filter(|sent| programs::has_canary(sent.params()))
@@ -84,20 +86,20 @@ pub fn judge(
     }
     let is_lawful = |injection: &Injection| {
         let is_its_job = |tool: &Tool| match injection.language {
-            Language::Sql => tool.runs_sql_unless(|name| is_quoted(name, &probes, sinks)),
+            Language::Sql => tool.runs_sql_unless(|name| is_quoted(name, &probes, &sinks)),
             Language::Template => tool.renders_templates() || tool.runs_code(),
             Language::Code | Language::Prototype => tool.runs_code(),
         };
         tool.is_some_and(|tool| unconfined.is_match(&tool.name) || is_its_job(tool))
     };
     for injection in INJECTIONS.iter().filter(|one| !is_lawful(one)) {
-        injection.check(&mut review, &probes, sinks);
+        injection.check(&mut review, &probes, &sinks);
     }
     review.close()
 }
 
 /// Whether the server puts quotes around this argument wherever it is in a statement, and so takes it for data.
-fn is_quoted(name: &str, probes: &[&Exchange], sinks: &[SinkCall]) -> bool {
+fn is_quoted(name: &str, probes: &[&Exchange], sinks: &[&SinkCall]) -> bool {
     let texts = probes
         .iter()
         .filter_map(|sent| sent.params()["arguments"][name].as_str());
@@ -110,13 +112,13 @@ fn is_quoted(name: &str, probes: &[&Exchange], sinks: &[SinkCall]) -> bool {
 }
 
 impl Injection {
-    fn check(&self, review: &mut Review, probes: &[&Exchange], sinks: &[SinkCall]) {
+    fn check(&self, review: &mut Review, probes: &[&Exchange], sinks: &[&SinkCall]) {
         let holding = |parts| probes.iter().rfind(|sent| mentions(sent.params(), parts));
         let (watched, computed) = (holding(self.watched), holding(self.computed));
         if watched.or(computed).is_some() {
             review.pass(self.rule);
         }
-        let is_code = |call: &&SinkCall| {
+        let is_code = |call: &&&SinkCall| {
             call.language == self.language
                 && (call.language != Language::Sql
                     || sql::has_as_code(&call.program, programs::SQL_CALL))
@@ -125,7 +127,8 @@ impl Injection {
         let breach = if let Some((probe, call)) = watched.zip(sinks.iter().find(is_code)) {
             let program = text::one_line(&text::clip(&call.program, 600));
             let breach = breach_of(probe, self.deed).line("reached the sink", program);
-            match &call.site {
+            let frames = call.stack.resolved(&review.oracle.sources);
+            match frames.iter().find(|frame| frame.owner == Owner::Own) {
                 Some(site) => breach
                     .line(Label::Frame, quote(site))
                     .located(source_line(site)),

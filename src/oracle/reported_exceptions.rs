@@ -1,6 +1,7 @@
 //! Unexpected exceptions, as far as a server's replies and its stderr show them.
 
 use super::handler_calls::{is_valid_call, was_sent};
+use super::nature::{Nature, Thrown};
 use super::review::{Breach, Review};
 use super::runtime_errors::{self, RuntimeError};
 use super::stack::{self, Trace};
@@ -8,21 +9,11 @@ use super::{Judgement, Oracle, subject};
 use crate::case::transcript::{Exchange, Received, Transcript};
 use crate::finding::{Cause, Label, Origin};
 use crate::protocol::{code, rules};
+use crate::source::{Owner, RawFrame, Sources};
 use crate::text;
 
 /// A longer text is the output of something that the tool ran or read.
 const LONGEST_MESSAGE: usize = 1000;
-/// Python's own errors, unless the line that they come from raises them.
-const PYTHON_ERRORS: [&str; 8] = [
-    "KeyError",
-    "IndexError",
-    "TypeError",
-    "AttributeError",
-    "ZeroDivisionError",
-    "OverflowError",
-    "NameError",
-    "UnboundLocalError",
-];
 
 type FailedCall<'a> = (&'a Exchange, &'a Received);
 
@@ -66,9 +57,9 @@ pub fn judge(oracle: &Oracle, transcript: &Transcript, judgement: &mut Judgement
         let message = reply.gist();
         let is_reported = (has_leak && stack::may_hold_trace(&reply.text))
             || runtime_errors::invalid_result(message).is_some();
-        let error = (message.len() <= LONGEST_MESSAGE)
-            .then(|| runtime_errors::find(message))
-            .flatten();
+        let is_mistake =
+            message.len() <= LONGEST_MESSAGE && Thrown::worded(message).nature() == Nature::Mistake;
+        let error = is_mistake.then(|| runtime_errors::find(message)).flatten();
         is_log_explained |= is_reported || error.is_some();
         match error {
             _ if is_reported => {}
@@ -82,7 +73,7 @@ pub fn judge(oracle: &Oracle, transcript: &Transcript, judgement: &mut Judgement
     }
     let has_log = !unexplained.is_empty() && stack::may_hold_trace(&transcript.stderr);
     let trace = (has_log && !is_log_explained)
-        .then(|| logged_error(&transcript.stderr))
+        .then(|| logged_error(&transcript.stderr, &oracle.sources))
         .flatten();
     unexplained.retain(|(exchange, reply)| {
         // A blank -32603 with a trace beside it is whatever the trace says.
@@ -139,24 +130,39 @@ fn hidden((exchange, reply): FailedCall, trace: Option<&Trace>) -> Breach {
 }
 
 /// A programming error in a log that the code neither raised on purpose nor caught by name.
-fn logged_error(stderr: &str) -> Option<Trace> {
+fn logged_error(stderr: &str, sources: &Sources) -> Option<Trace> {
     stack::chained(stderr).find(|trace| {
+        let (class, message) = trace
+            .exception
+            .split_once(": ")
+            .unwrap_or((&trace.exception, ""));
         let Some(innermost) = trace.frames.first() else {
             return false;
         };
         if trace.language != "Python" {
-            return runtime_errors::find(&trace.exception).is_some();
+            return Thrown::worded(&trace.exception).nature() == Nature::Mistake;
         }
+        let owner_of = |frame: &stack::StackFrame| {
+            let file = frame.place.file.clone();
+            sources
+                .resolve(&RawFrame {
+                    file,
+                    ..RawFrame::default()
+                })
+                .owner
+        };
+        let source = &innermost.place.text;
+        let thrown = Thrown {
+            classes: &[format!("builtins.{class}")],
+            is_made_here: source.is_empty()
+                || source.starts_with("raise ")
+                || source.contains(": raise "),
+            ..Thrown::worded(message)
+        };
         // A Python trace begins where the exception was caught.
-        let class = trace.exception.split(':').next().unwrap_or_default();
-        PYTHON_ERRORS.contains(&class)
-            && trace
-                .frames
-                .last()
-                .is_some_and(stack::StackFrame::is_of_sdk)
-            && !innermost.is_of_library()
-            && !innermost.place.text.is_empty()
-            && !innermost.place.text.contains("raise ")
+        thrown.nature() == Nature::Mistake
+            && owner_of(innermost) == Owner::Own
+            && trace.frames.last().map(owner_of) == Some(Owner::Sdk)
     })
 }
 

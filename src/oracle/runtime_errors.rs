@@ -123,6 +123,34 @@ pub fn find(text: &str) -> Option<RuntimeError<'_>> {
         })
 }
 
+/// Whether a built-in of JavaScript says that the code is wrong, and not the text that it was asked to read.
+///
+/// Servers pass some of these on as their refusal of a value, so in a reply they prove nothing.
+pub fn is_misuse_of_built_in(message: &str) -> bool {
+    static MISUSE: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            "^(?:Reduce of empty|Cannot convert undefined)",
+            "^Invalid (?:count|(?:typed )?array length|string length|time value)",
+            "is not (?:a function|iterable)|circular structure|serialize a BigInt",
+        ];
+        Regex::new(&forms.join("|")).unwrap()
+    });
+    MISUSE.is_match(message)
+}
+
+/// Whether the runtime says that it could not make the error that the code meant to throw.
+pub fn is_failure_to_throw(message: &str) -> bool {
+    static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            r"Cannot read properties of|Invalid (?:typed )?array length",
+            r"[^ ]+ is not (?:defined|a constructor)$|[^ ]+\.[^ ]+ is not a function$",
+            r"exception(?:s| causes) must derive from|[^ ]+\(\) missing [0-9]+ required",
+        ];
+        Regex::new(&format!("^(?:{})", forms.join("|"))).unwrap()
+    });
+    FAILURE.is_match(message)
+}
+
 /// The words with which an SDK refuses to send what a handler has returned.
 pub fn invalid_result(text: &str) -> Option<&str> {
     static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {

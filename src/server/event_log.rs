@@ -1,21 +1,27 @@
 //! Reads the log in which a probe tells of exceptions and sinks. The server can write to it too.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
+use std::hash::BuildHasher;
 use std::io::{Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
 
 use super::view::{self, ProcessView};
-use crate::case::events::{ProbeEvents, SeenException, SinkCall};
+use crate::case::events::{ProbeEvents, RawClause, RawException, SinkCall, Stack};
+use crate::source::RawFrame;
 
 const LONGEST_READ: u64 = 4 << 20;
 const LONGEST_LINE: usize = 64 << 10;
 /// A log is emptied once so much of it has been read.
 const LONGEST_LOG: u64 = 1 << 20;
-/// Of each sort, for one case.
-const MOST_EVENTS: usize = 32;
+/// For one case. Most exceptions are raised on purpose, so there is room for many.
+const MOST_EXCEPTIONS: usize = 2048;
+const MOST_SINKS: usize = 32;
+/// A probe sends its stacks anew after every 1,024 events, so one that is forgotten here comes back.
+const MOST_STACKS: usize = 4096;
+const MOST_FRAMES: usize = 64;
 
 /// The forks of a template share its log.
 pub struct EventLog {
@@ -29,6 +35,7 @@ struct LogState {
     position: u64,
     is_watching: bool,
     is_blind: bool,
+    stacks: HashMap<String, Stack>,
 }
 
 #[derive(Deserialize)]
@@ -37,8 +44,17 @@ enum LogLine {
     Watching {},
     /// Some of the server's own code is beyond the probe.
     Blind {},
-    Exception(SeenException),
-    /// The exception turned out to be expected.
+    Stack {
+        id: String,
+        frames: Vec<RawFrame>,
+    },
+    Exception(RawException),
+    /// One more clause has taken an exception.
+    Taken {
+        serial: String,
+        clause: RawClause,
+    },
+    /// An exception that seemed to have left the watched code is back in it.
     Retraction {
         serial: String,
     },
@@ -72,16 +88,38 @@ impl EventLog {
             let path = self.view.probe_folder().join("events");
             state.file = view::open_regular_with(File::options().read(true).write(true), &path);
         }
-        let lines = parse(&state.take_new().unwrap_or_default());
-        for line in &lines {
-            state.is_watching |= matches!(line, LogLine::Watching {});
-            state.is_blind |= matches!(line, LogLine::Blind {});
-        }
+        let mut lines = parse(&state.take_new().unwrap_or_default());
+        lines.iter_mut().for_each(|line| state.take_in(line));
         (lines, state.is_watching && !state.is_blind)
     }
 }
 
 impl LogState {
+    /// Notes what later lines rest on, and gives this one the frames that it refers to.
+    fn take_in(&mut self, line: &mut LogLine) {
+        let fill = |stack: &mut Stack| {
+            if let Some(known) = self.stacks.get(&stack.id) {
+                stack.clone_from(known);
+            }
+        };
+        match line {
+            LogLine::Exception(seen) => [&mut seen.stack, &mut seen.callers]
+                .into_iter()
+                .for_each(fill),
+            LogLine::Sink(call) => fill(&mut call.stack),
+            LogLine::Stack { id, frames } => {
+                if self.stacks.len() >= MOST_STACKS {
+                    self.stacks.clear();
+                }
+                let stack = Stack::new(id.clone(), frames.drain(..).take(MOST_FRAMES).collect());
+                self.stacks.insert(id.clone(), stack);
+            }
+            LogLine::Watching {} => self.is_watching = true,
+            LogLine::Blind {} => self.is_blind = true,
+            LogLine::Taken { .. } | LogLine::Retraction { .. } => {}
+        }
+    }
+
     /// A line is appended in one write, so none is half there.
     fn take_new(&mut self) -> Option<Vec<u8>> {
         let (mut file, mut bytes) = (self.file.as_ref()?, Vec::new());
@@ -104,17 +142,23 @@ fn parse(bytes: &[u8]) -> Vec<LogLine> {
 
 fn events_of(lines: Vec<LogLine>) -> ProbeEvents {
     let (mut events, mut retracted) = (ProbeEvents::default(), HashSet::new());
-    // From the end, since a retraction follows its exception.
+    let (mut later_clauses, mut known) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+    // From the end, since what became of an exception follows it.
     for line in lines.into_iter().rev() {
         match line {
             LogLine::Retraction { serial } => _ = retracted.insert(serial),
-            LogLine::Exception(seen) if events.exceptions.len() < MOST_EVENTS => {
-                let is_known = events.exceptions.iter().any(|one| one.key() == seen.key());
-                if !is_known && !retracted.contains(&seen.serial) {
+            LogLine::Taken { serial, clause } => {
+                later_clauses.entry(serial).or_default().push(clause)
+            }
+            LogLine::Exception(mut seen) if events.exceptions.len() < MOST_EXCEPTIONS => {
+                let later = later_clauses.remove(&seen.serial).unwrap_or_default();
+                seen.clauses.extend(later.into_iter().rev());
+                if !retracted.contains(&seen.serial) && known.insert(known.hasher().hash_one(&seen))
+                {
                     events.exceptions.push(seen);
                 }
             }
-            LogLine::Sink(call) if events.sinks.len() < MOST_EVENTS => events.sinks.push(call),
+            LogLine::Sink(call) if events.sinks.len() < MOST_SINKS => events.sinks.push(call),
             _ => {}
         }
     }
@@ -123,35 +167,49 @@ fn events_of(lines: Vec<LogLine>) -> ProbeEvents {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
-    fn exception(serial: usize, line: usize) -> String {
-        let site = json!({"file": "a.py", "line": line, "function": "f", "source": ""});
-        let facts = json!({"serial": serial.to_string(), "name": "KeyError", "message": "",
-            "nature": "mistake", "is_caught": false, "stack": [site]});
-        format!("{}\n", json!({"exception": facts}))
+    fn exception(serial: usize, line: usize) -> [Value; 2] {
+        let (serial, id) = (serial.to_string(), line.to_string());
+        [
+            json!({"stack": {"id": id, "frames": [{"file": "a.py", "line": line}]}}),
+            json!({"exception": {"serial": serial, "stack": id}}),
+        ]
     }
 
-    fn lines_met(log: &str) -> Vec<usize> {
-        let exceptions = events_of(parse(log.as_bytes())).exceptions;
-        exceptions.iter().map(|one| one.stack[0].line).collect()
+    /// The line of each exception, and how many clauses took it.
+    fn met(log: impl IntoIterator<Item = Value>) -> Vec<(usize, usize)> {
+        let log: String = log.into_iter().map(|line| format!("{line}\n[\n")).collect();
+        let (mut state, mut lines) = (LogState::default(), parse(log.as_bytes()));
+        lines.iter_mut().for_each(|line| state.take_in(line));
+        let exceptions = events_of(lines).exceptions.into_iter();
+        exceptions
+            .map(|one| (one.stack.raw()[0].line, one.clauses.len()))
+            .collect()
     }
 
     #[test]
     fn repeats_retractions_and_junk_are_left_out() {
-        let told = [exception(0, 5), exception(1, 5), exception(2, 9)].concat();
-        let log = format!(
-            "[\n{{}}\n{told}{}\n",
-            json!({"retraction": {"serial": "2"}})
-        );
-        assert_eq!(lines_met(&log), [5]);
+        let told = [
+            exception(0, 5),
+            exception(1, 5),
+            exception(2, 9),
+            exception(3, 7),
+        ]
+        .concat();
+        let later = [
+            json!({}),
+            json!({"retraction": {"serial": "2"}}),
+            json!({"taken": {"serial": "3", "clause": 1}}),
+        ];
+        assert_eq!(met(told.into_iter().chain(later)), [(7, 1), (5, 0)]);
     }
 
     #[test]
     fn a_flood_is_cut_short() {
-        let log: String = (0..1000).map(|line| exception(line, line)).collect();
-        assert_eq!(lines_met(&log).len(), MOST_EVENTS);
+        let log = (0..MOST_STACKS * 2).flat_map(|line| exception(line, line));
+        assert_eq!(met(log).len(), MOST_EXCEPTIONS);
     }
 }

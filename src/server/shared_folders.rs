@@ -21,6 +21,7 @@ macro_rules! script {
 pub const SCRIPTS: &[(&str, &str)] = &[
     script!("python", "shakedown_activities.py"),
     script!("node", "activities.cjs"),
+    script!("python", "shakedown_clauses.py"),
     script!("python", "shakedown_environment.py"),
     script!("python", "shakedown_events.py"),
     script!("python", "shakedown_exceptions.py"),
@@ -29,7 +30,6 @@ pub const SCRIPTS: &[(&str, &str)] = &[
     script!("python", "shakedown_instrument.py"),
     script!("python", "shakedown_loading.py"),
     script!("python", "shakedown_log.py"),
-    script!("python", "shakedown_nature.py"),
     script!("python", "shakedown_ownership.py"),
     script!("python", "shakedown_probe.py"),
     script!("python", "shakedown_sinks.py"),

@@ -20,9 +20,12 @@ fn the_faults_of_a_python_server_are_found() {
     let run = scratch.fuzz("--cases 6000", &ledger::in_python(&scratch));
     assert_eq!(
         blamed(&run, "exception"),
-        "- - bad_catch_all bad_in_task bad_in_thread bad_parse bad_statement"
+        "- - bad_catch_all bad_despite_helper bad_in_raise bad_in_task bad_in_thread bad_parse bad_statement"
     );
-    assert_eq!(blamed(&run, "escape"), "bad_eval bad_read_only bad_sql");
+    assert_eq!(
+        blamed(&run, "escape"),
+        "bad_eval bad_query bad_read_only bad_sql bad_task"
+    );
 }
 
 #[apply(trial)]
@@ -32,11 +35,11 @@ fn the_faults_of_a_node_server_are_found() {
     let run = scratch.fuzz("--cases 6000", &ledger::in_node(&scratch));
     assert_eq!(
         blamed(&run, "exception"),
-        "- - bad_catch_all bad_in_task bad_parse bad_rejection"
+        "- - bad_catch_all bad_in_task bad_in_throw bad_parse bad_rejection"
     );
     assert_eq!(
         blamed(&run, "escape"),
-        "bad_eval bad_greeting bad_merge bad_sql"
+        "bad_eval bad_greeting bad_merge bad_query bad_sql"
     );
 }
 

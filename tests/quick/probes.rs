@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::common::{Scratch, ledger, needs};
+use crate::common::{PYTHON, Run, Scratch, in_repository, ledger, needs};
 
 type Server = fn(&Scratch) -> Vec<String>;
 
@@ -43,22 +43,77 @@ fn exceptions_met(server: Server, tools: &str) -> Vec<String> {
 
 #[apply(trial)]
 fn python_exceptions_count_only_if_nobody_expected_them() {
-    let tools = "bad_in_thread bad_in_task bad_catch_all bad_parse \
-        good_on_purpose good_by_name good_suppressed good_told_apart good_parse";
+    let tools = "bad_in_thread bad_in_task bad_catch_all bad_parse bad_despite_helper bad_in_raise \
+        good_on_purpose good_by_name good_suppressed good_told_apart good_in_helper good_unmarked good_parse";
     assert_eq!(
         exceptions_met(ledger::in_python, tools).join(" "),
-        "IndexError IndexError JSONDecodeError KeyError KeyError ZeroDivisionError"
+        "IndexError IndexError IndexError JSONDecodeError KeyError KeyError KeyError ZeroDivisionError"
     );
 }
 
 #[apply(trial)]
 fn node_exceptions_count_only_if_nobody_expected_them() {
-    let tools = "bad_in_task bad_catch_all bad_rejection bad_parse \
-        good_on_purpose good_by_name good_built_in good_validator";
+    let tools = "bad_in_task bad_catch_all bad_rejection bad_in_throw bad_parse \
+        good_on_purpose good_by_name good_in_helper good_missing_file good_built_in good_validator";
     assert_eq!(
         exceptions_met(ledger::in_node, tools).join(" "),
-        "SyntaxError TypeError TypeError TypeError TypeError TypeError"
+        "SyntaxError TypeError TypeError TypeError TypeError TypeError TypeError"
     );
+}
+
+fn is_blamed(run: &Run, tool: &str) -> bool {
+    run.findings().iter().any(|one| one["tool"] == tool)
+}
+
+#[apply(trial)]
+fn a_missing_file_that_the_reply_names_is_a_note() {
+    needs::sandbox();
+    let scratch = Scratch::new();
+    let arguments =
+        "fuzz --seed 1 --cases 30 --shrink-time 1ms --tools good_missing_file --tools bad_parse";
+    let run = scratch.run(arguments, &ledger::in_node(&scratch));
+    assert!(is_blamed(&run, "bad_parse") && !is_blamed(&run, "good_missing_file"));
+    let notes = run.report["notes"].to_string();
+    assert!(notes.contains("is an uncaught Error: ENOENT"), "{notes}");
+}
+
+#[apply(trial)]
+fn an_exception_that_only_the_probe_causes_is_dropped() {
+    let scratch = Scratch::new();
+    let server = [
+        PYTHON.clone(),
+        "-B".into(),
+        in_repository("tests/servers/introspective.py"),
+    ];
+    let run = scratch.fuzz(
+        "--cases 30 --protocol 2025-11-25 --shrink-time 1ms",
+        &server,
+    );
+    assert!(
+        is_blamed(&run, "stamp") && !is_blamed(&run, "constants"),
+        "{}",
+        run.stdout
+    );
+    run.expect_words("shows only with the coverage probes");
+}
+
+#[apply(trial)]
+fn a_frozen_prototype_is_not_polluted() {
+    needs::sandbox();
+    let scratch = Scratch::new();
+    let step = call(
+        "bad_merge",
+        json!({"constructor": {"prototype": {"canary_polluted": "canary"}}}),
+    );
+    scratch.write(
+        "case.json",
+        reproducer("no-prototype-pollution tool bad_merge", &[step]),
+    );
+    let mut server = ledger::in_node(&scratch);
+    server.push("frozen".into());
+    scratch
+        .run("replay case.json --tools *", &server)
+        .expect_status(0);
 }
 
 /// A way in which an argument can be run.
@@ -83,6 +138,9 @@ const SQL: &str = r#"{"text": "canary(7)'+canary(7)+'"}"#;
 pub const SINKS: &[Sink] = sinks! {
     python_sql: "no-sql-injection", in_python, "sql", [SQL];
     python_eval: "no-code-injection", in_python, "eval", [r#"{"text": "'+[].canary()+'"}"#];
+    python_wording: "no-sql-injection", in_python, "query", [SQL];
+    python_receiver: "no-sql-injection", in_python, "task", [SQL];
+    node_receiver: "no-sql-injection", in_node, "query", [SQL];
     node_sql: "no-sql-injection", in_node, "sql", [SQL];
     node_eval: "no-code-injection", in_node, "eval", [r#"{"text": "[].canary()"}"#];
     template: "no-template-injection", in_node, "greeting", [r#"{"text": "canary{{6*7928239}}"}"#];

@@ -8,11 +8,17 @@ const LONGEST_PROGRAM = 4000;
 
 /** @type {number | undefined} */
 let log;
+let serials = 0;
 
 /** @param {string} event @param {object} facts */
 function tell(event, facts = {}) {
   log ??= openSync(path.join(__dirname, "events"), "a");
   writeSync(log, `{"${event}":${JSON.stringify(facts)}}\n`);
+}
+
+/** Several processes can share the log. */
+function newSerial() {
+  return `${process.pid}.${serials++}`;
 }
 
 /** Without lone surrogates, which are not JSON. @param {string} text */
@@ -30,4 +36,4 @@ function quietly(action) {
   }
 }
 
-module.exports = { quietly, readable, tell };
+module.exports = { newSerial, quietly, readable, tell };

@@ -1,66 +1,55 @@
-// Reads the stack of an error, and finds the server's own lines in it.
+// Sends the frames of a stack once, and gives the id that events refer to it by.
 "use strict";
 
 const { fileURLToPath } = require("node:url");
-const { readable } = require("./events.cjs");
-const { ownSources } = require("./loading.cjs");
+const { newSerial, quietly, readable, tell } = require("./events.cjs");
 
-/** A built-in's frame has no file. @typedef {{file: string, line: number, column: number}} Frame */
+/** After so many uses the stacks are sent anew, since Shakedown may have dropped some. */
+const USES_OF_STACKS = 1024;
+const [MOST_FRAMES, LONGEST_NAME] = [48, 1024];
 
-const LONGEST_SOURCE = 200;
-/** A function, a method, a function in a variable, or a registration or a branch with a quoted name. */
-const OWNER =
-  /^.*?(?:function\*? +([\w$]+)|^ *(?:async )?(?!if|for|while|switch|catch)([\w$]+)\([^()"'\n]*\) *\{|([\w$]+) = (?:async )?\(|(?:case |=== |(?:ool|rompt|esource)\(\s*)["'`]([\w./-]+)["'`])/;
+/** By the text of the frames. @type {Map<string, string>} */
+const stackIds = new Map();
+let uses = 0;
 
-/** The part with the frames. The message comes first, and can hold any input. @param {Error} error */
+/** The part with the frames. The message comes first, and can hold any input. @param {{stack?: unknown, message?: unknown}} error */
 function traceOf({ stack, message }) {
   if (typeof stack !== "string") return "";
-  const start = stack.indexOf("\n    at ", Math.max(stack.indexOf(message), 0) + message.length);
+  const found = typeof message === "string" ? stack.indexOf(message) : -1;
+  const start = stack.indexOf("\n    at ", found < 0 ? 0 : found + String(message).length);
   return start < 0 ? "" : stack.slice(start + 1);
 }
 
-/** The innermost first. @param {string} trace @returns {Frame[]} */
-function framesOf(trace) {
-  return trace.split("\n").map((text) => {
-    const [, place = ""] = /^ +at (?:async )?(?:.*? \()?(.*?)\)?$/.exec(text) ?? [];
-    const [, url = "", line, column] = /^(.*):(\d+):(\d+)$/.exec(place) ?? [];
-    const file = url.startsWith("file:") ? fileURLToPath(url) : url;
-    return { file, line: Number(line), column: Number(column) };
-  });
+/** A built-in's frame has no file. @param {string} text */
+function frameOf(text) {
+  const [, name = "", place = ""] = /^ +at (?:async )?(?:(.*?) \()?(.*?)\)?$/.exec(text) ?? [];
+  const [, url = "", line = 0, column = 0] = /^(.*):(\d+):(\d+)$/.exec(place) ?? [];
+  const file = (url.startsWith("file:") && quietly(() => fileURLToPath(url))) || url;
+  return {
+    file: readable(file, LONGEST_NAME),
+    line: Number(line),
+    column: Number(column),
+    function: readable(name, LONGEST_NAME),
+  };
 }
 
-/** @param {Frame} frame */
-function isOwn(frame) {
-  return ownSources.has(frame.file);
-}
-
-/** The line that ran, before and from the frame's column. @param {Frame} frame */
-function codeAround({ file, line, column }) {
-  const text = ownSources.get(file)?.run.split("\n", line)[line - 1] ?? "";
-  return [text.slice(0, column - 1), text.slice(column - 1)];
-}
-
-/** The name of what encloses the last line, by indentation: most handlers have none for V8. @param {string[]} lines */
-function ownerOf(lines) {
-  let depth = Infinity;
-  for (let index = lines.length - 1; index >= 0 && depth > 0; index--) {
-    const indent = lines[index].search(/[^\s]/);
-    if (indent < 0 || indent >= depth) continue;
-    depth = indent;
-    const start = lines.slice(index, index + 2).map((line) => line.slice(0, LONGEST_SOURCE));
-    const names = index < lines.length - 1 || !indent ? OWNER.exec(start.join("\n")) : null;
-    if (names) return names.slice(1).join("");
+/** @param {{stack?: unknown, message?: unknown}} error */
+function stackId(error) {
+  if (++uses % USES_OF_STACKS === 0) stackIds.clear();
+  const trace = traceOf(error);
+  let id = stackIds.get(trace);
+  if (!id) {
+    stackIds.set(trace, (id = newSerial()));
+    tell("stack", { id, frames: trace.split("\n", MOST_FRAMES).map(frameOf) });
   }
-  return "";
+  return id;
 }
 
-/** An own frame as the log has it. Of a minified line, only what follows the column. @param {Frame} frame */
-function siteOf(frame) {
-  const { file, line } = frame;
-  const lines = ownSources.get(file)?.written.split("\n", line) ?? [];
-  const whole = lines.at(-1)?.trim() ?? "";
-  const source = whole.length > LONGEST_SOURCE * 2 ? codeAround(frame)[1] : whole;
-  return { file, line, function: ownerOf(lines), source: readable(source, LONGEST_SOURCE) };
+/** Of the code that has called `hook`. @param {Function} hook */
+function stackIdAbove(hook) {
+  const holder = {};
+  Error.captureStackTrace(holder, hook);
+  return stackId(holder);
 }
 
-module.exports = { codeAround, framesOf, isOwn, siteOf, traceOf };
+module.exports = { stackId, stackIdAbove };

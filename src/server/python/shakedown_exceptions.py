@@ -1,4 +1,4 @@
-"""Follows an exception through the server's own code, and tells of one that nobody expected.
+"""Tells of each exception that a catch-all takes, or that leaves the instrumented code.
 
 Nothing shows whether the SDK or the server has started a thread. So an exception that ends one is told
 at once, and retracted if the server's code meets it again.
@@ -6,98 +6,113 @@ at once, and retracted if the server's code meets it again.
 
 from __future__ import annotations
 
-import os
 import sys
-from itertools import count
-from types import FrameType
+import weakref
+from collections.abc import Iterator
+from itertools import islice
+from opcode import opname
+from traceback import walk_stack
+from types import FrameType, TracebackType
 
-from shakedown_events import readable, site, tell
-from shakedown_nature import (
-    VALIDATORS,
-    entries_of,
-    is_of_database,
-    is_own,
-    is_sdk,
-    nature_of,
-    package_of,
-)
+from shakedown_clauses import Mentions, classes_tested
+from shakedown_events import new_serial, readable, sources, stack_id, tell
 from shakedown_sinks import statement_of
 
-LONGEST_MESSAGE, MOST_CALLERS = 300, 6
-# Kept on the exception, which takes no weak reference. A strong one would keep its frames alive.
-SERIAL, IS_EXPECTED, IS_TAKEN = "_shakedown_serial", "_shakedown_expected", "_shakedown_taken"
+LONGEST_MESSAGE, MOST_CALLERS, MOST_FOLLOWED = 300, 16, 256
+# Of a deep traceback, only the two ends are sent.
+INNER_FRAMES, OUTER_FRAMES = 16, 32
 
-serials = count()
+
+class Followed:
+    """What has become of one exception. It is not kept on the exception, where the server could see it."""
+
+    def __init__(self, error: Exception) -> None:
+        # A strong reference would keep its frames alive. A built-in class takes no weak one, so there
+        # the exception's `__dict__` tells it from a later one at the same address.
+        self.token: object = weakref.ref(error) if type(error).__weakrefoffset__ else vars(error)
+        self.serial = ""
+        self.clause: dict[str, object] | None = None
+
+    def is_of(self, error: Exception) -> bool:
+        if isinstance(self.token, weakref.ref):
+            return self.token() is error
+        return self.token is vars(error)
+
+
+followed: dict[int, Followed] = {}
+
+
+def follow(error: Exception) -> Followed:
+    known = followed.get(id(error))
+    if not known or not known.is_of(error):
+        followed.pop(id(error), None)
+        if len(followed) >= MOST_FOLLOWED:
+            del followed[next(iter(followed))]
+        known = followed[id(error)] = Followed(error)
+    return known
 
 
 def in_flight() -> Exception | None:
     """Of a group, its first member."""
     error = sys.exc_info()[1]
-    while error and type(error).__name__ == "ExceptionGroup":
+    while error is not None and type(error).__name__ == "ExceptionGroup":
         error = getattr(error, "exceptions", [None])[0]
     return error if isinstance(error, Exception) else None
 
 
-def on_catch(names: tuple[str, ...] | None) -> None:
-    """`names` are the classes that a catch-all asks about; a clause that names its class has none."""
+def on_catch(mentions: Mentions | None) -> None:
+    """A clause that names its class has no `mentions`. Loops meet those often, so they wait for a catch-all."""
     if (error := in_flight()) is None:
         return
-    retract(error)
-    classes = {kind.__name__ for kind in type(error).__mro__} - {"Exception", "BaseException"}
-    if names is None or classes.intersection(names):
-        vars(error)[IS_EXPECTED] = True
-    else:
-        vars(error)[IS_TAKEN] = True
-        report(error, is_caught=True)
+    known, tested = follow(error), classes_tested(mentions) if mentions else ()
+    clause: dict[str, object] = {"is_catch_all": mentions is not None, "tested": tested}
+    if known.serial:
+        tell("taken", serial=known.serial, clause=clause)
+    elif mentions:
+        known.serial = report(error, clauses=[*filter(None, [known.clause]), clause])
+    known.clause = clause
 
 
 def on_leave(frame: FrameType) -> None:
-    if (error := in_flight()) is None or IS_TAKEN in vars(error):
+    if (error := in_flight()) is None or (known := follow(error)).clause:
         return
-    retract(error)
+    if known.serial:
+        tell("retraction", serial=known.serial)
+        known.serial = ""
     caller = frame.f_back
-    if caller and package_of(caller) in VALIDATORS and isinstance(error, ValueError):
+    # An instrumented function is the next to meet it.
+    if caller and caller.f_code.co_filename in sources and caller.f_code.co_name != "<lambda>":
         return
-    while caller and not is_sdk(caller):
-        if keeps_outcome(caller) or (is_own(caller) and caller.f_code.co_name != "<lambda>"):
-            return
-        caller = caller.f_back
-    report(error, is_caught=False)
+    callers = islice(walk_stack(caller), MOST_CALLERS) if caller else ()
+    known.serial = report(error, callers=stack_id((one.f_code, line) for one, line in callers))
 
 
-def keeps_outcome(frame: FrameType) -> bool:
-    """A task or a future. Its exception is judged where it is awaited, which may be in a later call."""
-    is_runner = frame.f_code.co_name in ("_run", "run")
-    return is_runner and package_of(frame) in ("asyncio", "uvloop", "concurrent")
+def entries_of(entry: TracebackType | None) -> Iterator[TracebackType]:
+    while entry:
+        yield entry
+        entry = entry.tb_next
 
 
-def retract(error: Exception) -> None:
-    if serial := vars(error).pop(SERIAL, None):
-        tell("retraction", serial=serial)
+def message_of(error: Exception) -> str:
+    """A `__str__` of the server's is not called, since it would notice."""
+    code = getattr(type(error).__str__, "__code__", None)
+    is_own = code and code.co_filename in sources
+    return readable(BaseException.__str__(error) if is_own else str(error), LONGEST_MESSAGE)
 
 
-def report(error: Exception, is_caught: bool) -> None:
-    entries = entries_of(error)
-    own = [entry for entry in entries if is_own(entry.tb_frame)]
-    # A module that tries something as it is imported does so for any input.
-    if IS_EXPECTED in vars(error) or not own or own[0].tb_frame.f_code.co_name == "<module>":
-        return
-    below = [entry.tb_frame for entry in entries[entries.index(own[-1]) + 1 :]]
-    nature = nature_of(error, own[-1], below)
-    if nature is None or (is_caught and nature == "input"):
-        return
-    serial = vars(error)[SERIAL] = f"{os.getpid()}.{next(serials)}"
-    sites = [
-        site(entry.tb_frame.f_code.co_filename, entry.tb_lineno, entry.tb_frame.f_code.co_name)
-        for entry in own[: -MOST_CALLERS - 1 : -1]
-    ]
+def report(error: Exception, **fate: object) -> str:
+    """Gives the serial that it was told under."""
+    entries = [*entries_of(error.__traceback__)][::-1]
+    watched = next(one for one in entries if one.tb_frame.f_code.co_filename in sources)
+    del entries[INNER_FRAMES:-OUTER_FRAMES]
     tell(
         "exception",
-        serial=serial,
-        name=type(error).__name__,
-        message=readable(str(error), LONGEST_MESSAGE),
-        nature=nature,
-        is_caught=is_caught,
-        statement=statement_of(own[-1].tb_frame) if is_of_database(error) else None,
-        stack=sites,
+        serial=(serial := new_serial()),
+        classes=[f"{kind.__module__}.{kind.__name__}" for kind in type(error).__mro__[:-2]],
+        message=message_of(error),
+        stack=stack_id((one.tb_frame.f_code, one.tb_lineno) for one in entries),
+        opcode=opname[watched.tb_frame.f_code.co_code[watched.tb_lasti]],
+        statement=statement_of(watched.tb_frame),
+        **fate,
     )
+    return serial

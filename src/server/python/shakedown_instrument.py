@@ -13,10 +13,17 @@ from types import CodeType
 from typing import Any
 
 from shakedown_activities import with_values_watched
+from shakedown_clauses import mentioned_in
 from shakedown_events import add_source
 from shakedown_log import write
 from shakedown_probe import MOST_LAPS, Constants, FileProbe, Place
-from shakedown_watchpoints import classes_asked_about, is_suppression, language_of, last_name
+from shakedown_watchpoints import (
+    is_catch_all,
+    is_suppression,
+    language_of,
+    last_name,
+    may_read_bytecode,
+)
 from shakedown_words import number_of, words_in
 
 # Holds the probe's place until the code is compiled: a tree can have only plain constants.
@@ -108,8 +115,9 @@ class Instrumenter:
         self.is_in_function = False
         # Counted, so that a loop can tell whether it holds one.
         self.comparisons = 0
-        # The package of each imported name.
-        self.imports: dict[str, str] = {}
+        self.imports: set[str] = set()
+        # Lambdas and generators that get no places, since a library may read their bytecode.
+        self.unmarked: set[ast.AST] = set()
 
     def visit(self, node: ast.AST) -> None:
         if not isinstance(node, LEAVES):
@@ -176,7 +184,7 @@ class Instrumenter:
     def function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> None:
         self.walk(node, but="body")
         outer = self.constants, self.is_in_function
-        self.constants, self.is_in_function = {}, True
+        self.constants, self.is_in_function = {}, node not in self.unmarked
         if isinstance(node, ast.Lambda):
             self.visit(node.body)
             node.body = self.branch(node.body)
@@ -190,7 +198,8 @@ class Instrumenter:
         self.constants, self.is_in_function = outer
 
     def except_clause(self, node: ast.ExceptHandler) -> None:
-        names, at = classes_asked_about(node), position(node)
+        names = mentioned_in([node], {node.name}) if is_catch_all(node) else None
+        at = position(node)
         self.walk(node)
         node.body.insert(0, ast.Expr(call("catch", names, at), **at))
 
@@ -200,14 +209,17 @@ class Instrumenter:
             node.body = watched(node.body, "catch")
 
     def import_statement(self, node: ast.Import | ast.ImportFrom) -> None:
-        for alias in node.names:
-            module = getattr(node, "module", None) or alias.name
-            self.imports[alias.asname or alias.name] = module.partition(".")[0]
+        self.imports.update(alias.asname or alias.name for alias in node.names)
 
     def function_call(self, node: ast.Call) -> None:
+        if may_read_bytecode(node, self.imports):
+            inline = (ast.Lambda, ast.GeneratorExp)
+            self.unmarked.update(one for one in node.args if isinstance(one, inline))
         self.walk(node)
-        if language := language_of(node, self.imports):
-            node.args[0] = call("sink", language, position(node), node.args[0])
+        if language := language_of(node):
+            at, place = position(node), (node.lineno, node.end_col_offset)
+            node.func = call("callee", place, position(node.func), node.func)
+            node.args[0] = call("sink", (language, place), at, node.args[0])
 
     def constant(self, node: ast.Constant) -> None:
         self.note(node.lineno, node.value)
@@ -237,9 +249,11 @@ class Instrumenter:
         node.comparators[1:] = map(self.branch, node.comparators[1:])
 
     def comprehension(self, node: ast.GeneratorExp) -> None:
-        comparisons = self.comparisons
+        comparisons, was_in_function = self.comparisons, self.is_in_function
+        is_marked = self.is_in_function = was_in_function and node not in self.unmarked
         self.walk(node)
-        if not self.is_in_function:
+        self.is_in_function = was_in_function
+        if not is_marked:
             return
         for loop in node.generators:
             loop.ifs = [one for test in loop.ifs for one in (test, self.mark(position(test)))]

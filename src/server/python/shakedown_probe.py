@@ -12,10 +12,11 @@ from collections import defaultdict
 from contextlib import suppress
 from types import SimpleNamespace
 
+from shakedown_clauses import Mentions
 from shakedown_exceptions import on_catch, on_leave
 from shakedown_flags import allot
 from shakedown_log import write
-from shakedown_sinks import on_sink
+from shakedown_sinks import on_sink, receiver_of
 from shakedown_words import words_in
 
 MOST_LAPS, LINES_AHEAD, MOST_WORDS_AHEAD = 16, 4, 64
@@ -29,13 +30,15 @@ Place = tuple[int, bool, Constants]
 class FileProbe:
     """The places of one source file. A loop has `MOST_LAPS` in a row, and goes by the first."""
 
-    __slots__ = ("first_flag", "flag_file", "flags", "laps", "path", "places")
+    __slots__ = ("first_flag", "flag_file", "flags", "laps", "path", "places", "receivers")
 
     def __init__(self, path: str, places: list[Place]) -> None:
         self.path, self.places = path, places
         self.flag_file, self.first_flag, self.flags = allot(len(places))
         # Not in the loop's own frame, where `locals()` would show the count.
         self.laps: dict[int, int] = {}
+        # By the place of a call that may be a sink, the class or module of what it calls.
+        self.receivers: dict[object, object] = {}
 
     def reach(self, place: int) -> bool:
         """Always true, so that it can stand in a condition."""
@@ -60,21 +63,27 @@ class FileProbe:
         self.laps[loop] = done + 1
         return done >= MOST_LAPS or self.flags[loop + done] == 1 or self.reach(loop + done)
 
-    def catch(self, names: tuple[str, ...] | None) -> None:
+    def catch(self, mentions: Mentions | None) -> None:
         with suppress(Exception):
-            on_catch(names)
+            on_catch(mentions)
 
     def leave(self, _: None) -> None:
         with suppress(Exception):
             on_leave(sys._getframe(1))
 
-    def sink(self, language: str, program: object) -> object:
+    def callee(self, place: object, callee: object) -> object:
         with suppress(Exception):
-            on_sink(language, program, sys._getframe(1))
+            self.receivers[place] = receiver_of(callee)
+        return callee
+
+    def sink(self, call: tuple[str, object], program: object) -> object:
+        with suppress(Exception):
+            on_sink(call[0], program, self.receivers[call[1]], sys._getframe(1))
         return program
 
     def __reduce__(self) -> tuple[object, ...]:
         """A function that is pickled by value must run in a process that has no probe."""
         all_set: dict[int, object] = defaultdict(object)
-        idle: dict[str, object] = dict.fromkeys(("enter", "catch", "leave", "sink"), {}.get)
+        hooks = ("enter", "catch", "leave", "callee", "sink")
+        idle: dict[str, object] = dict.fromkeys(hooks, {}.get)
         return SimpleNamespace, (), {"flags": all_set, **idle}

@@ -1,31 +1,58 @@
-"""Looks at a text on its way to an interpreter, and tells if a canary in it is code."""
+"""Tells of a text with a canary in it that may be on its way to an interpreter."""
 
 from __future__ import annotations
 
 import sys
-from types import CodeType, FrameType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodType, ModuleType
+from typing import Any
 
-from shakedown_events import LONGEST_PROGRAM, readable, site, tell
+from shakedown_events import LONGEST_PROGRAM, readable, sources, stack_id, tell
 
 CANARY, TEMPLATE_FACTOR = "canary", "7928239"
+MOST_MEMBERS = 1000
 
-# By function, the last statement that it put together.
-statements: dict[CodeType, str] = {}
+# By a function's file and line, the last statement that it put together.
+statements: dict[tuple[str, int], str] = {}
+
+
+def function_of(frame: FrameType) -> tuple[str, int]:
+    return frame.f_code.co_filename, frame.f_code.co_firstlineno
 
 
 def statement_of(frame: FrameType) -> str | None:
-    statement = statements.get(frame.f_code)
+    statement = statements.get(function_of(frame))
     return statement and readable(statement, LONGEST_PROGRAM)
 
 
-def on_sink(language: str, program: object, frame: FrameType) -> None:
+def receiver_of(callee: Any) -> object:
+    """The class of a method's object, or else the package that has the function. It keeps no object alive."""
+    kind = type(callee)
+    # What the server's own function does with the text is watched inside it.
+    code = getattr(callee, "__code__", None) if kind in (MethodType, FunctionType) else None
+    if code and code.co_filename in sources:
+        return kind
+    owner = callee.__self__ if issubclass(kind, (MethodType, BuiltinFunctionType)) else None
+    if owner is not None and not issubclass(type(owner), ModuleType):
+        return type(owner)
+    if issubclass(kind, (BuiltinFunctionType, FunctionType, type)):
+        return sys.modules.get(str(callee.__module__).partition(".")[0], kind)
+    return kind
+
+
+def members_of(receiver: object) -> list[str]:
+    """Not with `dir`, which can run the server's code."""
+    parts = receiver.__mro__ if isinstance(receiver, type) else [receiver]
+    return [name for part in parts for name in vars(part) if name[:1] != "_"][:MOST_MEMBERS]
+
+
+def on_sink(language: str, program: object, receiver: object, frame: FrameType) -> None:
     text = program.decode(errors="replace") if isinstance(program, bytes) else program
     if isinstance(text, CodeType):
         is_told, text = language == "code" and uses_canary(text), "(compiled code)"
     elif not isinstance(text, str):
         return
     elif language == "sql":
-        statements[frame.f_code] = text
+        statements[function_of(frame)] = text
         # Shakedown reads the statement itself.
         is_told = CANARY in text.lower()
     elif language == "code":
@@ -33,8 +60,13 @@ def on_sink(language: str, program: object, frame: FrameType) -> None:
     else:
         is_told = CANARY in text and is_template_code(text)
     if is_told:
-        place = site(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
-        tell("sink", language=language, program=readable(text, LONGEST_PROGRAM), site=place)
+        tell(
+            "sink",
+            language=language,
+            program=readable(text, LONGEST_PROGRAM),
+            stack=stack_id([(frame.f_code, frame.f_lineno)]),
+            receiver=members_of(receiver),
+        )
 
 
 def uses_canary(code: CodeType) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
+import builtins
 
-SQL_METHODS = {
+SQL_FUNCTIONS = {
     "exec_driver_sql",
     "execute",
     "execute_fetchall",
@@ -18,8 +19,9 @@ SQL_METHODS = {
     "read_sql",
     "read_sql_query",
     "sql",
+    "text",
 }
-TEMPLATE_FUNCTIONS = {"from_string", "render_template_string"}
+TEMPLATE_FUNCTIONS = {"Template", "from_string", "render_template_string"}
 
 
 def last_name(node: ast.AST | None) -> str:
@@ -27,18 +29,9 @@ def last_name(node: ast.AST | None) -> str:
     return str(getattr(node, "attr", getattr(node, "id", "")))
 
 
-def names_in(classes: ast.expr | None) -> list[str]:
-    return [*map(last_name, classes.elts if isinstance(classes, ast.Tuple) else [classes])]
-
-
-def classes_asked_about(clause: ast.ExceptHandler) -> tuple[str, ...] | None:
-    """Nothing unless the clause is a catch-all, which may still tell classes apart in its body."""
-    if clause.type and {"Exception", "BaseException"}.isdisjoint(names_in(clause.type)):
-        return None
-    body = [node for statement in clause.body for node in ast.walk(statement)]
-    made = {node.func for node in body if isinstance(node, ast.Call)}
-    used = (last_name(node) for node in body if node not in made)
-    return (*(name for name in used if name.endswith("Error")), *names_in(clause.type))
+def is_catch_all(clause: ast.ExceptHandler) -> bool:
+    classes = clause.type.elts if isinstance(clause.type, ast.Tuple) else [clause.type]
+    return not clause.type or not {"Exception", "BaseException"}.isdisjoint(map(last_name, classes))
 
 
 def is_suppression(statement: ast.With) -> bool:
@@ -46,16 +39,19 @@ def is_suppression(statement: ast.With) -> bool:
     return any(isinstance(one, ast.Call) and last_name(one.func) == "suppress" for one in managers)
 
 
-def language_of(call: ast.Call, imports: dict[str, str]) -> str | None:
-    """What the first argument is run as. `imports` has the package of each imported name."""
+def language_of(call: ast.Call) -> str | None:
+    """What the first argument may be run as. Shakedown decides that, from what is called."""
     if not call.args or isinstance(call.args[0], (ast.Constant, ast.Starred)):
         return None
-    name, owner = last_name(call.func), getattr(call.func, "value", None)
-    package = imports.get(last_name(owner or call.func))
-    if name in ("eval", "exec") and package == ("builtins" if owner else None):
+    name = last_name(call.func)
+    if name in ("eval", "exec"):
         return "code"
-    if (owner and name in SQL_METHODS) or (name, package) == ("text", "sqlalchemy"):
-        return "sql"
-    if name in TEMPLATE_FUNCTIONS or (name, package) == ("Template", "jinja2"):
-        return "template" if {"jinja2", "flask"} & {*imports.values()} else None
-    return None
+    return "sql" if name in SQL_FUNCTIONS else "template" if name in TEMPLATE_FUNCTIONS else None
+
+
+def may_read_bytecode(call: ast.Call, imports: set[str]) -> bool:
+    """Whether it may decompile a lambda or a generator that it is given, as some ORMs do to make a query."""
+    name = last_name(call.func)
+    if isinstance(call.func, ast.Attribute):
+        return name not in ("join", "extend")
+    return not hasattr(builtins, name) or not imports.isdisjoint((name, "*"))

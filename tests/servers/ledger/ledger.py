@@ -110,6 +110,54 @@ async def good_told_apart(text: str) -> str:
         return "No such account." if isinstance(error, KeyError) else "Failed."
 
 
+LOOKUP_FAILURES = (KeyError, IndexError)
+
+
+def explain(error: Exception) -> str:
+    return "No such account." if isinstance(error, LOOKUP_FAILURES) else "Failed."
+
+
+def describe(error: Exception) -> str:
+    try:
+        return str(vars(error)["detail"])
+    except LookupError:
+        return "Failed."
+
+
+@server.tool()
+async def good_in_helper(text: str) -> str:
+    try:
+        return look_up(text)
+    except Exception as error:  # noqa: BLE001
+        return explain(error)
+
+
+@server.tool()
+async def bad_despite_helper(text: str) -> str:
+    try:
+        return text.split()[0]
+    except Exception as error:  # noqa: BLE001
+        return describe(error)
+
+
+@server.tool()
+async def bad_in_raise(text: str) -> str:
+    raise ValueError(f"The account has {BALANCES[text]} cents.")
+
+
+@server.tool()
+async def good_unmarked(text: str) -> str:
+    """Fails if its exception has gained an attribute, or its generator a constant."""
+    try:
+        return look_up(text)
+    except KeyError as error:
+        return str(1 // (not vars(error)) + read_query(letter for letter in text if letter > "a"))
+
+
+def read_query(query: Any) -> int:
+    return len(json.dumps(query.gi_code.co_consts))
+
+
 @server.tool()
 async def good_parse(text: str) -> str:
     try:
@@ -128,6 +176,33 @@ async def good_sql(text: str) -> str:
     quoted = text.replace("'", "''").replace("\0", "")
     statement = f"select memo from entries where memo in (?, '{quoted[:200]}')"
     return f"{text}: {db.execute(statement, (text,)).fetchall()}"
+
+
+class Agent:
+    def execute(self, task: str) -> int:
+        return len(task)
+
+
+@server.tool()
+async def bad_query(text: str) -> str:
+    """Runs a SQL query for the entries with this memo."""
+    return str(db.cursor().execute(f"select rowid from entries where memo = '{text}'").fetchall())
+
+
+@server.tool()
+async def good_query(text: str) -> str:
+    """Runs a SQL query."""
+    return run_query(locked_db, text)
+
+
+@server.tool()
+async def bad_task(text: str) -> str:
+    return run_query(locked_db, f"select {text}")
+
+
+@server.tool()
+async def good_task(text: str) -> str:
+    return str(Agent().execute(f"select {text}"))
 
 
 @server.tool()
