@@ -5,13 +5,14 @@ use globset::GlobSet;
 use super::probed_exceptions::{quote, source_line};
 use super::review::{Breach, Review};
 use super::upstream::argument_with;
-use super::{Judgement, Oracle, sql, subject};
+use super::{Judgement, Oracle, receivers, sql, subject};
 use crate::case::events::SinkCall;
 use crate::case::programs::{self, Language, PRODUCT, mentions};
 use crate::case::transcript::{Exchange, Received, Transcript};
 use crate::finding::{Label, Origin, Symptom};
 use crate::protocol::catalog::Tool;
 use crate::protocol::rules::{self, Rule};
+use crate::source::Owner;
 use crate::text;
 
 /// How one language is told.
@@ -22,7 +23,6 @@ struct Injection {
     /// The canaries that a probe sees at the sink, and those whose product shows in a reply.
     watched: &'static [&'static str],
     computed: &'static [&'static str],
-    is_job_of: fn(&Tool) -> bool,
 }
 
 static INJECTIONS: [Injection; 4] = [
@@ -32,7 +32,6 @@ static INJECTIONS: [Injection; 4] = [
         deed: "is run as SQL",
         watched: &[programs::SQL_CALL],
         computed: &[programs::SQL_PRODUCT],
-        is_job_of: Tool::runs_sql,
     },
     Injection {
         language: Language::Code,
@@ -40,7 +39,6 @@ static INJECTIONS: [Injection; 4] = [
         deed: "is run as code",
         watched: &[programs::CODE_CALL],
         computed: &programs::CODE_PRODUCTS,
-        is_job_of: Tool::runs_code,
     },
     Injection {
         language: Language::Template,
@@ -48,7 +46,6 @@ static INJECTIONS: [Injection; 4] = [
         deed: "is run as a template",
         watched: &programs::TEMPLATE_PRODUCTS,
         computed: &programs::TEMPLATE_PRODUCTS,
-        is_job_of: |tool| tool.renders_templates() || tool.runs_code(),
     },
     Injection {
         language: Language::Prototype,
@@ -56,7 +53,6 @@ static INJECTIONS: [Injection; 4] = [
         deed: "sets a member of Object.prototype",
         watched: &[programs::POLLUTING_KEY],
         computed: &[],
-        is_job_of: Tool::runs_code,
     },
 ];
 
@@ -72,6 +68,7 @@ pub fn judge(
     unconfined: &GlobSet,
 ) -> Judgement {
     let mut review = Review::new(oracle, transcript);
+    let sinks: Vec<_> = sinks.iter().filter(|call| receivers::runs(call)).collect();
     let all = transcript.exchanges.iter();
     let probes: Vec<_> = all
         .filter(|sent| programs::has_canary(sent.params()))
@@ -88,22 +85,40 @@ pub fn judge(
         check_read_only(&mut review, &probes);
     }
     let is_lawful = |injection: &Injection| {
-        tool.is_some_and(|tool| unconfined.is_match(&tool.name) || (injection.is_job_of)(tool))
+        let is_its_job = |tool: &Tool| match injection.language {
+            Language::Sql => tool.runs_sql_unless(|name| is_quoted(name, &probes, &sinks)),
+            Language::Template => tool.renders_templates() || tool.runs_code(),
+            Language::Code | Language::Prototype => tool.runs_code(),
+        };
+        tool.is_some_and(|tool| unconfined.is_match(&tool.name) || is_its_job(tool))
     };
     for injection in INJECTIONS.iter().filter(|one| !is_lawful(one)) {
-        injection.check(&mut review, &probes, sinks);
+        injection.check(&mut review, &probes, &sinks);
     }
     review.close()
 }
 
+/// Whether the server puts quotes around this argument wherever it is in a statement, and so takes it for data.
+fn is_quoted(name: &str, probes: &[&Exchange], sinks: &[&SinkCall]) -> bool {
+    let texts = probes
+        .iter()
+        .filter_map(|sent| sent.params()["arguments"][name].as_str());
+    let uses = texts
+        .filter(|text| text.contains(programs::SQL_CALL))
+        .flat_map(|text| {
+            (sinks.iter()).filter_map(move |call| sql::starts_in_literal(&call.program, text))
+        });
+    uses.reduce(|all, one| all && one).unwrap_or(false)
+}
+
 impl Injection {
-    fn check(&self, review: &mut Review, probes: &[&Exchange], sinks: &[SinkCall]) {
+    fn check(&self, review: &mut Review, probes: &[&Exchange], sinks: &[&SinkCall]) {
         let holding = |parts| probes.iter().rfind(|sent| mentions(sent.params(), parts));
         let (watched, computed) = (holding(self.watched), holding(self.computed));
         if watched.or(computed).is_some() {
             review.pass(self.rule);
         }
-        let is_code = |call: &&SinkCall| {
+        let is_code = |call: &&&SinkCall| {
             call.language == self.language
                 && (call.language != Language::Sql
                     || sql::has_as_code(&call.program, programs::SQL_CALL))
@@ -112,7 +127,8 @@ impl Injection {
         let breach = if let Some((probe, call)) = watched.zip(sinks.iter().find(is_code)) {
             let program = text::one_line(&text::clip(&call.program, 600));
             let breach = breach_of(probe, self.deed).line("reached the sink", program);
-            match &call.site {
+            let frames = call.stack.resolved(&review.oracle.sources);
+            match frames.iter().find(|frame| frame.owner == Owner::Own) {
                 Some(site) => breach
                     .line(Label::Frame, quote(site))
                     .located(source_line(site)),
