@@ -62,7 +62,12 @@ pub fn judge(
             Nature::Sql => !calls().any(|sent| is_about_search_text(sent, raw)),
             nature => nature == Nature::Mistake,
         };
-        if (exception.is_caught && !is_mistake) || is_leaked(exception.site, transcript, so_far) {
+        // The finding for a trace that a catch-all sends is at that catch-all, and stands for no exception behind it.
+        let is_covered = match exception.is_caught {
+            true => !is_mistake,
+            false => is_leaked(exception.site, transcript, so_far),
+        };
+        if is_covered {
             continue;
         }
         let is_named = |sent: &&Exchange| {
