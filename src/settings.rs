@@ -110,6 +110,7 @@ pub enum Isolation {
 impl Settings {
     pub fn new(target: Target, timing: Timing) -> Self {
         Self {
+            sources: target.sources(),
             shell_guard: ShellGuard::new(target.environment().is_some()),
             learned_secrets: LearnedSecrets::of_files(&target.words()),
             target,
@@ -130,7 +131,6 @@ impl Settings {
             clients: Vec::new(),
             amendment: None,
             slow_calls: SlowCalls::default(),
-            sources: Sources::default(),
             seed: 0,
             budget: Budget::default(),
             stops_at: None,

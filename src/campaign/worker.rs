@@ -79,6 +79,9 @@ impl<'a> Worker<'a> {
         if settings.shell_guard().is_some() {
             job.add_gap(Gap::ShellTextWithheld);
         }
+        for code in settings.sources.unwatched() {
+            job.add_gap(Gap::NotWatched(code));
+        }
         for handler in job.barred_handlers() {
             job.add_gap(Gap::StoppedAtInjection(handler));
         }

@@ -123,6 +123,7 @@ impl Transcript {
                 transport: self.transport,
                 has_channel: self.has_channel,
                 url: self.url.clone(),
+                edition: self.edition,
                 ..Self::new(self.revision, self.timeout)
             }
         })

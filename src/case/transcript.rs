@@ -20,6 +20,7 @@ use crate::protocol::revision::Revision;
 use crate::protocol::rules::{self, Rule};
 use crate::protocol::tasks;
 use crate::protocol::transport::Transport;
+use crate::source::Edition;
 use crate::text;
 
 /// How much of a frame a report quotes.
@@ -51,6 +52,8 @@ pub struct Transcript {
     pub stderr: String,
     /// The program of a child that was reading the server's stdin when a reply was overdue.
     pub stdin_reader: Option<String>,
+    /// Which text of its JavaScript the process ran.
+    pub edition: Edition,
     /// How many processes were started for this case.
     pub starts: u64,
     /// The time after which a reply counted as late.
@@ -367,6 +370,7 @@ impl Transcript {
             ending: None,
             stderr: String::new(),
             stdin_reader: None,
+            edition: Edition::Plain,
             starts: 0,
             timeout,
         }

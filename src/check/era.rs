@@ -13,7 +13,6 @@ use crate::finding::Gap;
 use crate::generate::Callable;
 use crate::generate::value::Generator;
 use crate::interrupt::Interrupt;
-use crate::oracle::OwnFiles;
 use crate::oracle::escape::EscapeOracle;
 use crate::oracle::{
     Oracle, ProgramText, compat, probed_exceptions, programs, reported_exceptions, upstream,
@@ -63,7 +62,6 @@ impl Era {
         }
         let files = settings.target.named_files();
         oracle.program = ProgramText::read(&files);
-        oracle.own_files = OwnFiles::new(&files, &settings.target.words());
         oracle.sources = settings.sources.clone();
         oracle.clients = settings.clients.clone();
         oracle.frame_limit = settings.frame_sizes.limit;

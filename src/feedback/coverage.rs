@@ -36,7 +36,9 @@ pub struct Coverage {
     batch: usize,
     probe: Option<Probe>,
     places: HashSet<u64>,
-    /// Lines or edges.
+    /// Whether some file is counted by its places, and so has no lines.
+    counts_blocks: bool,
+    /// Lines, blocks or edges.
     reached: u64,
     files: BTreeMap<String, FileCoverage>,
     shapes: HashSet<u64>,
@@ -199,15 +201,19 @@ impl Coverage {
         for record in told {
             match record {
                 ProbeRecord::Started(probe) if !self.sees_code() => self.probe = Some(probe),
-                ProbeRecord::File { path, lines, words }
-                    if self.files.len() < MOST_FILES && !self.files.contains_key(&path) =>
-                {
+                ProbeRecord::File {
+                    path,
+                    lines,
+                    blocks,
+                    words,
+                } if self.files.len() < MOST_FILES && !self.files.contains_key(&path) => {
                     self.redactor.learned().note_source(Path::new(&path));
                     self.dictionary.add(self.without_secrets(words));
+                    self.counts_blocks |= blocks.is_some();
                     let file = FileCoverage {
                         path: path.clone(),
                         reached: 0,
-                        reachable: Some(lines.len() as u64),
+                        reachable: blocks.or(Some(lines.len() as u64)),
                         lines: Arc::new(lines.into_iter().map(|line| (line, false)).collect()),
                     };
                     self.files.insert(path, file);
@@ -257,8 +263,13 @@ impl Coverage {
                 continue;
             };
             nearby.extend(self.without_secrets(words));
-            if let Some(file) = self.files.get_mut(&path).filter(|_| detail.is_empty()) {
-                Arc::make_mut(&mut file.lines).insert(line, true);
+            let is_counted = |file: &&mut FileCoverage| {
+                detail.is_empty() || (self.counts_blocks && file.lines.is_empty())
+            };
+            if let Some(file) = self.files.get_mut(&path).filter(is_counted) {
+                if detail.is_empty() {
+                    Arc::make_mut(&mut file.lines).insert(line, true);
+                }
                 file.reached += 1;
                 self.reached += 1;
             }
@@ -297,6 +308,7 @@ impl Coverage {
     pub fn summary(&self) -> CoverageSummary {
         let (probe, unit) = match self.probe.filter(|_| self.sees_code()) {
             Some(Probe::Python) => ("python", "lines"),
+            Some(Probe::Node) if self.counts_blocks => ("node", "blocks"),
             Some(Probe::Node) => ("node", "lines"),
             Some(Probe::Afl) => ("afl", "edges"),
             None => ("replies", "reply shapes"),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::release_gap::ReleaseGap;
 use crate::case::upstream::Obstacle;
 use crate::protocol::catalog::Listing;
+use crate::source::Unwatched;
 use crate::text::{clip, counted};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +33,7 @@ pub enum Gap {
     /// The title of a violation.
     OnlyWithProbes(String),
     StartsOnlyWithoutProbes,
+    NotWatched(Unwatched),
     /// The method of a list.
     ListUnfinished(&'static str),
     /// The method of the requests.
@@ -226,6 +228,20 @@ impl fmt::Display for Gap {
                 out,
                 "The search had no coverage: the server does not start with the probes"
             ),
+            Self::NotWatched(code) => {
+                let (name, reason) = match code {
+                    Unwatched::Program(name) => (name, "the probes are for Python and Node"),
+                    Unwatched::Unreadable(file) => (file, "it does not parse, or is too large"),
+                    Unwatched::Bypassed(file) => {
+                        (file, "it is loaded in a way that the probe does not follow")
+                    }
+                };
+                write!(
+                    out,
+                    "Exceptions and coverage were not watched in {}: {reason}",
+                    clip(name, 200)
+                )
+            }
             Self::ListUnfinished(method) => write!(
                 out,
                 "{method} could not be read to its last page, so some items may be untested"

@@ -5,6 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::secrets::Redactor;
+use crate::source::Frame;
+use crate::text;
 
 /// Whose code has to change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -47,6 +49,16 @@ pub struct SourceLine {
     pub line: usize,
     /// Empty if it is not known.
     pub text: String,
+}
+
+impl From<&Frame> for SourceLine {
+    fn from(frame: &Frame) -> Self {
+        Self {
+            file: text::clip(&frame.file, 1024),
+            line: frame.line,
+            text: text::clip(&frame.text, 200),
+        }
+    }
 }
 
 impl SourceLine {

@@ -13,7 +13,9 @@ use super::site::Site;
 use crate::case::effects::Resource;
 use crate::protocol::rules::{self, Rule};
 use crate::secrets::Redactor;
+use crate::source::Sources;
 
+const WORDS_OF_MESSAGE: usize = 8;
 const NO_NEW_SESSION: &str = "no new session";
 const REPORTED: &str = "reported by ";
 /// The rules whose breaches a stack trace can name.
@@ -59,6 +61,29 @@ pub enum Anchor {
     Line { site: SourceLine, exception: String },
     /// The name of a field that has a trace whichever tool fails.
     TraceField(String),
+}
+
+impl Anchor {
+    /// What an id is made of, for a symptom with this cause.
+    pub fn in_place_of(&self, cause: Cause, sources: &Sources) -> Cause {
+        match (self, &cause) {
+            (Self::TraceField(name), _) => Cause::Named(format!("in {name}")),
+            (Self::Line { site, exception }, Cause::At(place)) => {
+                let line = sources.fingerprint(&site.file, site.line);
+                let line = line.unwrap_or_else(|| gist_of(exception));
+                Cause::Named(format!("{}: {line}", place.with_line(None)))
+            }
+            _ => cause,
+        }
+    }
+}
+
+/// The words of a message that no input has put there, as far as can be told.
+fn gist_of(exception: &str) -> String {
+    let unquoted = exception.split(['"', '\'']).step_by(2);
+    let words = unquoted.flat_map(str::split_whitespace);
+    let plain = words.filter(|word| word.bytes().all(|byte| byte.is_ascii_alphabetic()));
+    Vec::from_iter(plain.take(WORDS_OF_MESSAGE)).join(" ")
 }
 
 impl Default for Cause {

@@ -122,12 +122,9 @@ impl TargetArgs {
         }
         let unconfined = sandbox.as_ref().err().cloned();
         let launch = Launch {
-            program: program.clone(),
-            arguments: arguments.to_vec(),
-            environment,
-            sandbox: sandbox.ok(),
             memory_cap: self.memory_cap(),
             endpoint,
+            ..Launch::new(program, arguments, environment, sandbox.ok())
         };
         self.resolved(Target::Command(Arc::new(launch)), unconfined)
     }

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::compat::{ListedBreach, breaches_in};
-use super::own_files::OwnFiles;
 use super::program_text::ProgramText;
 use super::secret::{Compiled, Guarded};
 use crate::case::transcript::Transcript;
@@ -26,7 +25,6 @@ pub struct Oracle {
     pub clients: Vec<Client>,
     pub(super) listed_breaches: Arc<[ListedBreach]>,
     pub program: ProgramText,
-    pub own_files: OwnFiles,
     pub sources: Sources,
     /// Those that are known before a case is played. The canary comes first.
     secrets: Vec<Guarded>,
@@ -48,7 +46,6 @@ impl Oracle {
             learned: LearnedSecrets::default(),
             observed: Compiled::default(),
             program: ProgramText::default(),
-            own_files: OwnFiles::default(),
             sources: Sources::default(),
             secrets: Vec::from_iter(canary.and_then(|canary| Guarded::new("", canary, None))),
         }

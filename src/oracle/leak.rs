@@ -7,7 +7,7 @@ use regex::Regex;
 use super::handler_calls::was_sent;
 use super::review::{Breach, Review};
 use super::secret::Guarded;
-use super::stack::{self, StackFrame};
+use super::stack;
 use super::subject;
 use crate::case::transcript::{Exchange, Received};
 use crate::finding::{Anchor, Label};
@@ -109,13 +109,13 @@ fn is_published_text(review: &Review, cause: Option<&Exchange>, received: &Recei
 }
 
 fn check_traces(review: &mut Review, cause: Option<&Exchange>, received: &Received) {
-    let mut found = stack::traces_in(received);
-    let Some(trace) = found.find(|trace| !is_echo(review, &trace.frame)) else {
+    let sources = review.sources.clone();
+    let mut found = stack::traces_in(received, &sources);
+    let Some(trace) = found.find(|trace| !is_echo(review, &trace.printed)) else {
         return;
     };
     let (language, who) = (trace.language, subject::of(cause));
-    let is_own =
-        |frame: &StackFrame| frame.is_of_sdk() || review.oracle.own_files.has(&frame.place.file);
+    let is_own = |frame| sources.is_of_server(frame);
     // A tool may well show a log, or the output of a command.
     let breach = match received.success().is_some() && !trace.frames.iter().any(is_own) {
         true => Breach::new(format!(
@@ -127,7 +127,7 @@ fn check_traces(review: &mut Review, cause: Option<&Exchange>, received: &Receiv
             "A {language} stack trace is sent after {who}: {}",
             trace.exception
         ))
-        .caused_by(trace.signature.into())
+        .traced_to(&trace)
         .anchor(trace_field(received).or(trace.anchor)),
     };
     let breach = breach.sent(cause).got(received);

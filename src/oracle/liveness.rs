@@ -84,7 +84,7 @@ pub fn check(review: &mut Review) {
         Some(Ending::Closed(Some(exit)))
             if *exit != Exit::Status(0)
                 && (matches!(exit, Exit::Signal(_))
-                    || stack::find(&transcript.stderr).is_some()) =>
+                    || stack::find(&transcript.stderr, &review.sources).is_some()) =>
         {
             crashed(review, culprit, Some(*exit))
         }
@@ -105,7 +105,7 @@ pub fn check(review: &mut Review) {
 
 fn crashed(review: &mut Review, culprit: Option<&Exchange>, exit: Option<Exit>) {
     let transcript = review.transcript;
-    let trace = stack::find(&transcript.stderr);
+    let trace = stack::find(&transcript.stderr, &review.sources);
     let closed = if transcript.transport.is_http() {
         "port closed"
     } else {
@@ -187,7 +187,7 @@ fn wedged(
         explained(
             breach,
             transcript,
-            stack::find(&transcript.stderr),
+            stack::find(&transcript.stderr, &review.sources),
             "wedged",
             culprit,
         ),
@@ -269,7 +269,7 @@ fn check_answered(review: &mut Review, exchange: &Exchange) {
                 .needing_proof(),
             None => breach,
         };
-        let trace = stack::find(&transcript.stderr);
+        let trace = stack::find(&transcript.stderr, &review.sources);
         review.fail(
             &rules::RPC_REQUEST_ANSWERED,
             explained(breach, transcript, trace, "unanswered", Some(exchange)),
@@ -299,8 +299,7 @@ fn explained(
 ) -> Breach {
     let breach = match trace {
         Some(trace) => breach
-            .caused_by(trace.signature.into())
-            .anchor(trace.anchor)
+            .traced_to(&trace)
             .line("exception", trace.exception)
             .line(Label::Frame, trace.frame),
         None => breach.cause(manner).subject(subject::of(culprit)),

@@ -25,7 +25,6 @@ mod logging;
 mod nature;
 mod non_values;
 pub mod orders;
-mod own_files;
 pub mod probed_exceptions;
 mod program_text;
 pub mod programs;
@@ -54,7 +53,6 @@ pub mod upstream_waits;
 pub mod writes;
 
 pub use context::Oracle;
-pub use own_files::OwnFiles;
 pub use program_text::ProgramText;
 pub use review::Judgement;
 pub use silence::negative_path;

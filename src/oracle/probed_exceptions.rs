@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::nature::Nature;
 use super::review::{Breach, Review};
-use super::stack::{self, StackFrame};
+use super::stack;
 use super::unexpected::Unexpected;
 use super::{Judgement, Oracle, subject};
 use crate::case::events::RawException;
@@ -12,7 +12,7 @@ use crate::case::transcript::{Ending, Exchange, Received, Transcript};
 use crate::finding::{Anchor, Label, Site, SourceLine, Symptom, Witness};
 use crate::protocol::json::walk;
 use crate::protocol::rules;
-use crate::source::Frame;
+use crate::source::{Frame, Sources};
 use crate::text;
 
 const HANDLED_METHODS: [&str; 4] = [
@@ -50,7 +50,7 @@ pub fn judge(
         return review.close();
     };
     review.pass(&rules::EXCEPTION_EXPECTED);
-    for exception in Unexpected::among(seen, &oracle.sources) {
+    for exception in Unexpected::among(seen, &review.sources) {
         let (raw, nature) = (exception.raw, exception.nature);
         if exception.is_of_database && calls().any(|sent| has_written_sql(oracle, sent, raw)) {
             continue;
@@ -65,7 +65,7 @@ pub fn judge(
         // The finding for a trace that a catch-all sends is at that catch-all, and stands for no exception behind it.
         let is_covered = match exception.is_caught {
             true => !is_mistake,
-            false => is_leaked(exception.site, transcript, so_far),
+            false => is_leaked(exception.site, transcript, so_far, &review.sources),
         };
         if is_covered {
             continue;
@@ -107,16 +107,17 @@ fn is_lost_connection(exception: &Unexpected) -> bool {
 }
 
 /// Whether the finding for a leaked trace names this line already. That for a field of traces names only one.
-fn is_leaked(site: &Frame, transcript: &Transcript, so_far: &Judgement) -> bool {
+fn is_leaked(site: &Frame, transcript: &Transcript, so_far: &Judgement, sources: &Sources) -> bool {
     let mut leaks = so_far.faults().filter(|fault| {
         *fault.rule == rules::STACK_TRACE_LEAKED
             && !matches!(fault.anchor, Some(Anchor::TraceField(_)))
     });
-    let is_there = |frame: &StackFrame| {
-        frame.place.line == site.line && frame.place.file.ends_with(file_name(site))
-    };
+    let is_there = |frame: &Frame| frame.line == site.line && frame.file.ends_with(file_name(site));
     leaks.any(|leak| {
-        let mut traces = transcript.received.iter().flat_map(stack::traces_in);
+        let mut traces = transcript
+            .received
+            .iter()
+            .flat_map(|received| stack::traces_in(received, sources));
         traces.any(|trace| {
             leak.evidence.frame() == Some(&trace.frame) && trace.frames.iter().any(is_there)
         })
@@ -136,7 +137,10 @@ fn breach_of(
     // A comprehension has a frame of its own in some versions of Python.
     let mut functions = exception.own_frames().map(|frame| frame.function.as_str());
     let cause = site_of(site, functions.find(|name| !name.starts_with('<')));
-    let former = oracle.sources.former(exception.raw_site);
+    let former = oracle
+        .sources
+        .in_edition(transcript.edition)
+        .former(exception.raw_site);
     let is_renamed = former != *site && !former.function.starts_with('<');
     let title = match is_passed_on {
         true => format!("The failure of {who} is an uncaught {name}: {message}"),

@@ -127,7 +127,7 @@ impl Injection {
         let breach = if let Some((probe, call)) = watched.zip(sinks.iter().find(is_code)) {
             let program = text::one_line(&text::clip(&call.program, 600));
             let breach = breach_of(probe, self.deed).line("reached the sink", program);
-            let frames = call.stack.resolved(&review.oracle.sources);
+            let frames = call.stack.resolved(&review.sources);
             match frames.iter().find(|frame| frame.owner == Owner::Own) {
                 Some(site) => breach
                     .line(Label::Frame, quote(site))

@@ -9,7 +9,7 @@ use super::{Judgement, Oracle, subject};
 use crate::case::transcript::{Exchange, Received, Transcript};
 use crate::finding::{Cause, Label, Origin};
 use crate::protocol::{code, rules};
-use crate::source::{Owner, RawFrame, Sources};
+use crate::source::{Owner, Sources};
 use crate::text;
 
 /// A longer text is the output of something that the tool ran or read.
@@ -73,7 +73,7 @@ pub fn judge(oracle: &Oracle, transcript: &Transcript, judgement: &mut Judgement
     }
     let has_log = !unexplained.is_empty() && stack::may_hold_trace(&transcript.stderr);
     let trace = (has_log && !is_log_explained)
-        .then(|| logged_error(&transcript.stderr, &oracle.sources))
+        .then(|| logged_error(&transcript.stderr, &review.sources))
         .flatten();
     unexplained.retain(|(exchange, reply)| {
         // A blank -32603 with a trace beside it is whatever the trace says.
@@ -131,7 +131,7 @@ fn hidden((exchange, reply): FailedCall, trace: Option<&Trace>) -> Breach {
 
 /// A programming error in a log that the code neither raised on purpose nor caught by name.
 fn logged_error(stderr: &str, sources: &Sources) -> Option<Trace> {
-    stack::chained(stderr).find(|trace| {
+    stack::chained(stderr, sources).find(|trace| {
         let (class, message) = trace
             .exception
             .split_once(": ")
@@ -142,16 +142,7 @@ fn logged_error(stderr: &str, sources: &Sources) -> Option<Trace> {
         if trace.language != "Python" {
             return Thrown::worded(&trace.exception).nature() == Nature::Mistake;
         }
-        let owner_of = |frame: &stack::StackFrame| {
-            let file = frame.place.file.clone();
-            sources
-                .resolve(&RawFrame {
-                    file,
-                    ..RawFrame::default()
-                })
-                .owner
-        };
-        let source = &innermost.place.text;
+        let source = &innermost.text;
         let thrown = Thrown {
             classes: &[format!("builtins.{class}")],
             is_made_here: source.is_empty()
@@ -161,8 +152,11 @@ fn logged_error(stderr: &str, sources: &Sources) -> Option<Trace> {
         };
         // A Python trace begins where the exception was caught.
         thrown.nature() == Nature::Mistake
-            && owner_of(innermost) == Owner::Own
-            && trace.frames.last().map(owner_of) == Some(Owner::Sdk)
+            && innermost.owner == Owner::Own
+            && trace
+                .frames
+                .last()
+                .is_some_and(|outermost| outermost.owner == Owner::Sdk)
     })
 }
 

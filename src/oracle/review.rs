@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::fmt::Display;
 
 use super::Oracle;
+use super::stack::Trace;
 use crate::case::http::{HttpCall, Role};
 use crate::case::transcript::{Content, Exchange, Phase, Received, Tie, Transcript};
 use crate::finding::{
@@ -15,6 +16,7 @@ use crate::protocol::json::member;
 use crate::protocol::meta;
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::{Kind, Rule, Severity};
+use crate::source::Sources;
 use crate::text;
 
 const MAX_VIOLATIONS: usize = 64;
@@ -53,7 +55,7 @@ pub struct Breach {
     title: String,
     cause: Cause,
     anchor: Option<Anchor>,
-    former_cause: Option<Cause>,
+    former_causes: Vec<Cause>,
     tool: Option<String>,
     argument: Option<String>,
     evidence: Evidence,
@@ -84,12 +86,17 @@ impl Breach {
         Self { cause, ..self }
     }
 
-    /// The cause that earlier releases gave it.
-    pub fn formerly(self, cause: Cause) -> Self {
-        Self {
-            former_cause: Some(cause),
-            ..self
-        }
+    /// A cause that earlier releases gave it.
+    pub fn formerly(mut self, cause: Cause) -> Self {
+        self.former_causes.push(cause);
+        self
+    }
+
+    /// Sets it apart by the place that a trace leads to.
+    pub fn traced_to(mut self, trace: &Trace) -> Self {
+        self.former_causes.extend(trace.former.iter().cloned());
+        self.caused_by(trace.signature.clone().into())
+            .anchor(trace.anchor.clone())
     }
 
     pub fn argument(self, name: Option<&str>) -> Self {
@@ -187,6 +194,8 @@ pub struct Review<'a> {
     pub catalog: &'a Catalog,
     pub transcript: &'a Transcript,
     pub revision: Revision,
+    /// They read frames as the transcript's process gives them.
+    pub sources: Sources,
     judgement: Judgement,
 }
 
@@ -196,6 +205,7 @@ impl<'a> Review<'a> {
         Self {
             oracle,
             catalog,
+            sources: oracle.sources.in_edition(transcript.edition),
             transcript,
             revision,
             judgement: Judgement::default(),
@@ -335,7 +345,10 @@ impl<'a> Review<'a> {
             },
             anchor: breach.anchor,
             former_symptoms: Vec::from_iter(
-                breach.former_cause.map(|cause| Symptom::new(rule, cause)),
+                breach
+                    .former_causes
+                    .into_iter()
+                    .map(|cause| Symptom::new(rule, cause)),
             ),
             tool: breach
                 .tool

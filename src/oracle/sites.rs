@@ -11,7 +11,6 @@ use crate::case::upstream::ADDED;
 use crate::finding::SourceLine;
 use crate::protocol::rules::Site;
 use crate::source::Owner;
-use crate::text;
 
 /// So many bytes before a secret tell the text that was sent from one that was only logged.
 const CONTEXT: usize = 24;
@@ -23,18 +22,12 @@ pub fn find(
     transcript: &Transcript,
 ) -> Option<SourceLine> {
     use ActivityKind::*;
+    let sources = oracle.sources.in_edition(transcript.edition);
     let own_line = |activity: &Activity| {
-        let mut frames = activity
-            .frames
-            .iter()
-            .map(|raw| oracle.sources.resolve(raw));
+        let mut frames = activity.frames.iter().map(|raw| sources.resolve(raw));
         // Beyond the SDK is only the line that started it.
         let frame = frames.find(|frame| matches!(frame.owner, Owner::Own | Owner::Sdk))?;
-        (frame.owner == Owner::Own).then(|| SourceLine {
-            file: frame.file,
-            line: frame.line,
-            text: text::clip(&frame.text, 200),
-        })
+        (frame.owner == Owner::Own).then(|| SourceLine::from(&frame))
     };
     let line_at = |index: usize| {
         let awaits = activities[..index].iter().rev();
@@ -61,7 +54,7 @@ pub fn find(
             in_text(&leaks_secret(oracle, transcript)).or_else(|| last(&[Request]))
         }
         Site::TraceInText => in_text(&|text| {
-            stack::may_hold_trace(text) && stack::find(&stack::unescaped(text)).is_some()
+            stack::may_hold_trace(text) && stack::find(&stack::unescaped(text), &sources).is_some()
         }),
         Site::Request => first(&[Text], &adds_to_query)
             .or_else(|| first(&[Request], &has_canary))

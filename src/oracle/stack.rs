@@ -6,13 +6,16 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::case::transcript::Received;
-use crate::finding::{Anchor, Site, SourceLine};
+use crate::finding::{Anchor, Cause, Site, SourceLine};
 use crate::protocol::json::walk;
+use crate::source::{self, Frame, Owner, RawFrame, Sources};
 use crate::text;
 
 /// Traces are sought in this much of each string.
 const SEARCHED_BYTES: usize = 256 << 10;
 const MOST_CHAINED: usize = 4;
+/// Each may lead to a file that has to be read.
+const MOST_FRAMES: usize = 256;
 
 /// The last trace of a text.
 #[derive(Debug, PartialEq)]
@@ -21,67 +24,24 @@ pub struct Trace {
     /// The line that names the exception, with its message.
     pub exception: String,
     /// The frame to look at first, as printed.
+    pub printed: String,
+    /// The same, at its place in the written source.
     pub frame: String,
     /// The exception's type and where it came from, with no message or address in it.
     pub signature: Site,
     /// Set if the signature has the number of a line.
     pub anchor: Option<Anchor>,
-    /// The innermost first.
-    pub frames: Vec<StackFrame>,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct StackFrame {
-    pub function: String,
-    /// Its line is 0 if the trace gives none.
-    pub place: SourceLine,
-}
-
-impl StackFrame {
-    fn of(printed: &Captures) -> Self {
-        Self {
-            function: part(printed, "function").into(),
-            place: SourceLine {
-                file: part(printed, "file").trim_start_matches("file://").into(),
-                line: (part(printed, "line")
-                    .parse()
-                    .or(part(printed, "row").parse()))
-                .unwrap_or(0),
-                text: text::clip(part(printed, "source").trim(), 200),
-            },
-        }
-    }
-
-    pub fn is_of_sdk(&self) -> bool {
-        static SDK: LazyLock<Regex> = LazyLock::new(|| {
-            let forms = [
-                "-packages/(fast)?mcp/",
-                "node_modules/(@modelcontextprotocol/(sdk|server|core|node|express|hono)|fastmcp)/",
-                "/rmcp-[0-9]|mark3labs/mcp-go|modelcontextprotocol/go-sdk",
-                r"^(io\.modelcontextprotocol|ModelContextProtocol)\.",
-            ];
-            Regex::new(&forms.join("|")).unwrap()
-        });
-        SDK.is_match(&self.place.file) || SDK.is_match(&self.function)
-    }
-
-    /// Whether it is in the runtime or in an installed package.
-    pub fn is_of_library(&self) -> bool {
-        let mut folders = RUNTIME_FILES.iter().chain(LIBRARY_FOLDERS);
-        let mut packages = RUNTIME_FUNCTIONS
-            .iter()
-            .chain(&["reactor.", "org.springframework."]);
-        folders.any(|folder| self.place.file.contains(folder))
-            || packages.any(|package| self.function.starts_with(package))
-            || self.is_of_sdk()
-    }
+    /// If 18f4810 gave it another signature: that, and what it made the id of.
+    pub former: Vec<Cause>,
+    /// The innermost first. A line is 0 if the trace gives none.
+    pub frames: Vec<Frame>,
 }
 
 struct TraceLanguage {
     name: &'static str,
     /// Starts a trace, and in all but Python names the exception.
     header: Regex,
-    /// Has some of the groups `function`, `file`, `line` and `source`. A `row` is a line that is no part of the signature.
+    /// Has some of the groups `function`, `file`, `line`, `column` and `source`. A `row` is a line that is no part of the signature.
     frame: Regex,
 }
 
@@ -100,7 +60,7 @@ static LANGUAGES: LazyLock<Vec<TraceLanguage>> = LazyLock::new(|| {
         language(
             "Node",
             r"^(?:[^\s].*)?(?:Error|Exception)\b.*",
-            r"[ \t]{2}at (?:(?<function>[^\n()]+) \()?(?<file>(?:file:///|node:|/|[A-Z]:\\)[^\n():]+):(?<line>[0-9]+):[0-9]+\)?",
+            r"[ \t]{2}at (?:(?<function>[^\n()]+) \()?(?<file>(?:file:///|node:|/|[A-Z]:\\)[^\n():]+):(?<line>[0-9]+):(?<column>[0-9]+)\)?",
         ),
         language(
             "Rust",
@@ -125,31 +85,6 @@ static LANGUAGES: LazyLock<Vec<TraceLanguage>> = LazyLock::new(|| {
     ]
 });
 
-const RUNTIME_FILES: &[&str] = &[
-    "/lib/python3",
-    "\\Lib\\",
-    "<frozen",
-    "node:",
-    "/rustc/",
-    "/src/runtime/",
-];
-const RUNTIME_FUNCTIONS: &[&str] = &[
-    "java.",
-    "jdk.",
-    "sun.",
-    "System.",
-    "Microsoft.",
-    "runtime.",
-    "panic",
-];
-const LIBRARY_FOLDERS: &[&str] = &[
-    "site-packages",
-    "dist-packages",
-    "node_modules",
-    "/.cargo/",
-    "/pkg/mod/",
-];
-
 /// A quick test that passes every text with a trace in it, however it is escaped.
 pub fn may_hold_trace(text: &str) -> bool {
     static HINT: LazyLock<Regex> = LazyLock::new(|| {
@@ -159,7 +94,7 @@ pub fn may_hold_trace(text: &str) -> bool {
 }
 
 /// The trace that ends last in `text`.
-pub fn find(text: &str) -> Option<Trace> {
+pub fn find(text: &str, sources: &Sources) -> Option<Trace> {
     // Exception groups draw a border down the side of their traces.
     static BORDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^ *\| ?|\r$").unwrap());
     let text = BORDER.replace_all(text, "");
@@ -196,27 +131,53 @@ pub fn find(text: &str) -> Option<Trace> {
         header.and_then(|header| header.as_str().lines().last())
     };
     let exception = text::clip(exception.unwrap_or_default().trim(), 200);
-    let (index, frame, site) = site(&frames)?;
-    let anchor = frames[index].name("line").map(|_| Anchor::Line {
-        site: StackFrame::of(&frames[index]).place,
-        exception: exception.clone(),
-    });
-    let signature = Site {
-        exception: exception_type(&exception).into(),
-        ..site
+    // The outermost frame shows who caught the exception.
+    let outermost = frames.len().checked_sub(1)?;
+    frames.drain(MOST_FRAMES.min(outermost)..outermost);
+    let resolved: Vec<_> = frames
+        .iter()
+        .map(|printed| resolve(printed, sources))
+        .collect();
+    // Where a library throws varies with the input.
+    let is_telling = |frame: &Frame| matches!(frame.owner, Owner::Own | Owner::Sdk);
+    let index = resolved.iter().position(is_telling).unwrap_or(0);
+    let (site, captures) = (&resolved[index], &frames[index]);
+    let has_line = captures.name("line").is_some();
+    let mut signature = Site {
+        file: file_name(&site.file),
+        function: site.function.clone(),
+        line: has_line.then_some(site.line),
+        ..site_as_printed(&frames, index, &exception)
     };
+    // In Node, the name of a function depends on how the server was built.
+    if site.owner == Owner::Own || language.name == "Node" {
+        signature.callee.clear();
+    }
+    let printed = Vec::from_iter(captures[0].lines().map(str::trim)).join(": ");
+    let frame = match (language.name, &*site.function) {
+        ("Node", "") => format!("at {}:{}:{}", site.file, site.line, site.column),
+        ("Node", name) => format!("at {name} ({}:{}:{})", site.file, site.line, site.column),
+        _ => printed.clone(),
+    };
+    let former = former_causes(&frames, &exception, sources);
+    let is_renamed = former.first() != Some(&signature.clone().into());
     Some(Trace {
         language: language.name,
+        printed: text::clip(&printed, 300),
+        frame: text::clip(&frame, 300),
+        anchor: has_line.then(|| Anchor::Line {
+            site: SourceLine::from(site),
+            exception: exception.clone(),
+        }),
         exception,
-        frame,
         signature,
-        anchor,
-        frames: frames.iter().map(StackFrame::of).collect(),
+        former: if is_renamed { former } else { Vec::new() },
+        frames: resolved,
     })
 }
 
 /// The last trace of `text`, and then those of the Python exceptions that led to it.
-pub fn chained(text: &str) -> impl Iterator<Item = Trace> {
+pub fn chained(text: &str, sources: &Sources) -> impl Iterator<Item = Trace> {
     let causes = [
         "\nThe above exception was the direct cause",
         "\nDuring handling of the above",
@@ -231,11 +192,14 @@ pub fn chained(text: &str) -> impl Iterator<Item = Trace> {
     ends.into_iter()
         .rev()
         .take(MOST_CHAINED)
-        .filter_map(|end| find(&text[..end]))
+        .filter_map(|end| find(&text[..end], sources))
 }
 
 /// The traces in the strings of a message.
-pub fn traces_in(received: &Received) -> impl Iterator<Item = Trace> + use<> {
+pub fn traces_in<'s>(
+    received: &Received,
+    sources: &'s Sources,
+) -> impl Iterator<Item = Trace> + use<'s> {
     let mut strings = Vec::new();
     walk(&received.message, &mut |part| match part {
         Value::String(text) => {
@@ -263,7 +227,7 @@ pub fn traces_in(received: &Received) -> impl Iterator<Item = Trace> + use<> {
     });
     strings
         .into_iter()
-        .filter_map(|text| find(&unescaped(&text)))
+        .filter_map(|text| find(&unescaped(&text), sources))
 }
 
 /// The text of a Java exception that Jackson or Gson has made an object of.
@@ -311,49 +275,72 @@ fn part<'a>(frame: &'a Captures, name: &str) -> &'a str {
     frame.name(name).map_or("", |found| found.as_str())
 }
 
-/// Picks the innermost frame of the server or its SDK: where a library throws varies with the input.
-fn site(innermost_first: &[Captures]) -> Option<(usize, String, Site)> {
-    let in_library = |frame: &Captures| {
-        let file = part(frame, "file");
-        LIBRARY_FOLDERS
-            .iter()
-            .find_map(|folder| file.rsplit_once(folder))
-            .map(|(_, rest)| rest.to_owned())
-    };
-    let is_telling = |frame: &Captures| match in_library(frame) {
-        Some(path) => path.contains("mcp") || path.contains("modelcontextprotocol"),
-        None => {
-            !RUNTIME_FILES
-                .iter()
-                .any(|marker| part(frame, "file").contains(marker))
-                && !RUNTIME_FUNCTIONS
-                    .iter()
-                    .any(|marker| part(frame, "function").starts_with(marker))
-        }
-    };
-    let index = innermost_first.iter().position(is_telling).unwrap_or(0);
-    let frame = innermost_first.get(index)?;
-    let file = part(frame, "file")
-        .rsplit(['/', '\\'])
-        .next()
-        .unwrap_or_default();
+fn resolve(printed: &Captures, sources: &Sources) -> Frame {
+    let number = |name| part(printed, name).parse().ok();
+    let (file, function) = (part(printed, "file"), part(printed, "function"));
+    let frame = sources.resolve(&RawFrame {
+        // Without its symbols, a frame of .NET has only its function.
+        file: if file.is_empty() { function } else { file }.into(),
+        line: number("line").or(number("row")).unwrap_or(0),
+        column: number("column").unwrap_or(0),
+        function: function.into(),
+    });
+    match printed.name("source") {
+        Some(source) => Frame {
+            text: text::clip(source.as_str().trim(), 200),
+            ..frame
+        },
+        None if file.is_empty() => Frame {
+            file: String::new(),
+            ..frame
+        },
+        None => frame,
+    }
+}
+
+fn file_name(file: &str) -> String {
+    file.rsplit(['/', '\\']).next().unwrap_or_default().into()
+}
+
+fn site_as_printed(innermost_first: &[Captures], index: usize, exception: &str) -> Site {
+    let frame = &innermost_first[index];
     let mut site = Site {
-        file: file.into(),
+        exception: exception_type(exception).into(),
+        file: file_name(part(frame, "file")),
         function: part(frame, "function").into(),
         source: part(frame, "source").trim().into(),
         line: part(frame, "line").parse().ok(),
         ..Site::default()
     };
     // An SDK's frame is the same for every handler that it calls.
-    if in_library(frame).is_some() && index > 0 && !part(frame, "source").contains("validate") {
+    if source::path_in_package(part(frame, "file")).is_some()
+        && index > 0
+        && !site.source.contains("validate")
+    {
         site.callee = part(&innermost_first[index - 1], "function").into();
     }
-    let printed = frame[0]
-        .lines()
-        .map(str::trim)
-        .collect::<Vec<_>>()
-        .join(": ");
-    Some((index, text::clip(&printed, 300), site))
+    site
+}
+
+/// 18f4810 went by the frames as printed, and took an installed file for the server's if its path had "mcp".
+fn former_causes(innermost_first: &[Captures], exception: &str, sources: &Sources) -> Vec<Cause> {
+    let is_telling = |frame: &Captures| match source::path_in_package(part(frame, "file")) {
+        Some(path) => path.contains("mcp") || path.contains("modelcontextprotocol"),
+        None => resolve(frame, sources).owner != Owner::Runtime,
+    };
+    let index = innermost_first.iter().position(is_telling).unwrap_or(0);
+    let site = site_as_printed(innermost_first, index, exception);
+    let file = part(&innermost_first[index], "file").into();
+    let anchor = site.line.map(|line| Anchor::Line {
+        site: SourceLine {
+            file,
+            line,
+            text: String::new(),
+        },
+        exception: exception.into(),
+    });
+    let anchored = anchor.map(|anchor| anchor.in_place_of(site.clone().into(), sources));
+    [site.into()].into_iter().chain(anchored).collect()
 }
 
 #[cfg(test)]
@@ -399,7 +386,7 @@ mod tests {
                 "Unhandled exception. System.DivideByZeroException: no\n   at App.Bill.Split(Int32 n) in /srv/Bill.cs:line 5\n",
             ),
         ] {
-            let trace = find(text).unwrap();
+            let trace = find(text, &Sources::default()).unwrap();
             assert_eq!(
                 (trace.language, &*trace.signature.to_string()),
                 (language, signature)
@@ -419,7 +406,7 @@ mod tests {
             "The file \"a.txt\", line 3, in the second column",
             "meet\n   at noon (or later)\n   at 12:30:00",
         ] {
-            assert_eq!(find(text), None, "{text}");
+            assert_eq!(find(text, &Sources::default()), None, "{text}");
         }
     }
 }

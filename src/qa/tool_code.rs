@@ -1,12 +1,13 @@
 //! Where the source has each tool, and how much of its handler a search reached.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use super::files;
 use super::source::{Registration, SourceInventory, is_source_file};
 use crate::feedback::{FileCoverage, HandlerCoverage};
 use crate::finding::Place;
+use crate::source::{RawFrame, Sources};
 
 /// Of the files that ran, the least reached are read.
 const MOST_FILES: usize = 200;
@@ -16,14 +17,36 @@ pub fn tool_places(sources: &[PathBuf]) -> BTreeMap<String, Place> {
     places_of(&SourceInventory::read(sources))
 }
 
+/// A build's output may be among the files. Its places count only where nothing else has the tool, and then by its map.
 pub(super) fn places_of(source: &SourceInventory) -> BTreeMap<String, Place> {
-    let tools = source.tools().map(|registration| &registration.item);
-    tools
-        .filter_map(|tool| Some((tool.id.clone(), tool.place.clone()?)))
+    let (tools, sources) = (
+        source.tools().map(|registration| &registration.item),
+        Sources::default(),
+    );
+    let mut places = Vec::from_iter(tools.filter_map(|tool| {
+        let place = tool.place.clone()?;
+        let file = path::absolute(&place.file).ok()?.display().to_string();
+        sources.note_entry(&file);
+        let raw = RawFrame {
+            file,
+            line: place.line,
+            ..RawFrame::default()
+        };
+        let frame = sources.resolve(&raw);
+        let written = Place {
+            file: files::shown(Path::new(&frame.file)),
+            line: frame.line,
+        };
+        Some((frame.file == raw.file, tool.id.clone(), written))
+    }));
+    places.sort_by_key(|(is_written, ..)| *is_written);
+    places
+        .into_iter()
+        .map(|(_, tool, place)| (tool, place))
         .collect()
 }
 
-/// By tool. It reads the files that ran, and not those that they were compiled from, whose lines differ.
+/// By tool. It reads the files that coverage is counted in.
 pub fn handler_coverage(covered: &[FileCoverage]) -> BTreeMap<String, HandlerCoverage> {
     let paths = covered.iter().map(|file| PathBuf::from(&file.path));
     let paths: Vec<_> = paths
@@ -50,6 +73,17 @@ pub fn handler_coverage(covered: &[FileCoverage]) -> BTreeMap<String, HandlerCov
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_tool_in_the_output_of_a_build_is_placed_by_its_map() {
+        let folder = tempfile::tempdir().unwrap();
+        let script = "server.registerTool('ring', {}, () => 1);\n//# sourceMappingURL=door.js.map";
+        let map = r#"{"version": 3, "sources": ["door.ts"], "sourcesContent": ["\n\nring"], "mappings": "AAEA"}"#;
+        std::fs::write(folder.path().join("door.js"), script).unwrap();
+        std::fs::write(folder.path().join("door.js.map"), map).unwrap();
+        let place = tool_places(&[folder.path().into()])["ring"].to_string();
+        assert!(place.ends_with("door.ts:3"), "{place}");
+    }
 
     #[test]
     fn a_tool_is_placed_at_the_call_of_a_helper_unless_the_sdk_is_called_for_it() {

@@ -25,8 +25,13 @@ pub struct Basis {
 impl Basis {
     pub fn new(outcome: &Outcome) -> Self {
         let tools = || outcome.tools.values();
-        let files = outcome.coverage.as_ref().map(|coverage| &coverage.files);
-        let files = files.filter(|files| !files.is_empty());
+        let files = outcome
+            .coverage
+            .as_ref()
+            .filter(|coverage| coverage.unit == "lines");
+        let files = files
+            .map(|coverage| &coverage.files)
+            .filter(|files| !files.is_empty());
         Self {
             requests: outcome.stats.requests,
             tools: tools().count(),

@@ -71,6 +71,10 @@ impl EventLog {
     pub fn skip_start(&self) {
         self.view.seal_probes();
         self.read_lines(true);
+        self.state
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .is_blind |= self.view.is_beyond_probes();
     }
 
     /// What happened since the last reading, and whether the probe sees all exceptions.

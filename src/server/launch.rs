@@ -7,6 +7,10 @@ use std::sync::Arc;
 use super::environment::Environment;
 use super::http::Endpoint;
 use super::sandbox::Sandbox;
+use crate::source::Sources;
+
+/// The default cap on the resident memory of a server's processes.
+pub const DEFAULT_MEMORY_CAP: u64 = 2 << 30;
 
 /// A command, and the conditions that it runs under.
 pub struct Launch {
@@ -17,6 +21,33 @@ pub struct Launch {
     pub memory_cap: u64,
     /// Set if the server is spoken to over HTTP.
     pub endpoint: Option<Arc<Endpoint>>,
+    pub sources: Sources,
+}
+
+impl Launch {
+    /// On stdio, with the default cap on memory.
+    pub fn new(
+        program: &OsString,
+        arguments: &[OsString],
+        environment: Environment,
+        sandbox: Option<Sandbox>,
+    ) -> Self {
+        let command: Vec<_> = [program]
+            .into_iter()
+            .chain(arguments)
+            .map(|word| &**word)
+            .collect();
+        let hidden = sandbox.iter().flat_map(|sandbox| sandbox.hidden.clone());
+        Self {
+            sources: Sources::new(&command, hidden.collect()),
+            program: program.clone(),
+            arguments: arguments.to_vec(),
+            environment,
+            sandbox,
+            memory_cap: DEFAULT_MEMORY_CAP,
+            endpoint: None,
+        }
+    }
 }
 
 /// How a fresh server comes about.

@@ -19,6 +19,8 @@ pub mod lines;
 mod link;
 mod process;
 mod process_tree;
+mod questions;
+mod regular_file;
 pub mod sandbox;
 mod shared_folders;
 pub mod shell;
@@ -36,7 +38,7 @@ pub use event::LinkEvent;
 pub use event_log::EventLog;
 pub use folders::Folders;
 pub use in_memory::InMemory;
-pub use launch::{Launch, LaunchError, Start};
+pub use launch::{DEFAULT_MEMORY_CAP, Launch, LaunchError, Start};
 pub use launcher::Launcher;
 pub use link::Link;
 pub use stand_in::StandIn;
@@ -44,6 +46,3 @@ pub use stream_link::StreamLink;
 pub use streams::Streams;
 pub use target::Target;
 pub use view::ProcessView;
-
-/// The default cap on the resident memory of a server's processes.
-pub const DEFAULT_MEMORY_CAP: u64 = 2 << 30;

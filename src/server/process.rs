@@ -12,7 +12,6 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
-use super::Launch;
 use super::coverage::ProbeOffer;
 use super::event_log::EventLog;
 use super::exit::exit_of;
@@ -21,7 +20,9 @@ use super::process_tree::{self, TreeMarker};
 use super::sandbox::InitChannel;
 use super::stand_in::StandIn;
 use super::view::{self, FolderLocation, ProcessView};
+use super::{Launch, Start};
 use crate::case::transcript::{Ending, Exit};
+use crate::source::Edition;
 
 /// Long enough for the validation errors that follow a Python traceback.
 const STDERR_KEPT: usize = 256 << 10;
@@ -114,19 +115,25 @@ impl Process {
     pub fn spawn(
         launch: &Launch,
         port: Option<u16>,
-        start: super::Start,
+        start: Start,
     ) -> io::Result<(Self, ChildStdout, ChildStdin)> {
         let mut command = command_of(launch, port);
-        command.envs((start == super::Start::Traced).then_some(("SHAKEDOWN_TRACE", "1")));
-        let (process, output, input) = Self::run(command, launch, start != super::Start::Plain)?;
+        command.envs((start == Start::Traced).then_some(("SHAKEDOWN_TRACE", "1")));
+        let (process, output, input) = Self::run(command, launch, start)?;
         Ok((process, output, input.ok_or_else(no_pipes)?))
     }
 
     pub(super) fn run(
         mut command: std::process::Command,
         launch: &Launch,
-        is_probed: bool,
+        start: Start,
     ) -> io::Result<(Self, ChildStdout, Option<ChildStdin>)> {
+        let edition = match start {
+            Start::Plain => Edition::Plain,
+            Start::Traced => Edition::Traced,
+            _ => Edition::Probed,
+        };
+        let is_probed = edition != Edition::Plain;
         let (init_channel, mark) = match &launch.sandbox {
             Some(sandbox) => (Some(Arc::new(sandbox.confine(&mut command)?)), None),
             None => {
@@ -162,11 +169,14 @@ impl Process {
         let view = place
             .or(folder.map(FolderLocation::Host))
             .map(|place| ProcessView {
+                answerer: OnceLock::new(),
+                sources: launch.sources.clone(),
                 place,
                 offer,
                 runtime: tokio::runtime::Handle::current(),
                 id,
                 is_probed,
+                edition,
             });
         let handle = match mark {
             Some(mark) => ProcessHandle::Bare(child, mark),
@@ -181,7 +191,7 @@ impl Process {
             process.stand_in = StandIn::supervise(sandbox, files, channel)?.map(Arc::new);
         }
         if is_probed {
-            process.open_event_log();
+            process.attend_to_probes()?;
         }
         Ok((process, stdout, stdin))
     }
@@ -203,8 +213,9 @@ impl Process {
         copy
     }
 
-    pub(super) fn open_event_log(&mut self) {
+    pub(super) fn attend_to_probes(&mut self) -> io::Result<()> {
         self.events = self.view.clone().map(|view| EventLog::new(view).into());
+        self.view.iter().try_for_each(|view| view.answer_probes())
     }
 
     fn watching(

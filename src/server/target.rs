@@ -10,6 +10,7 @@ use super::http::Endpoint;
 use super::in_memory::InMemory;
 use super::launch::Launch;
 use super::sandbox::Sandbox;
+use crate::source::Sources;
 
 /// How to get a fresh server.
 #[derive(Clone)]
@@ -42,6 +43,13 @@ impl Target {
         match self {
             Self::Command(launch) => Some(Folders::of(launch)),
             _ => None,
+        }
+    }
+
+    pub fn sources(&self) -> Sources {
+        match self {
+            Self::Command(launch) => launch.sources.clone(),
+            _ => Sources::default(),
         }
     }
 

@@ -16,7 +16,7 @@ use super::layer::LayerSnapshot;
 use super::process::{self, Process};
 use super::sandbox::send_descriptors;
 use super::shared_folders::PROBES_INSIDE;
-use super::{Launch, StreamLink};
+use super::{Launch, Start, StreamLink};
 
 pub struct Template {
     process: Arc<Process>,
@@ -37,9 +37,9 @@ impl Template {
             if is_probed { "probed" } else { "plain" },
         );
         put_in_front(&mut command, "PYTHONPATH", PROBES_INSIDE, ":");
-        let (mut process, output, _) = Process::run(command, launch, false)?;
+        let (mut process, output, _) = Process::run(command, launch, Start::Plain)?;
         if is_probed {
-            process.open_event_log();
+            process.attend_to_probes()?;
         }
         process.log_also(output);
         Ok(Self {

@@ -1,31 +1,38 @@
 //! What we share with one server process: a folder for probes, one for canaries, and a view of its writes.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
 use super::coverage::ProbeOffer;
-use super::process_tree;
+use super::questions::Answerer;
+pub(super) use super::regular_file::{open_regular, open_regular_with};
 use super::sandbox::{InitChannel, SandboxFiles};
 use super::shared_folders::{CANARIES, SCRIPTS};
 pub(super) use super::shared_folders::{PROBES, PROBES_INSIDE};
+use super::{process_tree, stdin_readers};
 use crate::case::activity::Activity;
 use crate::case::effects::Usage;
+use crate::source::{Edition, Sources, Unwatched};
 
 const TIME_TO_WEIGH: Duration = Duration::from_secs(2);
 const LONGEST_ACTIVITIES: u64 = 16 << 20;
 const LONGEST_READINGS: u64 = 1 << 20;
 
 pub struct ProcessView {
+    /// First, so that it stops before its folder goes.
+    pub(super) answerer: OnceLock<Answerer>,
+    pub(super) sources: Sources,
     pub(super) place: FolderLocation,
     pub(super) offer: ProbeOffer,
     pub(super) runtime: tokio::runtime::Handle,
     pub(super) id: u32,
     pub is_probed: bool,
+    pub edition: Edition,
 }
 
 pub(super) enum FolderLocation {
@@ -69,6 +76,23 @@ impl ProcessView {
 
     pub(super) fn probe_folder(&self) -> PathBuf {
         self.folder().join(PROBES)
+    }
+
+    /// A probe waits for this before it loads the server's code.
+    pub(super) fn answer_probes(&self) -> io::Result<()> {
+        let answerer = Answerer::start(self.probe_folder(), self.sources.in_edition(self.edition))?;
+        let _ = self.answerer.set(answerer);
+        Ok(())
+    }
+
+    /// For a server that is up: whether a program with no probe does its work, whatever the probes see of a launcher.
+    pub(super) fn is_beyond_probes(&self) -> bool {
+        let program = stdin_readers::last_program(&self.members());
+        let program = program
+            .filter(|name| ["deno", "bun"].contains(&&**name) || self.sources.may_be_launcher());
+        program
+            .map(|name| self.sources.note_unwatched(Unwatched::Program(name)))
+            .is_some()
     }
 
     /// For a server that is up. Programs that it starts from now on get no probe.
@@ -160,20 +184,4 @@ impl ProcessView {
         );
         (memory > 0.0).then_some(Usage([memory, descriptors, members.len() as f64]))
     }
-}
-
-/// Opens a file in a folder that the server controls, unless it is a link, a pipe or a device.
-pub(super) fn open_regular(path: &Path) -> Option<File> {
-    open_regular_with(File::options().read(true), path)
-}
-
-pub(super) fn open_regular_with(options: &mut OpenOptions, path: &Path) -> Option<File> {
-    #[cfg(unix)]
-    {
-        use rustix::fs::OFlags;
-        let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits();
-        std::os::unix::fs::OpenOptionsExt::custom_flags(options, flags as i32);
-    }
-    let file = options.open(path).ok()?;
-    file.metadata().ok()?.is_file().then_some(file)
 }

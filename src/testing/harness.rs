@@ -311,14 +311,12 @@ fn launch(
         false => Err("no_sandbox() was called".into()),
     };
     let unconfined = sandbox.as_ref().err().cloned();
-    let launch = Launch {
-        program: program.clone(),
-        arguments: arguments.to_vec(),
-        environment: Environment::new(variables),
-        sandbox: sandbox.ok(),
-        memory_cap: DEFAULT_MEMORY_CAP,
-        endpoint: None,
-    };
+    let launch = Launch::new(
+        program,
+        arguments,
+        Environment::new(variables),
+        sandbox.ok(),
+    );
     Ok((Target::Command(Arc::new(launch)), unconfined))
 }
 

@@ -9,7 +9,7 @@ use crate::case::Case;
 use crate::case::transcript::{Exchange, Form, Transcript};
 use crate::exec::{Execution, Executor, Halt, Mode, Placement, Start};
 use crate::finding::{Finding, Origin, Sdk};
-use crate::oracle::stack::{self, StackFrame, Trace};
+use crate::oracle::stack::{self, Trace};
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::Kind;
 use crate::server::Target;
@@ -77,18 +77,11 @@ impl Attribution {
                 timing = timing.thorough();
             }
             let execution = play(&finding.case, timing, executor, settings)?;
-            let is_own = |frame: &StackFrame| match sees_code {
-                true => idle
-                    .files
-                    .iter()
-                    .any(|file| file.ends_with(&frame.place.file)),
-                false => !frame.is_of_library(),
-            };
-            let trace = frame.and_then(|frame| trace_with(&frame, &execution.transcript));
+            let trace = frame.and_then(|frame| trace_with(&frame, &execution.transcript, settings));
             // The server's code may be around the SDK's loop, and may run as the process ends.
             let is_before_handlers =
                 violation.kind == Kind::Crash && reaches_no_handler(&execution.transcript);
-            let by_stack = |trace| blame::by_stack(&trace, is_own, is_before_handlers);
+            let by_stack = |trace| blame::by_stack(&trace, is_before_handlers);
             if let Some((blamed, line)) = trace.and_then(by_stack) {
                 (origin, violation.location) = (Some(blamed), line);
             } else if idle.sdk.is_some() && is_before_handlers {
@@ -222,8 +215,12 @@ fn has_own_code_run(idle: &IdleServer, execution: &Execution) -> Option<bool> {
 }
 
 /// The trace that a finding's evidence cites.
-fn trace_with(frame: &str, transcript: &Transcript) -> Option<Trace> {
-    let in_replies = transcript.received.iter().flat_map(stack::traces_in);
-    let mut traces = stack::chained(&transcript.stderr).chain(in_replies);
+fn trace_with(frame: &str, transcript: &Transcript, settings: &Settings) -> Option<Trace> {
+    let sources = settings.sources.in_edition(transcript.edition);
+    let in_replies = transcript
+        .received
+        .iter()
+        .flat_map(|received| stack::traces_in(received, &sources));
+    let mut traces = stack::chained(&transcript.stderr, &sources).chain(in_replies);
     traces.find(|trace| trace.frame == frame)
 }

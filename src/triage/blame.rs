@@ -1,9 +1,10 @@
 //! What a rule and a stack say about whose code has to change.
 
 use crate::finding::{Origin, SourceLine, Violation};
-use crate::oracle::stack::{StackFrame, Trace};
+use crate::oracle::stack::Trace;
 use crate::protocol::revision::Revision;
 use crate::protocol::rules::{self, Kind, Severity, Trait};
+use crate::source::{Frame, Owner};
 
 /// Whether only the server's own code can do such a thing.
 pub fn is_always_own(violation: &Violation) -> bool {
@@ -31,20 +32,19 @@ pub fn is_beyond_high_level_author(violation: &Violation) -> bool {
 }
 
 /// Nothing if the stack has no frame of either.
-pub fn by_stack(
-    trace: &Trace,
-    is_own: impl Fn(&StackFrame) -> bool,
-    is_before_handlers: bool,
-) -> Option<(Origin, Option<SourceLine>)> {
-    let own = trace.frames.iter().position(is_own);
+pub fn by_stack(trace: &Trace, is_before_handlers: bool) -> Option<(Origin, Option<SourceLine>)> {
+    let own = trace
+        .frames
+        .iter()
+        .position(|frame| frame.owner == Owner::Own);
     let (inner, outer) = trace.frames.split_at(own.unwrap_or(trace.frames.len()));
-    let has_sdk = |frames: &[StackFrame]| frames.iter().any(StackFrame::is_of_sdk);
+    let has_sdk = |frames: &[Frame]| frames.iter().any(|frame| frame.owner == Owner::Sdk);
     match outer.first() {
         // The line that starts the SDK is below all that the SDK does.
         _ if has_sdk(inner) && (is_before_handlers || !has_sdk(outer)) => Some((Origin::Sdk, None)),
         Some(frame) => Some((
             Origin::Own,
-            Some(frame.place.clone()).filter(|place| place.line > 0),
+            Some(SourceLine::from(frame)).filter(|place| place.line > 0),
         )),
         None => None,
     }

@@ -1,7 +1,6 @@
 //! The one answer to "is this the same bug?"
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
@@ -9,12 +8,8 @@ use sha2::{Digest, Sha256};
 use crate::case::Step;
 use crate::check::Era;
 use crate::corpus::Recorded;
-use crate::finding::{Anchor, Cause, Finding, SharedCause, SourceLine, Symptom, Violation};
+use crate::finding::{Anchor, Cause, Finding, SharedCause, Symptom, Violation};
 use crate::secrets::Redactor;
-
-/// A longer line is of a minified bundle, where any edit changes it.
-const LONGEST_SOURCE_LINE: usize = 400;
-const WORDS_OF_MESSAGE: usize = 8;
 
 pub fn is_same_bug(one: &Finding, other: &Finding) -> bool {
     let (this, that) = (&one.violation, &other.violation);
@@ -30,9 +25,20 @@ pub fn is_same_bug(one: &Finding, other: &Finding) -> bool {
             .last_call()
             .is_some_and(|call| Some(call) == other.case.last_call());
     let shares_an_id = |a: &Finding, b: &Finding| a.id == b.id || a.other_ids.contains(&b.id);
-    shares_an_id(one, other)
+    let is_known_as_one = shares_an_id(one, other)
         || shares_an_id(other, one)
-        || !one.other_ids.is_disjoint(&other.other_ids)
+        || !one.other_ids.is_disjoint(&other.other_ids);
+    // Earlier releases gave one id to all the lines that a bundle has joined.
+    let are_two_lines = match (&this.anchor, &that.anchor) {
+        (Some(Anchor::Line { site: a, .. }), Some(Anchor::Line { site: b, .. })) => {
+            a != b
+                && one.id != other.id
+                && one.shared_cause.is_none()
+                && other.shared_cause.is_none()
+        }
+        _ => false,
+    };
+    (is_known_as_one && !are_two_lines)
         || if is_vague {
             this.signature == that.signature
         } else {
@@ -49,7 +55,7 @@ pub fn name(finding: &mut Finding, era: &Era, redactor: &Redactor) {
     finding.id = match &finding.shared_cause {
         Some(cause) => {
             others.insert(of_signature);
-            id_of_cause(violation, cause)
+            id_of_cause(violation, cause, era)
         }
         None => of_signature,
     };
@@ -72,11 +78,12 @@ pub fn name_as_recorded(
     finding.other_ids.remove(&recorded.id);
 }
 
-fn id_of_cause(violation: &Violation, cause: &SharedCause) -> String {
+fn id_of_cause(violation: &Violation, cause: &SharedCause, era: &Era) -> String {
     let cause = match cause {
         SharedCause::Line(site) => {
             let file = Path::new(&site.file).file_name().unwrap_or_default();
-            let line = source_of(site).unwrap_or_else(|| site.text.clone());
+            let line = era.oracle.sources.fingerprint(&site.file, site.line);
+            let line = line.unwrap_or_else(|| site.text.clone());
             format!("at {}: {line}", file.display())
         }
         SharedCause::NoFolder => "no folder".into(),
@@ -104,13 +111,8 @@ pub fn former_ids_of_sighting(seen: &Violation) -> impl Iterator<Item = String> 
 /// It is written to files, so no secret goes into it.
 fn id_of(finding: &Finding, era: &Era, redactor: &Redactor) -> String {
     let mut symptom = finding.violation.symptom().clone();
-    match (&finding.violation.anchor, symptom.site()) {
-        (Some(Anchor::TraceField(name)), _) => symptom.cause = Cause::Named(format!("in {name}")),
-        (Some(Anchor::Line { site, exception }), Some(place)) => {
-            let line = source_of(site).unwrap_or_else(|| gist_of(exception));
-            symptom.cause = Cause::Named(format!("{}: {line}", place.with_line(None)));
-        }
-        _ => {}
+    if let Some(anchor) = &finding.violation.anchor {
+        symptom.cause = anchor.in_place_of(symptom.cause, &era.oracle.sources);
     }
     digest(finding, &symptom.masked(redactor), era)
 }
@@ -147,28 +149,6 @@ pub fn keep_apart(finding: &mut Finding, known: &[Finding]) {
     {
         finding.id = former;
     }
-}
-
-/// The text of a line, and how many lines above it read the same.
-fn source_of(site: &SourceLine) -> Option<String> {
-    let is_source =
-        fs::metadata(&site.file).is_ok_and(|file| file.is_file() && file.len() < 64 << 20);
-    let text = fs::read_to_string(is_source.then_some(&site.file)?).ok()?;
-    let bare = |line: &str| line.split_whitespace().collect::<String>();
-    let line = bare(text.lines().nth(site.line.checked_sub(1)?)?);
-    let above = text
-        .lines()
-        .take(site.line - 1)
-        .filter(|other| bare(other) == line);
-    (line.len() <= LONGEST_SOURCE_LINE).then(|| format!("{line} {}", above.count()))
-}
-
-/// The words of a message that no input has put there, as far as can be told.
-fn gist_of(exception: &str) -> String {
-    let unquoted = exception.split(['"', '\'']).step_by(2);
-    let words = unquoted.flat_map(str::split_whitespace);
-    let plain = words.filter(|word| word.bytes().all(|byte| byte.is_ascii_alphabetic()));
-    Vec::from_iter(plain.take(WORDS_OF_MESSAGE)).join(" ")
 }
 
 fn digest(finding: &Finding, symptom: &Symptom, era: &Era) -> String {

@@ -54,7 +54,7 @@ impl<'a> Investigation<'a> {
             self.executor.can_fork(false);
         }
         let is_held_back = seen.kind == Kind::Hang && self.settings.slow_calls.has_rate_limit();
-        let whole_history = sighting
+        let whole_history: usize = sighting
             .history
             .newest_first()
             .map(|one| one.size().0)

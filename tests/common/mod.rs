@@ -20,6 +20,7 @@ pub mod needs;
 pub mod notes;
 pub mod seeds;
 pub mod thermometer;
+pub mod typed;
 pub mod upstream;
 pub mod vault;
 pub mod warehouse;

@@ -61,6 +61,16 @@ pub fn python_sdk() -> String {
     python
 }
 
+/// One of the versions of Node that `.ci/quality` installs, such as `node22`.
+#[track_caller]
+pub fn node(version: &str) -> String {
+    let program = in_tools(&format!("{version}/bin/node"));
+    if !Path::new(&program).is_file() {
+        skip(&format!("no {version}; .ci/quality installs it"));
+    }
+    program
+}
+
 /// The `node_modules` with the official TypeScript SDK and zod. Link it beside the server's script.
 #[track_caller]
 pub fn node_sdk() -> PathBuf {

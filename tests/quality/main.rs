@@ -26,6 +26,7 @@ mod oracles;
 mod probes;
 mod qa_install;
 mod rust_sdk;
+mod typescript;
 mod upstream;
 
 fn main() -> std::process::ExitCode {

@@ -47,6 +47,7 @@ mod sandbox;
 mod sdks;
 mod secrets;
 mod triage;
+mod typescript;
 mod upstream;
 mod values;
 mod verdicts;

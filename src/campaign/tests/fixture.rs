@@ -38,14 +38,12 @@ pub struct Fixture {
 impl Fixture {
     /// Its tools are `tool0` and so on. Each takes a `path` and a `count`.
     pub fn new(tools: usize, revisions: &[Revision]) -> Self {
-        let launch = Launch {
-            program: "never-started".into(),
-            arguments: Vec::new(),
-            environment: Environment::new(Vec::new()),
-            sandbox: None,
-            memory_cap: 0,
-            endpoint: None,
-        };
+        let launch = Launch::new(
+            &"never-started".into(),
+            &[],
+            Environment::new(Vec::new()),
+            None,
+        );
         let corpus = tempfile::tempdir().unwrap();
         let mut settings = Settings::new(Target::Command(Arc::new(launch)), Timing::default());
         (settings.tools, settings.corpus) = (ToolFilter::All, corpus.path().into());

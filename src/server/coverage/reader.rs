@@ -17,6 +17,7 @@ use crate::server::view::{self, ProcessView};
 /// The server can write to the log too, so only so much is read: at once, and of one process.
 const LONGEST_READ: u64 = 4 << 20;
 const LONGEST_LOG: u64 = 64 << 20;
+const MOST_RECORDS: usize = 200_000;
 
 /// Reads what the probes of one process tell. Each place is told once, unless it is taken back.
 pub struct ProbeReader {
@@ -37,8 +38,9 @@ impl ProbeReader {
         let folder = view.probe_folder();
         view.seal_probes();
         let _ = File::create_new(folder.join("log"));
+        let log = view::open_regular(&folder.join("log")).filter(|_| !view.is_beyond_probes());
         Self {
-            log: view::open_regular(&folder.join("log")).map(|log| log.take(LONGEST_LOG)),
+            log: log.map(|log| log.take(LONGEST_LOG)),
             unfinished: Vec::new(),
             latest_flags: Vec::new(),
             #[cfg(unix)]
@@ -70,9 +72,18 @@ impl ProbeReader {
         let lines = self.unfinished[..whole].split(|byte| *byte == b'\n');
         let mut records = Vec::new();
         self.latest_flags.clear();
-        for (record, flag) in lines.filter_map(record::parse) {
-            records.push(record);
-            self.latest_flags.extend(flag);
+        for line in lines {
+            // A short line can stand for a whole script.
+            let has_room = records.len() < MOST_RECORDS;
+            if let Some(numbered) = has_room
+                .then(|| record::parse_numbered(line, &self.view.sources))
+                .flatten()
+            {
+                records.extend(numbered);
+            } else if let Some((record, flag)) = record::parse(line) {
+                records.push(record);
+                self.latest_flags.extend(flag);
+            }
         }
         self.unfinished.drain(..whole);
         #[cfg(target_os = "linux")]

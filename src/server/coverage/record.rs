@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::source::{CoveredFile, Sources};
+
 /// A kind of probe.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Probe {
@@ -19,6 +21,8 @@ pub enum ProbeRecord {
     File {
         path: String,
         lines: Vec<u64>,
+        /// How many places it has, if those are counted and not its lines.
+        blocks: Option<u64>,
         words: Vec<Value>,
     },
     /// A line, or with a detail some part of it, and the constants there.
@@ -40,7 +44,47 @@ pub struct PlaceFlag {
     pub offset: u64,
 }
 
-/// Reads a line of the log.
+/// Reads a line in which the Node probe names a script, or places of it, by number.
+pub fn parse_numbered(line: &[u8], sources: &Sources) -> Option<Vec<ProbeRecord>> {
+    let (kind, script, reached): (&str, usize, Vec<usize>) = serde_json::from_slice(line).ok()?;
+    let places = sources.places(script)?;
+    let file = |file: &CoveredFile| ProbeRecord::File {
+        path: file.path.clone(),
+        lines: file
+            .lines
+            .iter()
+            .copied()
+            .filter(|_| file.blocks.is_none())
+            .collect(),
+        blocks: file.blocks,
+        words: file.words.clone(),
+    };
+    let place = |index: usize| {
+        let place = places.all.get(index)?;
+        let file = &places.files[place.spot.file];
+        let is_line = place.is_line && file.blocks.is_none();
+        Some(ProbeRecord::Place {
+            path: file.path.clone(),
+            line: place.spot.line as u64,
+            detail: if is_line {
+                String::new()
+            } else {
+                index.to_string()
+            },
+            words: places.words_ahead_of(place.spot),
+        })
+    };
+    Some(match kind {
+        "script" => places.files.iter().map(file).collect(),
+        _ => reached
+            .into_iter()
+            .take(places.all.len())
+            .filter_map(place)
+            .collect(),
+    })
+}
+
+/// Reads any other line of the log.
 pub fn parse(line: &[u8]) -> Option<(ProbeRecord, Option<PlaceFlag>)> {
     if line.is_empty() {
         return None;
@@ -60,6 +104,7 @@ pub fn parse(line: &[u8]) -> Option<(ProbeRecord, Option<PlaceFlag>)> {
             lines: (fields.get(2)?.as_array()?.iter())
                 .filter_map(Value::as_u64)
                 .collect(),
+            blocks: None,
             words,
         },
         ("place", path) => ProbeRecord::Place {

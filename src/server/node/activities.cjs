@@ -3,7 +3,7 @@
 
 const fs = require("node:fs");
 const path = require("node:path");
-const { fileURLToPath } = require("node:url");
+const { framesOf, traceOf } = require("./frames.cjs");
 
 const [LOG, SEAL, TRACE] = ["activities", "seal", "trace"].map((name) =>
   path.join(__dirname, name),
@@ -20,38 +20,25 @@ const SPAWNS = "exec execFile spawn";
 const { existsSync, fstatSync, openSync, writeSync } = fs;
 let [log, isUp, isBusy] = [0, false, false];
 
-/** @param {Error} _ @param {NodeJS.CallSite[]} sites */
-function rawFrames(_, sites) {
-  const frames = sites.map((site) => {
-    const url = site.getFileName() ?? "";
-    return {
-      file: url.startsWith("file:") ? fileURLToPath(url) : url,
-      line: site.getLineNumber() ?? 0,
-      column: site.getColumnNumber() ?? 0,
-      function: site.getFunctionName() ?? "",
-    };
-  });
-  return frames.filter(({ file }) => path.dirname(file) !== __dirname);
-}
-
 /** @param {string} kind @param {() => unknown} describe */
 function record(kind, describe) {
   if (isBusy) return;
-  const { prepareStackTrace, stackTraceLimit } = Error;
+  const { stackTraceLimit } = Error;
   isBusy = true;
   try {
     isUp ||= existsSync(SEAL);
     // Output is a fault also while the server starts.
     if ((!isUp && kind !== "stdout") || fstatSync(log).size > LONGEST_LOG) return;
-    Object.assign(Error, { prepareStackTrace: rawFrames, stackTraceLimit: MOST_FRAMES });
+    Error.stackTraceLimit = MOST_FRAMES;
     const text = String(describe())
       .slice(0, LONGEST_TEXT)
       .replace(/\p{Surrogate}/gu, "?");
-    writeSync(log, JSON.stringify({ kind, text, frames: new Error("here").stack }) + "\n");
+    const frames = framesOf(traceOf(new Error("here")));
+    writeSync(log, JSON.stringify({ kind, text, frames }) + "\n");
   } catch {
     // The finding then has no line.
   } finally {
-    Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+    Error.stackTraceLimit = stackTraceLimit;
     isBusy = false;
   }
 }
@@ -79,7 +66,7 @@ function watch(owner, names, kind) {
   }
 }
 
-/** The file tells the loader, and the server's other processes, that it is traced. */
+/** The file tells the server's other processes that it is traced. */
 function install() {
   if (process.env.SHAKEDOWN_TRACE) fs.writeFileSync(TRACE, "");
   delete process.env.SHAKEDOWN_TRACE;

@@ -33,6 +33,11 @@ function frameOf(text) {
   };
 }
 
+/** As Node prints them, which is after any source map that it follows. @param {string} trace */
+function framesOf(trace) {
+  return trace.split("\n", MOST_FRAMES).map(frameOf);
+}
+
 /** @param {{stack?: unknown, message?: unknown}} error */
 function stackId(error) {
   if (++uses % USES_OF_STACKS === 0) stackIds.clear();
@@ -40,7 +45,7 @@ function stackId(error) {
   let id = stackIds.get(trace);
   if (!id) {
     stackIds.set(trace, (id = newSerial()));
-    tell("stack", { id, frames: trace.split("\n", MOST_FRAMES).map(frameOf) });
+    tell("stack", { id, frames: framesOf(trace) });
   }
   return id;
 }
@@ -52,4 +57,4 @@ function stackIdAbove(hook) {
   return stackId(holder);
 }
 
-module.exports = { stackId, stackIdAbove };
+module.exports = { framesOf, stackId, stackIdAbove, traceOf };

@@ -1,87 +1,90 @@
-// Has the server's own files, and those of its SDK, rewritten as they are loaded.
+// Has the server's own files, and those of its SDK, replaced by Shakedown's instrumented text as they are loaded.
+//
+// An ES module is replaced where Node's default loader reads it, so that the server's own hooks work as usual.
+// `module.registerHooks` would change how Node 22 loads CommonJS, and `module.register` would cost a thread.
 "use strict";
 
 const fs = require("node:fs");
 const Module = require("node:module");
-const { fileURLToPath } = require("node:url");
+const { fileURLToPath, pathToFileURL } = require("node:url");
 const { quietly, tell } = require("./events.cjs");
-const { rewritten } = require("./rewrite.cjs");
+const { ask, isForeign, remove } = require("./questions.cjs");
 
-const SDK = /[\\/]node_modules[\\/](?:@modelcontextprotocol[\\/][^\\/]+|[^\\/]*mcp[^\\/]*)[\\/]$/;
-/** Only the SDK sets this member, so a file that does has the SDK bundled in. */
-const BUNDLED_SDK = /\b_requestHandlers\s*=[^=]/;
-/** An SDK's files that can run a handler. */
-const DISPATCHES = /[hH]andler|\.execute\(/;
+const { openSync, readFileSync, statSync } = fs;
 
-/** The server's own files, as written and as run. @type {Map<string, {written: string, run: string}>} */
-const ownSources = new Map();
+const SCRIPT = /\.[cm]?[jt]sx?$|[\\/][^.]*$/;
+const HOOK = /\.__shakedown[A-Z]/;
+const MAP_COMMENT = "//# sourceMappingURL=";
 
-/** The folder of the installed package that holds `file`, or "" for a file that is in none. @param {string} file */
-function packageOf(file) {
-  return /^.*[\\/]node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+[\\/]/.exec(file)?.[0] ?? "";
+let isWatching = false;
+
+/** The probe reads the map, so that Shakedown gives it nothing that the server cannot read. @param {string} text @param {string} file */
+function mapFileOf(text, file) {
+  const start = text.lastIndexOf(MAP_COMMENT);
+  const address = start < 0 ? "data:" : text.slice(start + MAP_COMMENT.length).split("\n", 1)[0];
+  if (address.startsWith("data:")) return undefined;
+  const map = fileURLToPath(new URL(address.trim(), pathToFileURL(file)));
+  return statSync(map).isFile() ? map : undefined;
+}
+
+/** The file that has the text to run in its place, if any. @param {string} source @param {string} file @returns {string | undefined} */
+function instrumented(source, file) {
+  if (HOOK.test(source)) return undefined;
+  const text = source.replace(/^\uFEFF/, "");
+  const question = { about: "script", file, reads_maps: Boolean(process.sourceMapsEnabled) };
+  const map = quietly(() => mapFileOf(text, file));
+  const answer = ask(question, text, map);
+  if (answer.is_blind) tell("blind");
+  if (answer.is_own && !isWatching) tell("watching");
+  isWatching ||= answer.is_own;
+  return answer.script;
 }
 
 /** @param {string} file */
-function isOfSdk(file) {
-  return SDK.test(packageOf(file)) && !ownSources.has(file);
+function mayBeWatched(file) {
+  return SCRIPT.test(file) && !isForeign(file);
 }
 
-/** Whether a stack would name other places than those of this source. @param {string} source @param {string} file */
-function isMapped(source, file) {
-  const hasMap = Reflect.get(process, "sourceMapsEnabled") && source.includes("sourceMappingURL=");
-  return hasMap || fs.readFileSync(file, "utf8").trim() !== source.trim();
+/** The same for a read of `url`, if that is the loader's. @param {unknown} url */
+function replacementOf(url) {
+  if (!(url instanceof URL) || !mayBeWatched(fileURLToPath(url))) return undefined;
+  if (!String(new Error().stack).includes("modules/esm/load:")) return undefined;
+  const file = fileURLToPath(url);
+  return instrumented(readFileSync(file, "utf8"), file);
 }
 
-/** @param {string} source @param {string} file @param {boolean} isOwn */
-function watched(source, file, isOwn) {
-  if (source.includes("__shakedown")) return source;
-  if (!isOwn) return DISPATCHES.test(source) ? rewritten(source, file, false) : source;
-  if (BUNDLED_SDK.test(source) || isMapped(source, file)) {
-    tell("blind");
-    return source;
-  }
-  if (!ownSources.size) tell("watching");
-  const run = rewritten(source, file, true);
-  ownSources.set(file, { written: source, run });
-  return run;
+/** @template T @param {string | undefined} script @param {(script: string) => T} read */
+function consume(script, read) {
+  const content = script && quietly(() => read(script));
+  if (script) quietly(() => remove(script));
+  return content || undefined;
 }
 
-/** @param {string} ownPackage */
-function install(ownPackage) {
-  /** @param {string} file */
-  const isOwn = (file) => ["", ownPackage].includes(packageOf(file));
-  /** @template {string | Buffer} T @param {T} source @param {string} file */
-  const load = (source, file) => {
-    if (!/\.[cm]?[jt]s$|[\\/][^.]*$/.test(file) || !(isOwn(file) || isOfSdk(file))) return source;
-    return quietly(() => watched(source.toString(), file, isOwn(file))) ?? source;
-  };
-
-  const loader = /** @type {any} */ (Module);
-  const compile = loader.prototype._compile;
+function install() {
+  const prototype = /** @type {any} */ (Module.prototype);
+  const compile = prototype._compile;
   /** @param {string} source @param {string} file @param {unknown[]} rest */
-  loader.prototype._compile = function (source, file, ...rest) {
-    return compile.call(this, load(source, file), file, ...rest);
+  prototype._compile = function (source, file, ...rest) {
+    const script = quietly(() => (mayBeWatched(file) ? instrumented(source, file) : undefined));
+    const text = consume(script, (path) => readFileSync(path, "utf8"));
+    return compile.call(this, text ?? source, file, ...rest);
   };
-  if (loader.registerHooks) {
-    /** @param {string} url @param {object} context @param {Function} next */
-    const hook = (url, context, next) => {
-      const loaded = next(url, context);
-      if (!url.startsWith("file:") || !loaded.format?.startsWith("module")) return loaded;
-      return { ...loaded, source: load(Buffer.from(loaded.source), fileURLToPath(url)) };
-    };
-    loader.registerHooks({ load: hook });
-    return;
-  }
-  // The hooks of an older Node take a thread, which slows every start. Its loader reads with this.
-  const promises = /** @type {any} */ (fs.promises);
-  const read = promises.readFile;
-  /** @param {any[]} given */
-  promises.readFile = function readFile(...given) {
-    const isImport = given[0] instanceof URL && new Error().stack?.includes("modules/esm/load:");
-    const content = read(...given);
-    if (!isImport) return content;
-    return content.then((/** @type {Buffer} */ source) => load(source, fileURLToPath(given[0])));
+
+  // Node 20 reads with the first, and later versions with the second.
+  const { readFile } = fs.promises;
+  /** @param {any} url @param {any[]} rest */
+  const readInstrumented = (url, ...rest) => {
+    const script = rest.length ? undefined : quietly(() => replacementOf(url));
+    const content = consume(script, (path) => readFileSync(path));
+    return content ? Promise.resolve(content) : readFile(url, ...rest);
   };
+  /** @param {any} url @param {any} flags @param {any} mode */
+  const openInstrumented = (url, flags, mode) => {
+    const script = quietly(() => replacementOf(url));
+    return consume(script, (path) => openSync(path, "r")) ?? openSync(url, flags, mode);
+  };
+  Object.assign(fs.promises, { readFile: readInstrumented });
+  Object.assign(fs, { openSync: openInstrumented });
 }
 
-module.exports = { install, isOfSdk, ownSources, packageOf };
+module.exports = { install };

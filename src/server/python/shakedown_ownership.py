@@ -1,69 +1,49 @@
-"""Which files are the server's own: not the standard library, and no dependency."""
+"""Asks Shakedown which files are the server's own. Question and answer go through files in the probe's folder."""
 
 from __future__ import annotations
 
+import json
 import os
-import sys
 from contextlib import suppress
+from time import monotonic, sleep
+from typing import Any
 
 from shakedown_environment import FOLDER
 
-STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-# Programs that start a server and are no part of it.
-RUNNERS = {
-    "mcp",
-    "fastmcp",
-    "uvicorn",
-    "gunicorn",
-    "hypercorn",
-    "poetry",
-    "pipx",
-    "pdm",
-    "hatch",
-    "pipenv",
-    "conda",
-}
+PATIENCE, SHORTEST_PAUSE, LONGEST_PAUSE = 60, 0.00005, 0.005
 
 
 class Ownership:
     """Must be asked about each file as it is loaded, since the first shows what the server is."""
 
     def __init__(self) -> None:
-        # The installed packages that are the server's, once that is known.
-        self.packages: set[str] | None = None
+        self.is_settled = self.is_unheard = False
+        # Folders with no file of the server's.
+        self.foreign: set[str] = set()
 
     def is_own(self, file: str) -> bool:
-        path = os.path.abspath(file)
-        site, package = installed_as(path)
-        if site:
-            if self.packages is None:
-                self.packages = set() if package in RUNNERS else shipped_with(site, package)
-            return package in self.packages
-        is_launcher = os.path.dirname(path) == os.path.dirname(sys.executable)
-        if is_launcher or file.startswith("<") or path.startswith((STANDARD_LIBRARY, FOLDER)):
-            return False
-        if self.packages is None:
-            self.packages = set()
-        return True
+        path = file if file.startswith("<") else os.path.abspath(file)
+        if not self.is_settled:
+            self.is_settled = self.ask("entry", path).get("is_settled", False)
+        return os.path.dirname(path) not in self.foreign and "is_own" in self.ask("owner", path)
 
-
-def installed_as(path: str) -> tuple[str, str]:
-    """The folder of installed packages that holds a file, and its top-level name there."""
-    for name in ("site-packages", "dist-packages"):
-        before, site, inside = path.rpartition(os.sep + name + os.sep)
-        if site:
-            return before + site, inside.split(os.sep)[0]
-    return "", ""
-
-
-def shipped_with(site: str, package: str) -> set[str]:
-    """The top-level packages and modules of the distribution that has this one."""
-    for name in os.listdir(site):
-        with (
-            suppress(OSError),
-            open(os.path.join(site, name, "RECORD"), errors="replace") as record,
-        ):
-            shipped = {line.partition(",")[0].partition("/")[0] for line in record}
-            if package in shipped:
-                return shipped
-    return {package}
+    def ask(self, about: str, file: str) -> dict[str, Any]:
+        """Empty if there is no answer."""
+        if self.is_unheard:
+            return {}
+        # Forks and threads ask too.
+        number = int.from_bytes(os.urandom(6), "big")
+        reply, start = os.path.join(FOLDER, f"answer-{number}"), monotonic()
+        with suppress(OSError, ValueError):
+            line = json.dumps({"id": number, "about": about, "file": file}, ensure_ascii=False)
+            with open(os.path.join(FOLDER, "questions"), "ab", buffering=0) as questions:
+                questions.write(line.encode(errors="replace") + b"\n")
+            while not os.path.exists(reply) and not self.is_unheard:
+                sleep(min(max((waited := monotonic() - start) / 16, SHORTEST_PAUSE), LONGEST_PAUSE))
+                self.is_unheard = waited > PATIENCE
+            with open(reply, "rb") as content:
+                answer: dict[str, Any] = json.load(content)
+            os.remove(reply)
+            self.foreign.update(answer.get("foreign", ()))
+            return answer
+        return {}

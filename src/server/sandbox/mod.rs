@@ -51,6 +51,8 @@ pub struct Sandbox {
     pub stand_in_trouble: Option<String>,
     /// The user's credential files and folders, which are empty inside.
     pub hidden_credentials: Vec<PathBuf>,
+    /// All that is empty inside, in canonical form.
+    pub hidden: Vec<PathBuf>,
     #[cfg(target_os = "linux")]
     plan: Arc<enter::SandboxPlan>,
     #[cfg(target_os = "linux")]
@@ -96,6 +98,7 @@ impl Sandbox {
             has_stand_in: authority.is_some(),
             stand_in_trouble: None,
             hidden_credentials,
+            hidden: [&covered[..], &policy.hidden].concat(),
             plan,
             authority,
         })

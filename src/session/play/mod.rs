@@ -60,6 +60,9 @@ impl Playback {
                 }
             };
             connection.begin_case();
+            if let Some(view) = connection.link.process().and_then(|one| one.view.as_ref()) {
+                record.transcript.edition = view.edition;
+            }
             let environment = self.target.environment();
             let mut player = Player::new(
                 connection,
