@@ -8,6 +8,7 @@ start of each `except` clause, and in a `try` around each function's body.
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
@@ -218,6 +219,14 @@ class Instrumenter:
         self.walk(node)
         if language := language_of(node):
             at, place = position(node), (node.lineno, node.end_col_offset)
+            # The compiler puts a method's call on the line of its name, and will no longer see a method.
+            last = node.func.end_lineno or node.lineno
+            if (
+                sys.version_info >= (3, 10)
+                and isinstance(node.func, ast.Attribute)
+                and last > node.lineno
+            ):
+                node.lineno, node.col_offset = last, 0
             node.func = call("callee", place, position(node.func), node.func)
             node.args[0] = call("sink", (language, place), at, node.args[0])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 
 from shakedown_events import LONGEST_PROGRAM, readable, sources, stack_id, tell
@@ -31,9 +31,8 @@ def receiver_of(callee: Any) -> object:
     code = getattr(callee, "__code__", None) if kind in (MethodType, FunctionType) else None
     if code and code.co_filename in sources:
         return kind
-    owner = callee.__self__ if issubclass(kind, (MethodType, BuiltinFunctionType)) else None
-    if owner is not None and not issubclass(type(owner), ModuleType):
-        return type(owner)
+    if kind is MethodType or (issubclass(kind, BuiltinFunctionType) and not callee.__module__):
+        return type(callee.__self__)
     if issubclass(kind, (BuiltinFunctionType, FunctionType, type)):
         return sys.modules.get(str(callee.__module__).partition(".")[0], kind)
     return kind
