@@ -73,12 +73,19 @@ pub fn judge(
         let is_named = |sent: &&Exchange| {
             (exception.own_frames()).any(|frame| sent.params()["name"] == *frame.function)
         };
-        let is_passed_on = |sent: &&Exchange| {
-            let reply = transcript.reply_to(sent);
-            nature == Nature::World && reply.is_some_and(|reply| is_clear_failure(reply, raw))
-        };
-        let clear = calls().rfind(is_passed_on);
-        let call = clear.or_else(|| calls().rfind(is_named)).unwrap_or(last);
+        // Any reply counts, since one to a reused id may be taken for another call's.
+        let mut replies = transcript
+            .received
+            .iter()
+            .filter(|_| nature == Nature::World);
+        let clear = replies.rfind(|reply| is_clear_failure(reply, raw));
+        // A call that was cancelled shows nothing of what the client is told.
+        let is_unanswered = |sent| transcript.reply_to(sent).is_none();
+        if nature == Nature::World && clear.is_none() && calls().any(is_unanswered) {
+            continue;
+        }
+        let call = clear.and_then(|reply| transcript.cause_of(reply));
+        let call = call.or_else(|| calls().rfind(is_named)).unwrap_or(last);
         let breach = breach_of(oracle, transcript, call, &exception, clear.is_some());
         let breach = breach.low_if(!is_mistake).note_if(clear.is_some());
         review.fail(&rules::EXCEPTION_EXPECTED, breach);
@@ -89,7 +96,8 @@ pub fn judge(
 /// Whether the reply is marked as a failure, and says what the exception says.
 fn is_clear_failure(reply: &Received, exception: &RawException) -> bool {
     let start: String = exception.message.chars().take(TELLING_LENGTH).collect();
-    reply.success().is_none() && !start.is_empty() && reply.gist().contains(&start)
+    let is_failure = reply.method().is_empty() && reply.success().is_none();
+    is_failure && !start.is_empty() && reply.gist().contains(&start)
 }
 
 /// A client may hang up at any time, and we often do.
