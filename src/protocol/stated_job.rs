@@ -181,9 +181,7 @@ impl Tool {
                     r"(within|inside|under|relative to|(confined|restricted|limited) to) ([\w']+ ){{0,4}}{folder}"
                 ),
                 &format!(r"(allowed|permitted|sandboxed) ({folder}|paths?)"),
-                &format!(
-                    r"(in|of|from) (the|its) ([\w']+ ){{1,2}}(folder|directory)|(in|of|from) the (workspace|vault|sandbox)"
-                ),
+                r"(in|of|from) (the|its) ([\w']+ ){1,2}(folder|directory)|(in|of|from) the (workspace|vault|sandbox)",
             ])
         });
         PROMISE.is_match(&self.statement()) || PROMISE.is_match(instructions)
