@@ -6,10 +6,10 @@ use super::nature::Nature;
 use super::review::{Breach, Review};
 use super::stack;
 use super::unexpected::Unexpected;
-use super::{Judgement, Oracle, subject};
+use super::{Judgement, Oracle, runtime_errors, subject};
 use crate::case::events::RawException;
 use crate::case::transcript::{Ending, Exchange, Received, Transcript};
-use crate::finding::{Anchor, Label, Site, SourceLine, Symptom, Witness};
+use crate::finding::{Anchor, Cause, Label, Site, SourceLine, Symptom, Witness};
 use crate::protocol::json::walk;
 use crate::protocol::rules;
 use crate::source::{Frame, Sources};
@@ -162,6 +162,14 @@ fn breach_of(
         .sent(call);
     if is_renamed {
         breach = breach.formerly(site_of(&former, Some(&former.function)).into());
+    }
+    // Earlier releases could not watch a bundle or a loader, and went by the reply or by stderr.
+    if let Some(error) = runtime_errors::find(&exception.raw.message).filter(|_| site.column > 0) {
+        let causes = [format!("{who}: {}", error.gist()), who.clone()];
+        breach = causes
+            .map(Cause::Reported)
+            .into_iter()
+            .fold(breach, Breach::formerly);
     }
     if let Some(reply) = transcript.reply_to(call) {
         breach = breach.got(reply);

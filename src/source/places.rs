@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use oxc_ast::AstKind;
-use oxc_ast::ast::PropertyKey;
+use oxc_ast::ast::{ChainElement, Expression, PropertyKey};
 use oxc_span::{GetSpan, Span};
 use serde_json::Value;
 
@@ -63,6 +63,7 @@ impl Found {
         let mut add = |span: Span| self.places.push(span.start as usize);
         match node {
             AstKind::VariableDeclaration(declaration) if declaration.declare => {}
+            AstKind::ExpressionStatement(statement) if is_added(&statement.expression) => {}
             AstKind::BreakStatement(_)
             | AstKind::ContinueStatement(_)
             | AstKind::DoWhileStatement(_)
@@ -152,6 +153,19 @@ impl Places {
         });
         near.map(|(_, word)| word.clone()).collect()
     }
+}
+
+/// A call of a compiler's helper, or a hook.
+fn is_added(expression: &Expression) -> bool {
+    let callee = match expression {
+        Expression::CallExpression(call) => &call.callee,
+        Expression::ChainExpression(chain) => match &chain.expression {
+            ChainElement::CallExpression(call) => &call.callee,
+            _ => return false,
+        },
+        _ => return false,
+    };
+    name_of(callee).is_some_and(|name| name.starts_with("__"))
 }
 
 /// A text, a number, or a key of a table such as `{ tea: 350 }`.

@@ -25,20 +25,14 @@ pub fn is_same_bug(one: &Finding, other: &Finding) -> bool {
             .last_call()
             .is_some_and(|call| Some(call) == other.case.last_call());
     let shares_an_id = |a: &Finding, b: &Finding| a.id == b.id || a.other_ids.contains(&b.id);
-    let is_known_as_one = shares_an_id(one, other)
+    // Earlier releases gave one id to several lines of a bundle.
+    let has_own_site =
+        |it: &Finding| it.violation.symptom().site().is_some() && it.shared_cause.is_none();
+    let are_two_lines =
+        has_own_site(one) && has_own_site(other) && this.symptom() != that.symptom();
+    shares_an_id(one, other)
         || shares_an_id(other, one)
-        || !one.other_ids.is_disjoint(&other.other_ids);
-    // Earlier releases gave one id to all the lines that a bundle has joined.
-    let are_two_lines = match (&this.anchor, &that.anchor) {
-        (Some(Anchor::Line { site: a, .. }), Some(Anchor::Line { site: b, .. })) => {
-            a != b
-                && one.id != other.id
-                && one.shared_cause.is_none()
-                && other.shared_cause.is_none()
-        }
-        _ => false,
-    };
-    (is_known_as_one && !are_two_lines)
+        || !(are_two_lines || one.other_ids.is_disjoint(&other.other_ids))
         || if is_vague {
             this.signature == that.signature
         } else {

@@ -41,15 +41,20 @@ fn the_servers_own_loaders_work_with_the_probe() {
     typed::expect_loaders_to_work("node");
 }
 
-/// 18f4810 wrote these for the output of `tsc`, so they name `server.js` and its lines.
-#[apply(trial)]
-fn reproducers_and_ids_from_before_source_maps_still_match() {
+// 18f4810 wrote a folder of reproducers for each of these. They name the built file, or only the reply.
+const STORED: &[&Launch] = &[&LAUNCHES[0], &LAUNCHES[2]];
+
+for_each_row!(
+    STORED,
+    reproducers_and_ids_from_before_source_maps_still_match
+);
+
+fn reproducers_and_ids_from_before_source_maps_still_match(launch: &Launch) {
     let scratch = Scratch::new();
-    let server = LAUNCHES[0].prepare(&scratch, "node", "bad_lookup bad_trace bad_crash");
-    let stored = in_repository("tests/golden/typed");
-    scratch
-        .run(&format!("replay {stored} --tools *"), &server)
-        .expect_recorded_failures(3);
+    let server = launch.prepare(&scratch, "node", "bad_lookup bad_trace bad_crash");
+    let stored = in_repository(&format!("tests/golden/typed/{}", launch.name));
+    let replayed = scratch.run(&format!("replay {stored} --tools *"), &server);
+    replayed.expect_recorded_failures(3);
     let ids = std::fs::read_dir(stored)
         .unwrap()
         .map(|file| file.unwrap().path());
