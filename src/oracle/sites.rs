@@ -9,14 +9,14 @@ use crate::case::activity::{Activity, ActivityKind};
 use crate::case::transcript::Transcript;
 use crate::case::upstream::ADDED;
 use crate::finding::SourceLine;
-use crate::protocol::rules::Site;
+use crate::protocol::rules::Effect;
 use crate::source::Owner;
 
 /// So many bytes before a secret tell the text that was sent from one that was only logged.
 const CONTEXT: usize = 24;
 
 pub fn find(
-    site: Site,
+    effect: Effect,
     activities: &[Activity],
     oracle: &Oracle,
     transcript: &Transcript,
@@ -47,24 +47,24 @@ pub fn find(
     let in_text = |is_wanted: &dyn Fn(&str) -> bool| {
         first(&[Text], is_wanted).or_else(|| first(&[Return], is_wanted))
     };
-    match site {
-        Site::Sink => None,
+    match effect {
+        Effect::Sink => None,
         // With no text of the server's, a library's error has carried it from the request.
-        Site::SecretInText => {
+        Effect::SecretInText => {
             in_text(&leaks_secret(oracle, transcript)).or_else(|| last(&[Request]))
         }
-        Site::TraceInText => in_text(&|text| {
+        Effect::TraceInText => in_text(&|text| {
             stack::may_hold_trace(text) && stack::find(&stack::unescaped(text), &sources).is_some()
         }),
-        Site::Request => first(&[Text], &adds_to_query)
+        Effect::Request => first(&[Text], &adds_to_query)
             .or_else(|| first(&[Request], &has_canary))
             .or_else(|| last(&[Request])),
-        Site::FileAccess => first(&[Write], &has_canary)
+        Effect::FileAccess => first(&[Write], &has_canary)
             .or_else(|| first(&[Read], &has_canary))
             .or_else(|| first(&[Spawn], &has_canary)),
-        Site::FileWrite => last(&[Write]).or_else(|| last(&[Spawn])),
-        Site::Spawn => first(&[Spawn], &has_canary).or_else(|| last(&[Spawn])),
-        Site::Stdout => first(&[Stdout], &|text| {
+        Effect::FileWrite => last(&[Write]).or_else(|| last(&[Spawn])),
+        Effect::Spawn => first(&[Spawn], &has_canary).or_else(|| last(&[Spawn])),
+        Effect::Stdout => first(&[Stdout], &|text| {
             !text.trim().is_empty() && !text.contains("\"jsonrpc\"")
         }),
     }

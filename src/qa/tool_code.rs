@@ -46,13 +46,17 @@ pub(super) fn places_of(source: &SourceInventory) -> BTreeMap<String, Place> {
         .collect()
 }
 
-/// By tool. It reads the files that coverage is counted in.
-pub fn handler_coverage(covered: &[FileCoverage]) -> BTreeMap<String, HandlerCoverage> {
+/// The source files that coverage is counted in.
+pub fn files_of(covered: &[FileCoverage]) -> Vec<PathBuf> {
     let paths = covered.iter().map(|file| PathBuf::from(&file.path));
-    let paths: Vec<_> = paths
+    paths
         .filter(|path| is_source_file(path))
         .take(MOST_FILES)
-        .collect();
+        .collect()
+}
+
+/// By tool.
+pub fn handler_coverage(covered: &[FileCoverage]) -> BTreeMap<String, HandlerCoverage> {
     let by_name: BTreeMap<_, _> = covered
         .iter()
         .map(|file| (files::shown(Path::new(&file.path)), file))
@@ -64,7 +68,7 @@ pub fn handler_coverage(covered: &[FileCoverage]) -> BTreeMap<String, HandlerCov
             .of_handler(file, line as u64..=last as u64)?;
         Some((item.id.clone(), coverage))
     };
-    SourceInventory::read(&paths)
+    SourceInventory::read(&files_of(covered))
         .tools()
         .filter_map(of_tool)
         .collect()

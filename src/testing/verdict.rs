@@ -25,7 +25,7 @@ static PROPERTY_HOLDS: Rule = Rule {
     impact: "The server does what its maintainer says it never does.",
     fix: "Correct the tool, or the property.",
     traits: &[],
-    site: None,
+    effect: None,
 };
 
 /// Leaves in a judgement only what fails a test, so that nothing else is shrunk or saved.

@@ -15,6 +15,12 @@ pub fn is_always_own(violation: &Violation) -> bool {
 pub fn by_activity(violation: &Violation, has_own_code_run: bool) -> Origin {
     match has_own_code_run {
         true if violation.rule.is(Trait::BeforeHandlers) => Origin::Sdk,
+        // An SDK that validates lets no such argument through, so this one leaves it to the server.
+        true if *violation.rule == rules::TOOL_INPUT_VALIDATED
+            && violation.severity > Some(Severity::Low) =>
+        {
+            Origin::Own
+        }
         true if violation.rule.is(Trait::AroundHandlers) && violation.kind != Kind::Hang => {
             Origin::Unknown
         }

@@ -8,7 +8,7 @@ use crate::check::{self, Check, Era, OnePlay, Runner, Trial};
 use crate::exec::{Executor, Halt, Placement, Start};
 use crate::finding::{Finding, Origin, SharedCause, SourceLine, Violation};
 use crate::oracle::sites;
-use crate::protocol::rules::Site;
+use crate::protocol::rules::Effect;
 use crate::settings::Settings;
 
 /// Gives a confirmed finding its location and its shared cause, where a probe can tell them.
@@ -19,8 +19,8 @@ pub fn locate(
     era: &Era,
 ) -> Result<(), Halt> {
     let violation = &finding.violation;
-    let line = match violation.rule.site {
-        Some(Site::Sink) if violation.location.is_some() => violation.location.clone(),
+    let line = match violation.rule.effect {
+        Some(Effect::Sink) if violation.location.is_some() => violation.location.clone(),
         Some(_) if settings.can_probe() => {
             let placement = Placement::Fresh(Start::Traced);
             let trial = play(&finding.case, placement, (executor, settings, era))?;
@@ -68,9 +68,9 @@ fn play(
 
 fn line_in(trial: &Trial, violation: &Violation, era: &Era) -> Option<SourceLine> {
     let activities = &trial.execution.activities;
-    match violation.rule.site? {
-        Site::Sink => trial.shows(violation.symptom())?.location.clone(),
-        site => sites::find(site, activities, &era.oracle, trial.transcript()),
+    match violation.rule.effect? {
+        Effect::Sink => trial.shows(violation.symptom())?.location.clone(),
+        effect => sites::find(effect, activities, &era.oracle, trial.transcript()),
     }
 }
 
@@ -83,7 +83,7 @@ fn settle(
         let violation = &mut finding.violation;
         (violation.location, violation.origin) = (Some(line.clone()), Origin::Own);
         // All stray output has one symptom, so its id needs no line.
-        let is_by_line = violation.rule.site != Some(Site::Stdout);
+        let is_by_line = violation.rule.effect != Some(Effect::Stdout);
         finding.shared_cause = is_by_line.then_some(SharedCause::Line(line));
     }
     own_folder::weigh(finding, executor, settings, era)

@@ -397,7 +397,7 @@ impl<'a> TriageQueue<'a> {
 }
 
 fn may_share_cause(one: &Violation, other: &Violation) -> bool {
-    one.symptom() == other.symptom() || (one.rule == other.rule && one.rule.site.is_some())
+    one.symptom() == other.symptom() || (one.rule == other.rule && one.rule.effect.is_some())
 }
 
 /// Lets others at a symptom again however its triage ends, a panic included.

@@ -114,6 +114,19 @@ impl<'a> Checkpoints<'a> {
         if let Some(coverage) = outcome.coverage.as_ref().filter(|_| has_time) {
             self.about.handlers = tool_code::handler_coverage(&coverage.files);
             (self.about.handlers).retain(|tool, _| outcome.tools.contains_key(tool));
+            // An installed server has no source in the project.
+            let is_unplaced = |tool: &str| !self.about.tool_places.contains_key(tool);
+            let mut unlocated =
+                (outcome.findings.iter()).filter(|one| one.violation.location.is_none());
+            if unlocated.any(|one| one.case.last_tool().is_some_and(is_unplaced)) {
+                let places = tool_code::tool_places(&tool_code::files_of(&coverage.files));
+                for (tool, place) in places
+                    .into_iter()
+                    .filter(|one| outcome.tools.contains_key(&one.0))
+                {
+                    (self.about.tool_places.entry(tool)).or_insert((place.file, place.line));
+                }
+            }
         }
         let checks = Checks::of_shards(std::slice::from_ref(&self.about), is_running);
         let candidate = self.about.candidate.clone();

@@ -76,5 +76,6 @@ rules! {
     CALLS_SERIALIZE = "calls-serialize", Harm(Medium), State, Span::ALL,
         "Calls in flight together give what some order of them gives.",
         "Clients that call tools in parallel lose writes, or get each other's results.",
-        "Hold a lock from reading the shared state to writing it, and keep each request's data to that request.";
+        "Hold a lock from reading the shared state to writing it, and keep each request's data to that request.",
+        at FileWrite;
 }

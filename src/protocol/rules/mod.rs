@@ -9,7 +9,7 @@ use super::transport::Transport;
 macro_rules! rules {
     ($($name:ident = $id:literal, $level:expr, $kind:ident, $span:expr,
         $summary:literal, $impact:literal, $fix:literal
-        $(, is $($mark:ident)&+)? $(, at $site:ident)?;)*) => {
+        $(, is $($mark:ident)&+)? $(, at $effect:ident)?;)*) => {
         use super::{Kind, Level::*, Rule};
         use crate::protocol::revision::Span;
 
@@ -22,7 +22,7 @@ macro_rules! rules {
             impact: $impact,
             fix: $fix,
             traits: &[$($(super::Trait::$mark),+)?],
-            site: [$(Some(super::Site::$site),)? None][0],
+            effect: [$(Some(super::Effect::$effect),)? None][0],
         };)*
 
         pub(super) static RULES: &[&Rule] = &[$(&$name),*];
@@ -59,7 +59,7 @@ pub use left_out::{LEFT_OUT, RETIRED};
 pub use lifecycle::*;
 #[cfg(feature = "cli")]
 pub use release::*;
-pub use rule::{Kind, Level, Rule, Severity, Site, Trait};
+pub use rule::{Effect, Kind, Level, Rule, Severity, Trait};
 pub use silent::*;
 pub use tasks::*;
 pub use transport::*;

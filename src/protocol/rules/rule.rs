@@ -18,7 +18,7 @@ pub struct Rule {
     pub fix: &'static str,
     pub traits: &'static [Trait],
     /// Set if a probe can find the line of a breach.
-    pub site: Option<Site>,
+    pub effect: Option<Effect>,
 }
 
 /// What triage and the oracles have to know of some rules.
@@ -46,7 +46,7 @@ pub enum Trait {
 
 /// What the server does at the line where it breaks a rule.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Site {
+pub enum Effect {
     /// It hands a text to an interpreter. The probe that sees this has the line.
     Sink,
     SecretInText,

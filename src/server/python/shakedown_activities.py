@@ -112,7 +112,7 @@ def with_values_watched(tree: ast.Module) -> ast.Module:
 
 def install() -> None:
     """The file tells the server's other processes that it is traced."""
-    global log  # noqa: PLW0603
+    global log
     if os.environ.pop("SHAKEDOWN_TRACE", None):
         open(TRACE, "w").close()
     if not os.path.exists(TRACE):
