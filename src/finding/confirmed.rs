@@ -50,6 +50,8 @@ pub enum SharedCause {
     Line(SourceLine),
     /// The server keeps its paths in no folder.
     NoFolder,
+    /// Nothing checks a call's arguments against the tool's schema.
+    UncheckedArguments,
 }
 
 /// How often a case failed on a fresh server.

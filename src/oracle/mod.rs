@@ -45,7 +45,7 @@ pub mod stack;
 mod stateless;
 pub mod subject;
 mod tasks;
-mod tool_input;
+pub mod tool_input;
 mod tools;
 pub mod unexpected;
 pub mod upstream;

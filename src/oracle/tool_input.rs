@@ -82,6 +82,12 @@ pub fn check(
     review.expect_of(&rules::TOOL_INPUT_VALIDATED, pair, false, || breach);
 }
 
+/// Whether `arguments` break `schema` in a way that even a lenient validator refuses.
+pub fn is_unchecked(schema: &Schema, arguments: &Value) -> bool {
+    let mut all = schema.violations(arguments).into_iter();
+    all.any(|violation| laxity(&violation, arguments, schema) == Laxity::Unchecked)
+}
+
 fn laxity(violation: &SchemaViolation, arguments: &Value, schema: &Schema) -> Laxity {
     let value = arguments
         .pointer(&violation.pointer)

@@ -81,6 +81,7 @@ fn id_of_cause(violation: &Violation, cause: &SharedCause, era: &Era) -> String 
             format!("at {}: {line}", file.display())
         }
         SharedCause::NoFolder => "no folder".into(),
+        SharedCause::UncheckedArguments => "unchecked arguments".into(),
     };
     hashed(violation, &format!("{} {cause}", violation.rule.id))
 }

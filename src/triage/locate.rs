@@ -1,8 +1,10 @@
 //! Finds the line at which a fault happens, which tells whether several tools share its cause.
 
+use std::collections::BTreeSet;
+
 use super::investigation::seen_once;
-use super::own_folder;
 use super::sighting::Sighting;
+use super::{own_folder, unchecked_arguments};
 use crate::case::Case;
 use crate::check::{self, Check, Era, OnePlay, Runner, Trial};
 use crate::exec::{Executor, Halt, Placement, Start};
@@ -40,7 +42,10 @@ pub fn confirm_quickly(
     era: &Era,
 ) -> Result<Option<Finding>, Halt> {
     let (case, symptom) = (&*sighting.suspect, sighting.violation.symptom());
-    if check::showing(symptom, settings).profile().is_experiment {
+    // The case is not shrunk, so with several tools the line might be that of another one's fault.
+    let calls = case.steps.iter().filter_map(|step| step.tool_call());
+    let tools = BTreeSet::from_iter(calls.map(|(tool, _)| tool));
+    if tools.len() > 1 || check::showing(symptom, settings).profile().is_experiment {
         return Ok(None);
     }
     let placement = Placement::Reuse(Start::Traced);
@@ -86,5 +91,6 @@ fn settle(
         let is_by_line = violation.rule.effect != Some(Effect::Stdout);
         finding.shared_cause = is_by_line.then_some(SharedCause::Line(line));
     }
+    unchecked_arguments::weigh(finding, executor, settings, era)?;
     own_folder::weigh(finding, executor, settings, era)
 }

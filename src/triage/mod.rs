@@ -22,6 +22,7 @@ mod replayer;
 mod sdk;
 mod sighting;
 mod store;
+mod unchecked_arguments;
 
 pub use queue::{Scope, TriageQueue};
 pub use replayer::{Replayed, Replayer};

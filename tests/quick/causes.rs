@@ -201,7 +201,8 @@ fn a_baseline_with_the_id_of_one_tool_accepts_the_shared_finding() {
     );
     new.write("shakedown-baseline.toml", entry);
     let shared = play(&new, &python_server(&new), &["a", "b"], "--tools secret_*");
-    let finding = shared.expect_status(0).only_finding();
+    let finding = shared.only_finding();
+    assert_eq!(finding["fails_gate"], false, "{finding}");
     assert_ne!(finding["id"], apart.only_finding()["id"]);
     assert_eq!(finding["location_is_registration"], false);
 }
@@ -233,5 +234,41 @@ fn a_dispatcher_that_checks_no_arguments_is_one_finding() {
             .to_string()
             .contains("contract-12901a26"),
         "{finding}"
+    );
+}
+
+const UNCHECKED: &str = r#"
+import text_tools
+from text_tools import say, serve, TOOLS
+TOOLS["first"] = lambda given: say(given["text"])
+TOOLS["second"] = lambda given: say(given["text"].upper())
+TOOLS["third"] = lambda given: say(str(1 / 0))
+usual = text_tools.answer
+def answer(method, params):
+    try:
+        return TOOLS[params["name"]](params["arguments"]) if method == "tools/call" else usual(method, params)
+    except Exception:
+        return say("It failed.", True)
+text_tools.answer = answer
+serve()
+"#;
+
+#[apply(trial)]
+fn exceptions_that_take_unchecked_arguments_are_one_finding_and_another_is_its_own() {
+    let scratch = Scratch::new();
+    let server = python_server(&scratch);
+    scratch.write("server.py", UNCHECKED);
+    let run = scratch.run("fuzz --seed 1 --cases 300 --max-frame 64KiB", &server);
+    let exceptions = run
+        .findings()
+        .iter()
+        .filter(|one| one["kind"] == "exception");
+    let mut tools = Vec::from_iter(exceptions.map(|one| one["tools"].to_string()));
+    tools.sort();
+    assert_eq!(
+        tools,
+        [r#"["first","second"]"#, r#"["third"]"#],
+        "{}",
+        run.stdout
     );
 }

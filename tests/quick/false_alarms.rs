@@ -107,9 +107,15 @@ fn what_several_tools_share_is_told_once() {
 }
 
 #[apply(trial)]
-fn an_exception_whose_trace_is_sent_is_one_finding() {
+fn an_exception_and_the_catch_all_that_sends_its_trace_are_two_findings() {
     let run = Scratch::new().run("fuzz --cases 3 --tools total", &server("faulty"));
-    assert_eq!(run.only_finding()["kind"], "leak");
+    let [one, other] = &run.findings()[..] else {
+        panic!("{}", run.stdout);
+    };
+    let mut kinds = [one, other].map(|finding| finding["kind"].as_str());
+    kinds.sort();
+    assert_eq!(kinds, [Some("exception"), Some("leak")]);
+    assert_ne!(one["location"], other["location"]);
 }
 
 #[apply(trial)]
