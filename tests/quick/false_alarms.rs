@@ -109,7 +109,7 @@ fn what_several_tools_share_is_told_once() {
 #[apply(trial)]
 fn an_exception_and_the_catch_all_that_sends_its_trace_are_two_findings() {
     let run = Scratch::new().run("fuzz --cases 3 --tools total", &server("faulty"));
-    let [one, other] = &run.findings()[..] else {
+    let [one, other] = run.findings() else {
         panic!("{}", run.stdout);
     };
     let mut kinds = [one, other].map(|finding| finding["kind"].as_str());
