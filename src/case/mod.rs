@@ -292,6 +292,12 @@ impl Step {
 }
 
 impl Case {
+    pub fn calls_several_tools(&self) -> bool {
+        let mut calls = self.steps.iter().filter_map(Step::tool_call);
+        let first = calls.next().map(|(tool, _)| tool);
+        calls.any(|(tool, _)| Some(tool) != first)
+    }
+
     /// A case that runs in an open session.
     pub(crate) fn new(revision: Revision, steps: impl Into<Vec<Step>>) -> Self {
         Self {

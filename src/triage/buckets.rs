@@ -10,6 +10,7 @@ use super::pattern::{self, FatalPattern, Traits};
 use crate::case::{Case, Step};
 use crate::check::Era;
 use crate::finding::{AffectedTools, Finding, Signature, Violation};
+use crate::oracle::probed_exceptions::is_shown_by_probe;
 use crate::protocol::rules::Severity;
 
 /// How often a signature is triaged when that finds no cause, or none that explains each sighting.
@@ -111,17 +112,27 @@ impl Buckets {
         if let Some(&index) = explained.or(bucket.findings.first()) {
             let finding = &mut self.findings[index];
             finding.sightings += 1;
-            take_in(violation, &mut finding.tools, &mut finding.other_ids);
+            take_in(
+                violation,
+                suspect,
+                &mut finding.tools,
+                &mut finding.other_ids,
+            );
             self.learn(index, suspect);
         }
         false
     }
 
     /// Keeps count of a sighting that is like one in triage.
-    pub fn note_repeat(&mut self, violation: &Violation) {
+    pub fn note_repeat(&mut self, violation: &Violation, suspect: &Case) {
         let bucket = self.bucket(violation);
         bucket.uncounted += 1;
-        take_in(violation, &mut bucket.tools, &mut bucket.former_ids);
+        take_in(
+            violation,
+            suspect,
+            &mut bucket.tools,
+            &mut bucket.former_ids,
+        );
     }
 
     /// Records a triage of `sighting` that led nowhere.
@@ -189,8 +200,15 @@ impl Buckets {
 }
 
 /// A crash or a hang often shows during another call than its cause, so only triage names its tool.
-fn take_in(seen: &Violation, tools: &mut AffectedTools, ids: &mut BTreeSet<String>) {
-    if !seen.is_fatal() && ids.len() < MOST_IDS {
+/// Nor does a probe say which call raised an exception.
+fn take_in(
+    seen: &Violation,
+    suspect: &Case,
+    tools: &mut AffectedTools,
+    ids: &mut BTreeSet<String>,
+) {
+    let is_guess = is_shown_by_probe(seen.symptom()) && suspect.calls_several_tools();
+    if !seen.is_fatal() && !is_guess && ids.len() < MOST_IDS {
         tools.add(seen);
         ids.extend(former_ids_of_sighting(seen));
     }

@@ -1,7 +1,5 @@
 //! Finds the line at which a fault happens, which tells whether several tools share its cause.
 
-use std::collections::BTreeSet;
-
 use super::investigation::seen_once;
 use super::sighting::Sighting;
 use super::{own_folder, unchecked_arguments};
@@ -43,9 +41,7 @@ pub fn confirm_quickly(
 ) -> Result<Option<Finding>, Halt> {
     let (case, symptom) = (&*sighting.suspect, sighting.violation.symptom());
     // The case is not shrunk, so with several tools the line might be that of another one's fault.
-    let calls = case.steps.iter().filter_map(|step| step.tool_call());
-    let tools = BTreeSet::from_iter(calls.map(|(tool, _)| tool));
-    if tools.len() > 1 || check::showing(symptom, settings).profile().is_experiment {
+    if case.calls_several_tools() || check::showing(symptom, settings).profile().is_experiment {
         return Ok(None);
     }
     let placement = Placement::Reuse(Start::Traced);

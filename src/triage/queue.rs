@@ -188,7 +188,7 @@ impl<'a> TriageQueue<'a> {
                 1
             };
             if all.filter(|other| other.is_like(violation)).count() >= room {
-                state.buckets.note_repeat(violation);
+                state.buckets.note_repeat(violation, &suspect);
                 continue;
             }
             state.waiting.push(Sighting {

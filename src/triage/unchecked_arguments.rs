@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::case::shorthand::is_plain;
 use crate::check::{self, Era, Runner};
 use crate::exec::{Executor, Halt, Placement, Start};
 use crate::finding::{Finding, SharedCause};
@@ -43,10 +44,10 @@ fn made_valid(tool: &str, given: &Value, era: &Era) -> Option<Value> {
     let generator = era.generator(tool)?;
     let (schema, mut valid) = (generator.schema(), generator.simplest());
     let given = if given.is_null() { &json!({}) } else { given };
-    if !crate::case::shorthand::is_plain(given) || !is_unchecked(schema, given) {
+    if !is_plain(given) || (given.is_object() && !is_unchecked(schema, given)) {
         return None;
     }
-    for (name, value) in given.as_object()? {
+    for (name, value) in given.as_object().into_iter().flatten() {
         let mut with_it = valid.clone();
         with_it.as_object_mut()?.insert(name.clone(), value.clone());
         if schema.is_valid(&with_it) {
