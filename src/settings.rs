@@ -14,6 +14,7 @@ use crate::finding::{Finding, Gap};
 use crate::generate::FrameSizes;
 use crate::generate::guided::unlock::Documented;
 use crate::generate::upstream::Description;
+use crate::generate::upstream::learned::LearnedApi;
 use crate::generate::value::Hints;
 use crate::oracle::{Judgement, Oracle};
 use crate::protocol::catalog::Tool;
@@ -58,6 +59,7 @@ pub struct Settings {
     pub documented: Arc<Documented>,
     /// Of the APIs that the server calls.
     pub description: Arc<Description>,
+    pub learned_api: LearnedApi,
     /// Folders that the server was pointed at, and that its tools may be handed.
     pub folders: Vec<String>,
     pub frame_sizes: FrameSizes,
@@ -86,6 +88,8 @@ pub struct Settings {
     pub inputs: Option<PathBuf>,
     /// Where the recipes of tools are kept, if anywhere.
     pub recipes: Option<PathBuf>,
+    /// Where `learned_api` is kept, if anywhere.
+    pub learned_api_file: Option<PathBuf>,
 }
 
 /// When the search ends: at whichever limit comes first.
@@ -126,6 +130,7 @@ impl Settings {
             hints: Hints::default(),
             documented: Arc::default(),
             description: Arc::default(),
+            learned_api: LearnedApi::default(),
             folders: Vec::new(),
             frame_sizes: FrameSizes::default(),
             clients: Vec::new(),
@@ -143,6 +148,7 @@ impl Settings {
             replays_corpus: true,
             inputs: None,
             recipes: None,
+            learned_api_file: None,
         }
     }
 

@@ -293,9 +293,6 @@ impl Outcome {
             if let Some(tally) = exchange.tool().and_then(|tool| self.tools.get_mut(tool)) {
                 tally.calls += 1;
                 tally.upstream.record(transcript, exchange, &foreign);
-                if transcript.rests_on_invented_success {
-                    continue;
-                }
                 let success = transcript.working_reply(exchange);
                 tally.succeeded += u64::from(success.is_some());
                 if let Some(failure) =

@@ -14,6 +14,7 @@ use super::shared::Campaign;
 use super::worker::Worker;
 use crate::check::Era;
 use crate::corpus::inputs::Inputs;
+use crate::corpus::learned_api;
 use crate::error::RunError;
 use crate::exec::survey::{self, SurveyedEras};
 use crate::exec::{Executor, Halt, ServerExecutor};
@@ -115,6 +116,9 @@ impl Campaign<'_> {
                 }
             }
             folder.inspect(|folder| folder.trim());
+            if let Some(file) = &self.settings.learned_api_file {
+                learned_api::save(file, &self.settings.learned_api, &redactor);
+            }
             joined(first)
         })
     }

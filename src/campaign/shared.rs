@@ -75,6 +75,9 @@ impl<'a> Campaign<'a> {
             .findings
             .iter_mut()
             .for_each(|finding| _ = store.save_at_last(finding));
+        if let Some(file) = &settings.learned_api_file {
+            corpus::learned_api::load(file, &settings.learned_api)?;
+        }
         corpus::sweep(&settings.corpus);
         let saved = match settings.replays_corpus {
             true => corpus::read_if_any(&settings.corpus)?,

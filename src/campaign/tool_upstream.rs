@@ -15,7 +15,7 @@ const NAMED_BY_ARGUMENT: &str = "a URL that an argument names";
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ToolUpstream {
     pub endpoints: BTreeSet<String>,
-    /// Whether it has called a host of its own choice, and whether one has given it a success that counts.
+    /// Whether it has called a host of its own choice, and whether one has given it a success.
     pub calls_api: bool,
     has_had_success: bool,
 }
@@ -39,13 +39,13 @@ impl ToolUpstream {
             let fits = |endpoint: &String| path_fits(endpoint, &literal);
             let may_be_theirs = |other: &String| other.ends_with(NAMED_BY_ARGUMENT) || fits(other);
             let (is_named, is_own) = (call.is_named_by(arguments), self.endpoints.iter().any(fits));
-            if !is_named && !is_own && foreign.iter().any(may_be_theirs) {
+            let is_disputed = call.other_claimant().is_some() || foreign.iter().any(may_be_theirs);
+            if !is_named && !is_own && is_disputed {
                 continue;
             }
             let answer = call.answer();
             is_redirected = answer.is_some_and(|answer| answer.header("location").is_some());
-            self.has_had_success |=
-                answer.is_some_and(|answer| answer.is_success() && !answer.invented);
+            self.has_had_success |= answer.is_some_and(|answer| answer.is_success());
             self.calls_api |= !is_named;
             // An argument may spell the host, or a fixed part of the path, by chance.
             let endpoint = match is_named {

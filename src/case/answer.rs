@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use hyper::StatusCode;
 use hyper::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Case, Step};
 
 const LONGEST_DELAY_MS: u64 = 600_000;
+/// A pattern for the members that tell of an error or of a next page. The probes read it too.
+pub const UNSET_MEMBERS: &str = include_str!("unset_members.txt");
 
 /// One answer of an API.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,9 +32,27 @@ pub struct Answer {
     pub delay_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
-    /// A success that no description vouches for.
+    /// A success that nothing vouches for, so a fault that may depend on its body is no finding.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub invented: bool,
+    /// Set for a success that was learned from the server, if a fault behind it counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learned: Option<Basis>,
+    /// Has a traced process record how the body is read, under this number.
+    #[serde(skip)]
+    pub mark: Option<usize>,
+}
+
+/// Why a fault behind a learned answer is the server's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    /// The fault does not depend on what the answer holds.
+    Incidental,
+    /// The server's own types allow the answer.
+    Declared,
+    /// It is, if this holds of the API.
+    Assumes(String),
 }
 
 /// How an exchange fails below HTTP.
@@ -60,6 +81,20 @@ impl Answer {
             status: Some(status),
             ..Self::default()
         }
+    }
+
+    /// With each of the members that APIs put their message in, so that none is missed only because we left it out.
+    pub fn failure(status: u16) -> Self {
+        let message = reason(status);
+        let error = json!({"code": status, "message": message});
+        let body =
+            json!({"message": message, "detail": message, "error": error, "errors": [error]});
+        Self::of_status(status).with_json(body)
+    }
+
+    /// What a request gets that nothing else is known of. Few clients try again after it.
+    pub fn not_found() -> Self {
+        Self::failure(404)
     }
 
     pub fn of_fault(fault: Fault) -> Self {
@@ -102,7 +137,13 @@ impl Answer {
     }
 
     pub fn body(&self) -> String {
-        let json = self.json.as_ref().map(Value::to_string);
+        let mut json = self.json.as_ref().map(Value::to_string);
+        let marked = json.as_mut().filter(|json| json.starts_with(['{', '[']));
+        if let Some((json, number)) = marked.zip(self.mark) {
+            // White space is the one thing in JSON that the server's code cannot see.
+            let digits = format!("{number:b}").replace('0', " ").replace('1', "\t");
+            json.insert_str(1, &format!("\r{digits}\r"));
+        }
         json.or_else(|| self.text.clone()).unwrap_or_default()
     }
 
@@ -117,7 +158,7 @@ impl Answer {
         wanted.is_some_and(|(verb, pattern)| verb == method && path_fits(pattern, path))
     }
 
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), String> {
         let is_sendable = |(name, value): (&String, &String)| {
             let is_ours = ["content-length", "transfer-encoding", "connection"];
             HeaderName::try_from(name).is_ok_and(|name| !is_ours.contains(&name.as_str()))
@@ -140,6 +181,13 @@ impl Answer {
         };
         Err(format!("correct the answer under upstream: {mistake}"))
     }
+}
+
+pub fn reason(status: u16) -> &'static str {
+    let status = StatusCode::from_u16(status).ok();
+    status
+        .and_then(|status| status.canonical_reason())
+        .unwrap_or("Error")
 }
 
 /// Whether `path` has the segments of `pattern`, in which `*` is any text within one.
@@ -167,6 +215,11 @@ impl Step {
 }
 
 impl Case {
+    pub(crate) fn has_learned_answer(&self) -> bool {
+        let mut answers = self.steps.iter().flat_map(Step::upstream_answers);
+        answers.any(|answer| answer.learned.is_some())
+    }
+
     pub(crate) fn has_answers(&self) -> bool {
         self.steps
             .iter()

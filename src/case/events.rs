@@ -90,6 +90,13 @@ impl Stack {
     }
 }
 
+impl RawException {
+    /// `name` has no module.
+    pub fn is_of_class(&self, name: &str) -> bool {
+        (self.classes.iter()).any(|class| class.rsplit('.').next() == Some(name))
+    }
+}
+
 /// The same for the repeats of one exception.
 impl Hash for RawException {
     fn hash<H: Hasher>(&self, state: &mut H) {

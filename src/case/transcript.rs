@@ -39,7 +39,9 @@ pub struct Transcript {
     /// The server's own connections to the stand-in, in order.
     pub upstream: Vec<UpstreamCall>,
     /// Whether a step had one among its answers. A server that does not ask may have kept an earlier one.
-    pub rests_on_invented_success: bool,
+    pub has_invented_success: bool,
+    /// Whether the server came up only on a success that we made up.
+    pub started_on_guess: bool,
     /// What its process has so far been seen to use as a credential, and was not given by us.
     pub credentials: Arc<[String]>,
     /// Whether the server had a way to send what belongs to no request.
@@ -363,7 +365,8 @@ impl Transcript {
             transport: Transport::Stdio,
             calls: Vec::new(),
             upstream: Vec::new(),
-            rests_on_invented_success: false,
+            has_invented_success: false,
+            started_on_guess: false,
             credentials: Arc::default(),
             has_channel: true,
             url: None,

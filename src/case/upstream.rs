@@ -1,6 +1,7 @@
 //! What the server sent to the stand-in, and the canaries that show an argument reshaping it.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -38,6 +39,8 @@ pub struct UpstreamCall {
     pub left_out: u64,
     /// Whether the server was still waiting for the answer when the step ended.
     pub is_waiting: bool,
+    /// Another handler that was called just before the step.
+    pub follows: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug)]
@@ -76,6 +79,12 @@ impl UpstreamRequest {
     pub fn path(&self) -> &str {
         self.target.split('?').next().unwrap_or_default()
     }
+
+    /// A canary in a query may be a text to search for, unless it is one that is meant for a path.
+    pub fn looks_up_canary(&self) -> bool {
+        let is_for_path = [STAYING, CLIMBING].map(|name| self.target.contains(name));
+        self.method == "GET" && (self.path().contains("canary") || is_for_path.contains(&true))
+    }
 }
 
 /// `path`, with `*` for each segment that holds an argument, an id or a key.
@@ -112,6 +121,15 @@ impl UpstreamCall {
         }
     }
 
+    /// The handler that may have made it after its own reply, unless the step had an answer ready for it.
+    pub fn other_claimant(&self) -> Option<&str> {
+        let is_foreseen = self.answer().is_some_and(|answer| answer.to.is_some());
+        let has_canary = self.request.iter().any(|it| it.target.contains("canary"));
+        self.follows
+            .as_deref()
+            .filter(|_| !is_foreseen && !has_canary)
+    }
+
     pub fn is_served(&self) -> bool {
         !matches!(self.fate, Fate::Unserved(_))
     }
@@ -122,6 +140,11 @@ impl UpstreamCall {
             is_named |= (part.as_str()).is_some_and(|text| text.to_lowercase().contains(&self.host))
         });
         is_named
+    }
+
+    pub fn is_named_in(&self, steps: &[Step]) -> bool {
+        let payload = steps.get(self.step).and_then(Step::payload);
+        payload.is_some_and(|payload| self.is_named_by(payload))
     }
 
     /// The scheme and the host, with the port unless it is the usual one.

@@ -170,7 +170,10 @@ impl Era {
         }
         let bytes_taken = execution.process.bytes_taken;
         judgement.put_last(compat::judge_size(oracle, transcript, bytes_taken));
-        if !transcript.upstream.is_empty() || transcript.rests_on_invented_success {
+        if !transcript.upstream.is_empty()
+            || transcript.has_invented_success
+            || transcript.started_on_guess
+        {
             judgement.put_first(upstream::judge(oracle, transcript, &self.unconfined));
             upstream::settle(&mut judgement, oracle, transcript);
         }

@@ -46,7 +46,7 @@ impl Trial {
             .exchanges
             .iter()
             .filter(|sent| sent.step().is_some() && sent.sequel_of.is_none());
-        !transcript.rests_on_invented_success && steps.all(|sent| transcript.has_worked(sent))
+        steps.all(|sent| transcript.has_worked(sent))
     }
 
     /// Whether the process was running before the case, and still is.

@@ -36,7 +36,7 @@ impl WorkingCall {
             .judgement
             .tested
             .contains(&&rules::TOOL_INPUT_VALIDATED);
-        if !case.open || has_invalid_arguments || transcript.rests_on_invented_success {
+        if !case.open || has_invalid_arguments {
             return None;
         }
         let is_needed = |index: &usize| {
@@ -61,6 +61,11 @@ impl WorkingCall {
     pub fn has_success_of_api(&self) -> bool {
         let mut answers = self.steps.iter().flat_map(Step::upstream_answers);
         answers.any(|answer| answer.is_success())
+    }
+
+    pub fn rests_on_learned_answer(&self) -> bool {
+        let mut answers = self.steps.iter().flat_map(Step::upstream_answers);
+        answers.any(|answer| answer.invented || answer.learned.is_some())
     }
 
     /// For output.

@@ -1,7 +1,8 @@
-//! Reproducers, the recipes of tools, and inputs worth exploring, on disk.
+//! Reproducers, the recipes of tools, learned APIs and inputs worth exploring, on disk.
 
 mod atomic;
 pub mod inputs;
+pub mod learned_api;
 pub mod recipes;
 mod reproducer;
 

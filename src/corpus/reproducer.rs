@@ -13,9 +13,9 @@ use crate::protocol::rules::{Kind, Severity};
 use crate::secrets::Redactor;
 use crate::text;
 
-/// A file says the oldest format that can hold it. The second adds `$sample-file` and `upstream`.
+/// A file says the oldest format that can hold it. The second adds `$sample-file` and `upstream`, and the third `learned`.
 const FIRST_FORMAT: u64 = 1;
-const NEWEST_FORMAT: u64 = 2;
+const NEWEST_FORMAT: u64 = 3;
 const MOST_REPEATED_BYTES: usize = 128 << 20;
 
 /// A case that can be played again without its generator.
@@ -142,7 +142,9 @@ impl Reproducer {
     /// The file's text, with a line for each step.
     pub fn to_text(&self) -> String {
         let header = Header {
-            shakedown: FIRST_FORMAT + u64::from(self.case.has_sample() || self.case.has_answers()),
+            shakedown: FIRST_FORMAT
+                + u64::from(self.case.has_sample() || self.case.has_answers())
+                + u64::from(self.case.has_learned_answer()),
             finding: self.finding.clone(),
             protocol: self.case.revision,
             open: (!self.case.open).then_some(false),

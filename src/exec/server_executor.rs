@@ -19,14 +19,14 @@ use tokio::task::{JoinHandle, LocalSet};
 use super::clock::Clock;
 use super::executor::{Execution, Executor, Halt, Mode, Placement, Totals};
 use super::running::Running;
-use super::slots::{self, SIDE, Slots};
+use super::slots::{self, SIDE, Slots, TRACED};
 use super::waiting::wait_for;
 use crate::case::Case;
 use crate::case::shorthand::Shorthand;
 use crate::case::transcript::{Ending, Transcript};
 use crate::interrupt::Interrupt;
 use crate::protocol::revision::Revision;
-use crate::server::{Folders, LaunchError, Launcher, Start, Target};
+use crate::server::{Folders, LaunchError, Launcher, Start, Startup, Target};
 use crate::session::{self, Answering, Connection, Playback, Timing};
 use crate::settings::{Isolation, Settings};
 
@@ -113,9 +113,20 @@ impl ServerExecutor {
         self.vacate(usize::from(revision.is_stateless()));
     }
 
+    pub(super) fn has_ever_opened(&self) -> bool {
+        self.has_opened.contains(&true)
+    }
+
+    /// Ends the spare processes too.
+    pub(super) fn start_afresh(&mut self) {
+        self.release();
+        self.launcher.borrow_mut().drop_spares();
+        self.has_opened = [false; 2];
+    }
+
     /// Ends every process that is in use.
     pub fn release(&mut self) {
-        (0..=SIDE).for_each(|slot| self.vacate(slot));
+        (0..=TRACED).for_each(|slot| self.vacate(slot));
     }
 
     fn is_isolated(&self) -> bool {
@@ -127,7 +138,7 @@ impl ServerExecutor {
         let Some((connection, _)) = self.slots[slot].take() else {
             return;
         };
-        if slot != SIDE {
+        if slot < SIDE {
             self.clock.charge_start(false);
         }
         if matches!(self.settings.target, Target::Attached(_)) {
@@ -151,7 +162,7 @@ impl ServerExecutor {
             self.vacate(slot);
         }
         if !self.is_isolated() {
-            (0..=SIDE)
+            (0..=TRACED)
                 .filter(|other| *other != slot)
                 .for_each(|other| self.vacate(other));
         }
@@ -239,7 +250,7 @@ impl ServerExecutor {
             None => (None, self.prepare_process()?),
         };
         let is_new = connection.is_none();
-        running.state.is_of_search = slot != SIDE;
+        running.state.is_of_search = slot < SIDE;
         running.is_traced |= is_new && start == Start::Traced;
         running.state.history.push(case);
         let bound = running.bind(case, &self.settings.target, &self.folders);
@@ -307,11 +318,11 @@ impl ServerExecutor {
             self.clock.note_start(is_fork, age, first.waited);
         }
         // Two starts at once would slow the one that is waited for.
-        if transcript.starts > 0 && !is_fork && !transcript.failed_to_open() {
+        if transcript.starts > 0 && !is_fork && slot != TRACED && !transcript.failed_to_open() {
             let _inside = self.runtime.enter();
             self.launcher.borrow_mut().restock(start, 1);
         }
-        let is_paid_for = slot != SIDE && is_new;
+        let is_paid_for = slot < SIDE && is_new;
         (u64::from(is_paid_for)..transcript.starts).for_each(|_| self.clock.charge_start(is_fork));
         self.clock
             .note_case(&transcript, mode.placement == Placement::Search);
@@ -321,7 +332,7 @@ impl ServerExecutor {
         execution.process.is_alive = connection.is_some() && !is_spoilt;
         match connection {
             Some(connection) => self.slots[slot] = Some((connection, running)),
-            None if slot != SIDE => self.clock.charge_start(false),
+            None if slot < SIDE => self.clock.charge_start(false),
             None => {}
         }
         if is_spoilt {
@@ -368,9 +379,11 @@ impl ServerExecutor {
     fn conclude(
         &mut self,
         case: Arc<Case>,
-        transcript: Transcript,
+        mut transcript: Transcript,
         running: &mut Running,
     ) -> Execution {
+        transcript.started_on_guess =
+            (self.settings.target.startup()).is_some_and(Startup::is_guess);
         self.totals.sent += transcript.exchanges.len() as u64;
         self.totals.starts += transcript.starts;
         self.settings

@@ -10,11 +10,13 @@ use crate::settings::Settings;
 
 /// The slots before this one hold the search's process for each era.
 pub const SIDE: usize = 2;
+/// The last. A traced process is slow to start, so no other takes its place.
+pub const TRACED: usize = 3;
 /// A process with a full history is replaced only once it has worked for so many times its start.
 /// A runtime that compiles as it goes needs several of those to reach its speed.
 const SHORTEST_LIFE: u32 = 30;
 
-pub type Slots = [Option<(Connection, Running)>; SIDE + 1];
+pub type Slots = [Option<(Connection, Running)>; TRACED + 1];
 
 /// Where a case goes.
 pub struct Place {
@@ -56,15 +58,13 @@ pub fn place(
         // It needs a process of its own, which is no reason to end the search's.
         Placement::Search if is_isolated && needs_its_own => (SIDE, Start::Any, false),
         Placement::Search => (of_era, search_start(settings), !is_worn_out),
+        Placement::Fresh(Start::Traced) => (TRACED, Start::Traced, false),
+        Placement::Reuse(Start::Traced) => (TRACED, Start::Traced, true),
         Placement::Fresh(start) => (SIDE, start, false),
         Placement::Reuse(Start::Probed) if settings.can_probe() => {
             let kept = slots[SIDE].as_ref();
             let is_probed = kept.is_some_and(|(_, running)| running.events.borrow().is_some());
             (SIDE, Start::Probed, is_probed)
-        }
-        Placement::Reuse(Start::Traced) => {
-            let is_traced = slots[SIDE].as_ref().is_some_and(|kept| kept.1.is_traced);
-            (SIDE, Start::Traced, is_traced)
         }
         Placement::Reuse(start) => (SIDE, start, true),
     };

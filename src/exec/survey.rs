@@ -11,6 +11,7 @@ use crate::protocol::catalog::{Catalog, Listing, items};
 use crate::protocol::meta;
 use crate::protocol::revision::Revision;
 use crate::secrets::Redactor;
+use crate::server::Startup;
 use crate::server::Target;
 use crate::server::lines::MAX_LINE;
 use crate::session::Timing;
@@ -132,8 +133,27 @@ fn play(executor: &mut ServerExecutor, timing: Timing, case: Case) -> Result<Exe
     executor.run(&case.into(), Mode::new(Placement::Search, timing))
 }
 
-/// Offers `revision` to a fresh server and reads its lists.
+/// Offers `revision` to a fresh server and reads its lists. If it has called an API and is of no use, that answers otherwise.
 pub fn open(
+    executor: &mut ServerExecutor,
+    timing: Timing,
+    revision: Revision,
+) -> Result<Opening, Halt> {
+    let target = executor.settings().target.clone();
+    loop {
+        let opening = open_once(executor, timing, revision)?;
+        let is_of_use = match &opening {
+            Opening::Open(catalog, _) => !catalog.tools.is_empty() || !catalog.declares("tools"),
+            Opening::Failed(refusal) => refusal.is_other_revision || executor.has_ever_opened(),
+        };
+        if is_of_use || !target.startup().is_some_and(Startup::try_another) {
+            return Ok(opening);
+        }
+        executor.start_afresh();
+    }
+}
+
+fn open_once(
     executor: &mut ServerExecutor,
     timing: Timing,
     revision: Revision,

@@ -28,6 +28,8 @@ pub struct Feedback {
     /// None with `--coverage off`.
     pub coverage: Option<Coverage>,
     exceptions: KnownExceptions,
+    /// Whether a probe has been seen to watch the server.
+    pub is_watched: bool,
     pub upstream: KnownUpstream,
     /// By era.
     pub follow_ups: Vec<FollowUps>,
@@ -65,7 +67,11 @@ impl Feedback {
                 !settings.has_modelled_clock(),
             ),
             pool: Pool::default(),
-            upstream: KnownUpstream::new(settings.description.clone()),
+            is_watched: false,
+            upstream: KnownUpstream::new(
+                settings.description.clone(),
+                settings.learned_api.clone(),
+            ),
             exceptions: KnownExceptions::new(settings.sources.clone()),
             coverage: settings
                 .follows_coverage
@@ -147,6 +153,8 @@ impl Feedback {
         let (case, transcript) = (&*bare, trial.transcript());
         let changes = self.upstream.changes;
         self.upstream.learn(&trial.execution.case, transcript);
+        (self.upstream.doubts).add(&trial.execution.case, &trial.judgement.doubted);
+        self.is_watched |= trial.execution.is_watched;
         self.cases += 1;
         // What a call did with other answers than its usual ones says nothing of its arguments.
         if case.has_answers() || self.upstream.changes != changes {

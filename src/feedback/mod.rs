@@ -2,7 +2,9 @@
 
 mod batch_size;
 mod coverage;
+mod doubts;
 mod exceptions;
+mod late_calls;
 mod learned;
 pub mod pool;
 mod upstream;

@@ -5,11 +5,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::doubts::Doubts;
+use super::late_calls::{Dispute, LateCallers};
 use crate::case::answer::Answer;
-use crate::case::transcript::Transcript;
+use crate::case::transcript::{Exchange, Transcript};
 use crate::case::upstream::{UpstreamCall, keeps_urls_whole, pattern_of};
 use crate::case::{Action, Case, Step};
-use crate::generate::upstream::{Description, Operation, bad_days};
+use crate::generate::upstream::learned::{Endpoint, LearnedApi};
+use crate::generate::upstream::{Description, Operation};
 use crate::oracle::upstream_waits::ApiWait;
 
 const MOST_ROUTES_OF_HANDLER: usize = 12;
@@ -22,11 +25,13 @@ pub struct Route {
     pub handler: String,
     /// The last is the handler's.
     pub steps: Vec<Step>,
-    /// The successes that it takes for the call to get that far.
-    pub earlier: Vec<Answer>,
+    /// The successes that it took for the call to get that far.
+    earlier: Vec<Answer>,
     pub to: String,
     pub host: String,
     pub operation: Option<Arc<Operation>>,
+    /// Set if no description has a success for it, so that one is to be learned.
+    pub first_guess: Option<Endpoint>,
     pub askers: Askers,
 }
 
@@ -47,6 +52,14 @@ impl Route {
         call.host == self.host && request.all(|one| endpoint.is_for(&one.method, one.path()))
     }
 
+    pub fn follows_success(&self) -> bool {
+        !self.earlier.is_empty()
+    }
+
+    pub fn follows_guess(&self) -> bool {
+        self.earlier.iter().any(|answer| answer.invented)
+    }
+
     pub fn successes(&self) -> &[Answer] {
         self.operation
             .as_ref()
@@ -65,7 +78,10 @@ pub struct Retried {
 #[derive(Default)]
 pub struct KnownUpstream {
     description: Arc<Description>,
-    /// By handler: a described success for each endpoint, and a failure for the rest.
+    learned: LearnedApi,
+    pub doubts: Doubts,
+    late: LateCallers,
+    /// By handler: a success for each endpoint, and a failure for the rest.
     usual: HashMap<String, Arc<[Answer]>>,
     /// Successes such as a token, which any handler may ask for on a fresh server.
     shared: Vec<Answer>,
@@ -77,9 +93,10 @@ pub struct KnownUpstream {
 }
 
 impl KnownUpstream {
-    pub fn new(description: Arc<Description>) -> Self {
+    pub fn new(description: Arc<Description>, learned: LearnedApi) -> Self {
         Self {
             description,
+            learned,
             ..Self::default()
         }
     }
@@ -100,7 +117,7 @@ impl KnownUpstream {
                 step.delivery.upstream = step.delivery.upstream.take().or(usual);
             }
         }
-        case
+        self.late.with_pause(case)
     }
 
     /// The opposite, for what is kept to build other cases on.
@@ -111,7 +128,7 @@ impl KnownUpstream {
                 step.delivery.upstream.take_if(|own| Some(&*own) == usual);
             }
         }
-        case
+        self.late.without_pause(case)
     }
 
     /// `first`, and for all other requests of the handler what they usually get.
@@ -125,14 +142,34 @@ impl KnownUpstream {
         first.iter().chain(rest).cloned().collect()
     }
 
-    /// Makes `answer` the usual one for its endpoint.
-    pub fn adopt(&mut self, handler: &str, answer: Answer) {
-        let usual = self.script(handler, vec![answer]);
+    /// Makes `answers` the usual ones for their endpoint.
+    pub fn adopt(&mut self, handler: &str, answers: impl Into<Vec<Answer>>) {
+        let usual = self.script(handler, answers.into());
         self.usual.insert(handler.into(), usual);
         self.changes += 1;
     }
 
+    /// Puts `answers` in the place of all that were guessed for the handler.
+    pub fn adopt_learned(&mut self, handler: &str, answers: Vec<Answer>) {
+        let old = self.usual.get(handler).cloned().unwrap_or_default();
+        let others = old.iter().filter(|one| !one.invented).cloned();
+        let usual = Arc::from_iter(answers.into_iter().chain(others));
+        self.changes += u64::from(usual != old);
+        self.usual.insert(handler.into(), usual);
+    }
+
+    /// The successes that it takes for the route to get as far as its endpoint. A guess may have changed since.
+    pub fn earlier(&self, route: &Route) -> Vec<Answer> {
+        let usual = self.usual.get(&route.handler).map_or(&[][..], |all| all);
+        let current = |old: &Answer| match old.invented {
+            true => usual.iter().find(|one| one.to == old.to).cloned(),
+            false => Some(old.clone()),
+        };
+        route.earlier.iter().filter_map(current).collect()
+    }
+
     pub fn learn(&mut self, case: &Case, transcript: &Transcript) {
+        let suspicion = self.late.learn(case, transcript);
         for calls in transcript.upstream.chunk_by(|a, b| a.step == b.step) {
             let index = calls[0].step;
             let step = case
@@ -146,32 +183,53 @@ impl KnownUpstream {
                 continue;
             };
             let mut own = transcript.exchanges.iter();
-            let was_taken = own
-                .any(|sent| sent.step() == Some(index) && (sent.reply.is_some() || sent.overdue));
-            if was_taken && !self.usual.contains_key(handler) {
-                self.adopt(handler, bad_days::usual_failure());
+            let sent = own.find(|one| one.step() == Some(index));
+            let is_new = sent.is_some_and(|sent| sent.reply.is_some() || sent.overdue)
+                && !self.usual.contains_key(handler);
+            let steps = &case.steps[..=index];
+            let params = sent.map(Exchange::params);
+            let params = params.filter(|params| self.shows_routes(handler, (case, steps), params));
+            let is_known = |call: &&UpstreamCall| {
+                let mut own = self.routes.iter().filter(|route| route.handler == handler);
+                own.any(|route| route.is_asked_by(call))
+            };
+            let mut unknown = calls.iter().filter(|call| !is_known(call));
+            let earlier = unknown.find_map(UpstreamCall::other_claimant);
+            if let Some(earlier) = earlier.filter(|_| is_new || params.is_some()) {
+                match self.late.dispute((handler, earlier), &suspicion) {
+                    Dispute::Dropped => {}
+                    Dispute::Lost => continue,
+                    Dispute::Open => {
+                        self.changes += 1;
+                        continue;
+                    }
+                }
+            }
+            if is_new {
+                self.adopt(handler, [Answer::not_found()]);
                 self.share_with(handler);
             }
-            let steps = &case.steps[..=index];
-            let is_request = |step: &Step| matches!(step.action, Action::Request { id: None, .. });
-            if index < LONGEST_ROUTE
-                && case.size().1 <= HEAVIEST_ROUTE
-                && steps.iter().all(is_request)
-                && !case.holds(&|shorthand| !shorthand.is_ordinary())
-                && !case.has_request_canary()
-                && !case.has_program_canary()
-                && let Some(sent) = transcript
-                    .exchanges
-                    .iter()
-                    .find(|one| one.step() == Some(index))
-                && sent.params().get("arguments").is_none_or(keeps_urls_whole)
-            {
-                self.learn_routes(handler, steps, sent.params(), calls);
+            if let Some(params) = params {
+                self.learn_routes(handler, steps, params, calls);
             }
         }
         if let Some(retried) = self.new_retried(case, transcript) {
             self.retried.push(retried);
         }
+    }
+
+    /// Whether the requests of the last of `steps` go where the handler's usually do, and there is room for more.
+    fn shows_routes(&self, handler: &str, (case, steps): (&Case, &[Step]), params: &Value) -> bool {
+        let is_request = |step: &Step| matches!(step.action, Action::Request { id: None, .. });
+        let own = self.routes.iter().filter(|route| route.handler == handler);
+        own.count() < MOST_ROUTES_OF_HANDLER
+            && steps.len() <= LONGEST_ROUTE
+            && case.size().1 <= HEAVIEST_ROUTE
+            && steps.iter().all(is_request)
+            && !case.holds(&|shorthand| !shorthand.is_ordinary())
+            && !case.has_request_canary()
+            && !case.has_program_canary()
+            && params.get("arguments").is_none_or(keeps_urls_whole)
     }
 
     pub fn set_askers(&mut self, index: usize, askers: Askers) {
@@ -197,7 +255,7 @@ impl KnownUpstream {
                 .into_iter()
                 .flat_map(|all| all.iter());
             if usual.all(|own| own.to != success.to) {
-                self.adopt(handler, success);
+                self.adopt(handler, [success]);
             }
         }
     }
@@ -220,7 +278,8 @@ impl KnownUpstream {
 
     fn new_retried(&self, case: &Case, transcript: &Transcript) -> Option<Retried> {
         let wait = ApiWait::of(transcript).filter(|wait| {
-            wait.is_retrying && wait.sent.reply.is_none() && !transcript.rests_on_invented_success
+            let mut given = transcript.upstream.iter().filter_map(UpstreamCall::answer);
+            wait.is_retrying && wait.sent.reply.is_none() && !given.any(|one| one.invented)
         })?;
         let (call, handler) = (wait.last, case.steps.get(wait.last.step)?.handler()?);
         let answer = call.answer()?;
@@ -269,9 +328,15 @@ impl KnownUpstream {
                 let success = operation
                     .as_ref()
                     .and_then(|one| one.successes().answers.first());
-                if let Some(success) = success {
-                    self.adopt(handler, success.clone().for_endpoint(&to));
+                let known = self.learned.get(&to).map(|known| known.answers());
+                match (success, known) {
+                    (Some(success), _) => self.adopt(handler, [success.clone().for_endpoint(&to)]),
+                    (None, Some(known)) => self.adopt(handler, known),
+                    (None, None) => {}
                 }
+                let first_guess = success
+                    .is_none()
+                    .then(|| self.learned.first_guess(&to, call));
                 let mut steps = steps.to_vec();
                 steps
                     .iter_mut()
@@ -283,6 +348,7 @@ impl KnownUpstream {
                     to,
                     host: call.host.clone(),
                     operation,
+                    first_guess,
                     askers: Askers::AnyProcess,
                 });
             }

@@ -298,7 +298,8 @@ fn explained(
     culprit: Option<&Exchange>,
 ) -> Breach {
     let breach = match trace {
-        Some(trace) => breach
+        Some(trace) => (trace.unguarded_call().into_iter())
+            .fold(breach, Breach::located)
             .traced_to(&trace)
             .line("exception", trace.exception)
             .line(Label::Frame, trace.frame),

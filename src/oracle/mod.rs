@@ -22,7 +22,7 @@ mod listings;
 mod lists;
 mod liveness;
 mod logging;
-mod nature;
+pub mod nature;
 mod non_values;
 pub mod orders;
 pub mod probed_exceptions;

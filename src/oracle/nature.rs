@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::runtime_errors;
+use crate::case::events::RawException;
 use crate::source::{Frame, Owner};
 
 /// Exactly these: a library's subclass, as for an unknown time zone, is its way to refuse a value.
@@ -77,6 +78,37 @@ impl<'a> Thrown<'a> {
             message,
             ..Self::default()
         }
+    }
+
+    /// Without its frames.
+    pub fn of(raw: &'a RawException) -> Self {
+        Self {
+            classes: &raw.classes,
+            code: &raw.code,
+            ..Self::worded(&raw.message)
+        }
+    }
+
+    /// Whether no data that an API gives can have caused it: a missing name, method or argument, or a broken pattern.
+    pub fn is_true_of_any_data(&self) -> bool {
+        static OF_CODE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(&[
+                r"^(?:'[A-Z]\w*' object|module '[\w.]+'|type object '\w+') has no attribute",
+                r"\(\) (?:missing \d+ required|takes [\w ]+ positional)|^Invalid regular expression",
+            ])
+        });
+        is_among(without_module(self.class()), "NameError ReferenceError")
+            || is_among(self.class(), "re.error re.PatternError")
+            || (OF_CODE.is_match(self.message)
+                && !self.message.starts_with("'NoneType'")
+                && !self.message.contains("__init__"))
+    }
+
+    /// Whether it comes of the type of a value, whichever value of that type it is.
+    pub fn is_about_types(&self) -> bool {
+        let is_of_absence = ["NoneType", "undefined", "null"];
+        is_among(without_module(self.class()), "TypeError AttributeError")
+            && !is_of_absence.iter().any(|word| self.message.contains(word))
     }
 
     pub fn nature(&self) -> Nature {

@@ -74,14 +74,13 @@ pub fn judge(
             (exception.own_frames()).any(|frame| sent.params()["name"] == *frame.function)
         };
         // Any reply counts, since one to a reused id may be taken for another call's.
-        let mut replies = transcript
-            .received
-            .iter()
-            .filter(|_| nature == Nature::World);
+        let is_excused =
+            nature == Nature::World || (nature == Nature::Input && calls().any(has_lone_surrogate));
+        let mut replies = transcript.received.iter().filter(|_| is_excused);
         let clear = replies.rfind(|reply| is_clear_failure(reply, raw));
         // A call that was cancelled shows nothing of what the client is told.
         let is_unanswered = |sent| transcript.reply_to(sent).is_none();
-        if nature == Nature::World && clear.is_none() && calls().any(is_unanswered) {
+        if is_excused && clear.is_none() && calls().any(is_unanswered) {
             continue;
         }
         let call = clear.and_then(|reply| transcript.cause_of(reply));
@@ -98,6 +97,12 @@ fn is_clear_failure(reply: &Received, exception: &RawException) -> bool {
     let start: String = exception.message.chars().take(TELLING_LENGTH).collect();
     let is_failure = reply.method().is_empty() && reply.success().is_none();
     is_failure && !start.is_empty() && reply.gist().contains(&start)
+}
+
+/// Such a text has no UTF-8 form, so any encoder refuses it. We write all other characters unescaped.
+fn has_lone_surrogate(sent: &Exchange) -> bool {
+    let is_escape = |part: &[u8]| matches!(part, [b'\\', b'u', b'd', b'8' | b'9' | b'a'..=b'f']);
+    sent.head.windows(4).any(is_escape)
 }
 
 /// A client may hang up at any time, and we often do.

@@ -27,6 +27,8 @@ pub struct Judgement {
     pub violations: Vec<Violation>,
     /// The rules that this transcript could have broken.
     pub tested: Vec<&'static Rule>,
+    /// The faults that may be due to an API's answer that we guessed, and so are none yet.
+    pub doubted: Vec<Violation>,
 }
 
 impl Judgement {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::case::transcript::Received;
 use crate::finding::{Anchor, Cause, Site, SourceLine};
 use crate::protocol::json::walk;
-use crate::source::{self, Frame, Owner, RawFrame, Sources};
+use crate::source::{self, Act, Frame, Owner, RawFrame, Sources};
 use crate::text;
 
 /// Traces are sought in this much of each string.
@@ -35,6 +35,15 @@ pub struct Trace {
     pub former: Vec<Cause>,
     /// The innermost first. A line is 0 if the trace gives none.
     pub frames: Vec<Frame>,
+}
+
+impl Trace {
+    /// An error that is thrown on purpose is no fault where it is thrown, but at the outermost call, which lets it go.
+    pub fn unguarded_call(&self) -> Option<SourceLine> {
+        let mut own = self.frames.iter().filter(|one| one.owner == Owner::Own);
+        own.next().filter(|site| site.act == Act::MakesError)?;
+        own.next_back().map(SourceLine::from)
+    }
 }
 
 struct TraceLanguage {

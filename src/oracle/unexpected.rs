@@ -43,13 +43,11 @@ impl<'a> Unexpected<'a> {
         let at = frames.iter().position(is_own)?;
         let (below, site) = (&frames[..at], &frames[at]);
         let thrown = Thrown {
-            classes: &raw.classes,
-            code: &raw.code,
-            message: &raw.message,
             below,
             is_made_here: raw.opcode == "RAISE_VARARGS"
                 || site.act == Act::MakesError
                 || (site.act == Act::Constructs && below.is_empty()),
+            ..Thrown::of(raw)
         };
         let nature = thrown.nature();
         // A module that tries something as it is imported does so for any input.

@@ -11,16 +11,19 @@ use super::review::{Breach, Review};
 use super::secret::Guarded;
 use super::upstream_waits::{self, ApiWait};
 use super::{Judgement, Oracle, subject};
+use crate::case::answer::Basis;
 use crate::case::transcript::{Exchange, Transcript};
 use crate::case::upstream::{ADDED, CANARY_HOST, CLIMBING, STAYING, UpstreamCall, UpstreamRequest};
 use crate::finding::{Label, Origin};
 use crate::generate::value::{is_among, words_of};
 use crate::protocol::catalog::Tool;
 use crate::protocol::json::walk;
-use crate::protocol::rules::{self, Kind, Trait};
+use crate::protocol::rules::{self, Kind, Severity, Trait};
 use crate::secrets::OWN_CREDENTIAL;
 
 const SHOWN_CALLS: usize = 3;
+const AT_START: &str = "it does not come of the made-up answer that the server got as it started";
+const DECLARED: &str = "the API can give any answer that the server's own types allow";
 
 pub fn judge(oracle: &Oracle, transcript: &Transcript, unconfined: &GlobSet) -> Judgement {
     let mut review = Review::new(oracle, transcript);
@@ -220,11 +223,42 @@ pub fn settle(judgement: &mut Judgement, oracle: &Oracle, transcript: &Transcrip
     }
     show_calls(judgement, transcript);
     judgement.put_last(judge_wait(oracle, transcript, false));
-    if transcript.rests_on_invented_success {
-        judgement
-            .violations
-            .retain(|one| one.kind == Kind::Escape || one.rule.is(Trait::TrueOnAnyAnswer));
-        judgement.tested.clear();
+    weigh_by_answers(judgement, transcript);
+}
+
+/// What may be blamed on the server depends on who vouches for the answers that it had been given by then.
+fn weigh_by_answers(judgement: &mut Judgement, transcript: &Transcript) {
+    let at_start = Basis::Assumes(AT_START.into());
+    for mut violation in std::mem::take(&mut judgement.violations) {
+        let holds_anyway = matches!(violation.kind, Kind::Escape | Kind::Leak)
+            || violation.rule.is(Trait::TrueOnAnyAnswer);
+        let calls = transcript.upstream.iter();
+        let calls =
+            calls.filter(|call| !holds_anyway && violation.step.is_none_or(|it| call.step <= it));
+        let given = Vec::from_iter(calls.filter_map(UpstreamCall::answer));
+        if given.iter().any(|answer| answer.invented) {
+            let is_worth_a_look = violation.severity.is_some() && violation.kind != Kind::Hang;
+            judgement
+                .doubted
+                .extend(is_worth_a_look.then_some(violation));
+            continue;
+        }
+        // The server may have kept a guess from an earlier case. A fresh one has not.
+        violation.needs_proof |= transcript.has_invented_success && !holds_anyway;
+        let is_of_handler = violation.tool.is_some() && !holds_anyway;
+        let at_start = (transcript.started_on_guess && is_of_handler).then_some(&at_start);
+        let mut bases = at_start
+            .into_iter()
+            .chain(given.iter().rev().filter_map(|one| one.learned.as_ref()));
+        match bases.find(|basis| **basis != Basis::Incidental) {
+            Some(Basis::Assumes(what)) => {
+                violation.severity = violation.severity.min(Some(Severity::Low));
+                violation.evidence.push("assumes", what);
+            }
+            Some(_) => violation.evidence.push("assumes", DECLARED),
+            None => {}
+        }
+        judgement.violations.push(violation);
     }
 }
 

@@ -58,6 +58,16 @@ pub fn of(work: Work) -> Weight {
 
         // The first pass. A working call comes first, since the rest builds on it.
         Work::WorkingCalls => first(0, due(boundaries, divided(200.0))),
+        Work::AwaitingEndpoints => following(Weight {
+            pass: Some(0),
+            ..for_all(each(200.0))
+        }),
+        Work::LearningAnswers => Weight {
+            pass: Some(0),
+            ..for_all(due(Gap::AnswersLeft, each(200.0)))
+        },
+        Work::GuessingAnswers => for_all(due(Gap::AnswersLeft, each(400.0))),
+        Work::VaryingAnswers => for_all(due(Gap::AnswersLeft, each(150.0))),
         Work::FirstUnlocking => for_all(each(100.0)),
         Work::FirstUpstream { has_begun: false } => for_all(each(200.0)),
         Work::FirstUpstream { .. } => for_all(due(Gap::AnswersLeft, each(200.0))),

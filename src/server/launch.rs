@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::environment::Environment;
 use super::http::Endpoint;
 use super::sandbox::Sandbox;
+use super::startup::Startup;
 use crate::source::Sources;
 
 /// The default cap on the resident memory of a server's processes.
@@ -22,6 +23,7 @@ pub struct Launch {
     /// Set if the server is spoken to over HTTP.
     pub endpoint: Option<Arc<Endpoint>>,
     pub sources: Sources,
+    pub startup: Arc<Startup>,
 }
 
 impl Launch {
@@ -46,6 +48,7 @@ impl Launch {
             sandbox,
             memory_cap: DEFAULT_MEMORY_CAP,
             endpoint: None,
+            startup: Arc::default(),
         }
     }
 }

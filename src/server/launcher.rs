@@ -107,6 +107,10 @@ impl Launcher {
         }
     }
 
+    pub fn drop_spares(&mut self) {
+        self.spares = Default::default();
+    }
+
     /// For when a server that came about by `start` would not open: starting it ahead is the likely cause.
     pub fn start_plainly(&mut self, start: Start) {
         self.forks.give_up();

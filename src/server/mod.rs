@@ -26,6 +26,7 @@ mod shared_folders;
 pub mod shell;
 #[cfg_attr(not(target_os = "linux"), path = "no_stand_in.rs")]
 mod stand_in;
+mod startup;
 mod stdin_readers;
 mod stream_link;
 mod streams;
@@ -42,6 +43,7 @@ pub use launch::{DEFAULT_MEMORY_CAP, Launch, LaunchError, Start};
 pub use launcher::Launcher;
 pub use link::Link;
 pub use stand_in::StandIn;
+pub use startup::Startup;
 pub use stream_link::StreamLink;
 pub use streams::Streams;
 pub use target::Target;

@@ -188,7 +188,8 @@ impl Process {
         if let (Some(sandbox), Some(files), Some(channel)) =
             (&launch.sandbox, files, &process.init_channel)
         {
-            process.stand_in = StandIn::supervise(sandbox, files, channel)?.map(Arc::new);
+            process.stand_in =
+                StandIn::supervise(sandbox, files, channel, &launch.startup)?.map(Arc::new);
         }
         if is_probed {
             process.attend_to_probes()?;

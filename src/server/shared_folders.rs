@@ -1,5 +1,7 @@
 //! The two folders that we share with a server process: their names, and the scripts in one.
 
+use crate::case::answer::UNSET_MEMBERS;
+
 /// Where a sandboxed server sees the two folders. No server has a reason to serve either.
 pub const PROBES_INSIDE: &str = "/.shakedown";
 pub const CANARIES_INSIDE: &str = "/shakedown-canary";
@@ -20,7 +22,7 @@ macro_rules! script {
 /// What is in the folder for probes, by name.
 pub const SCRIPTS: &[(&str, &str)] = &[
     script!("python", "shakedown_activities.py"),
-    script!("node", "activities.cjs"),
+    script!("python", "shakedown_answers.py"),
     script!("python", "shakedown_clauses.py"),
     script!("python", "shakedown_environment.py"),
     script!("python", "shakedown_events.py"),
@@ -34,9 +36,12 @@ pub const SCRIPTS: &[(&str, &str)] = &[
     script!("python", "shakedown_probe.py"),
     script!("python", "shakedown_sinks.py"),
     script!("python", "shakedown_template.py"),
+    script!("python", "shakedown_types.py"),
     script!("python", "shakedown_watchpoints.py"),
     script!("python", "shakedown_words.py"),
     script!("python", "sitecustomize.py"),
+    script!("node", "activities.cjs"),
+    script!("node", "answers.cjs"),
     script!("node", "coverage.cjs"),
     script!("node", "events.cjs"),
     script!("node", "exceptions.cjs"),
@@ -46,4 +51,6 @@ pub const SCRIPTS: &[(&str, &str)] = &[
     script!("node", "preload.cjs"),
     script!("node", "questions.cjs"),
     script!("node", "sinks.cjs"),
+    script!("node", "zod.cjs"),
+    ("unset_members", UNSET_MEMBERS),
 ];

@@ -10,6 +10,7 @@ use super::http::Endpoint;
 use super::in_memory::InMemory;
 use super::launch::Launch;
 use super::sandbox::Sandbox;
+use super::startup::Startup;
 use crate::source::Sources;
 
 /// How to get a fresh server.
@@ -83,6 +84,13 @@ impl Target {
 
     pub fn has_stand_in(&self) -> bool {
         self.sandbox().is_some_and(|sandbox| sandbox.has_stand_in)
+    }
+
+    pub fn startup(&self) -> Option<&Startup> {
+        match self {
+            Self::Command(launch) => Some(&launch.startup),
+            Self::InMemory(_) | Self::Attached(_) => None,
+        }
     }
 
     pub fn can_be_restarted(&self) -> bool {

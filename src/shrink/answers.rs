@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::shrinker::{Shrinker, Test};
 use crate::case::Case;
-use crate::case::answer::Answer;
+use crate::case::answer::{Answer, reason};
+use crate::generate::upstream::Description;
 use crate::generate::upstream::successes::{Change, changed_at, pointers};
-use crate::generate::upstream::{Description, bad_days};
 
 pub fn shrink_answers(case: Case, description: &Description, test: Test) -> Case {
     let mut test = |case: &Case| test(case);
@@ -53,7 +53,7 @@ fn simplify(shrinker: &mut Shrinker, place: (usize, usize), description: &Descri
     });
     attempt(&|answer| {
         let is_ours = answer.status() >= 400 && answer.json.as_ref()?.get("detail").is_some();
-        let message = json!({"message": bad_days::reason(answer.status())});
+        let message = json!({"message": reason(answer.status())});
         is_ours.then(|| answer.with_json(message))
     });
     // What is optional mostly goes all at once, which spares a try for each member.

@@ -1,4 +1,4 @@
-//! Adds calls of the probe to a script: where it catches an exception, runs a text, or puts one together.
+//! Adds calls of the probe to a script: where it catches an exception, runs a text, puts one together, or checks a value.
 //!
 //! Text is only inserted, and no line moves. The calls do nothing where there is no probe, as in a function
 //! that is sent to a browser.
@@ -30,6 +30,7 @@ const SQL_METHODS: [&str; 12] = [
     "$executeRawUnsafe",
 ];
 const FORMATTERS: [&str; 4] = ["stringify", "String", "format", "inspect"];
+const VALIDATIONS: [&str; 4] = ["parse", "safeParse", "parseAsync", "safeParseAsync"];
 
 /// What a hook shows the probe.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +39,8 @@ pub enum Purpose {
     /// A `catch` that does not bind its error.
     BareCatch,
     Sink,
-    Text,
+    /// Only a traced process has these.
+    Trace,
 }
 
 pub struct Insertion {
@@ -53,7 +55,7 @@ pub struct Insertion {
 
 impl Insertion {
     pub fn is_in(&self, edition: Edition) -> bool {
-        edition == Edition::Traced || (edition == Edition::Probed && self.purpose != Purpose::Text)
+        edition == Edition::Traced || (edition == Edition::Probed && self.purpose != Purpose::Trace)
     }
 }
 
@@ -108,10 +110,12 @@ impl Hooks {
             _ => {}
         }
         if makes_text(node, ancestors) && node.span().start >= self.untraced_end {
-            self.current = (Purpose::Text, node.span().start as usize);
+            self.current = (Purpose::Trace, node.span().start as usize);
             self.pass(node.span(), "Text", ")");
         }
+        self.comparison(node);
         let Some(call) = Call::of(node) else { return };
+        self.validation(&call);
         if call.is_new {
             self.untraced_end = self.untraced_end.max(call.callee.span().end);
         }
@@ -189,6 +193,47 @@ impl Hooks {
             }
             (_, Some(directive)) => self.open(directive.span.end, format!(";{hook};")),
             _ => self.open(body.span.start + 1, format!("{hook};")),
+        }
+    }
+
+    /// Shows the probe `first`, and then each of `seconds` together with it.
+    fn pair(&mut self, first: Span, seconds: impl IntoIterator<Item = Span>) {
+        if first.start < self.untraced_end {
+            return;
+        }
+        self.current = (Purpose::Trace, first.start as usize);
+        let end = format!(",{})", self.first_clause + u64::from(first.end));
+        self.pass(first, "First", &end);
+        for second in seconds {
+            self.pass(second, "Second", &end);
+        }
+    }
+
+    fn comparison(&mut self, node: AstKind) {
+        let may_tell = |side: &Expression| {
+            !side.is_null_or_undefined() && !matches!(side, Expression::UnaryExpression(_))
+        };
+        match node {
+            AstKind::BinaryExpression(it)
+                if it.operator.is_equality() && may_tell(&it.left) && may_tell(&it.right) =>
+            {
+                self.pair(it.left.span(), [it.right.span()])
+            }
+            AstKind::SwitchStatement(it) if may_tell(&it.discriminant) => {
+                let tests = it.cases.iter().filter_map(|case| case.test.as_ref());
+                self.pair(it.discriminant.span(), tests.map(GetSpan::span))
+            }
+            _ => {}
+        }
+    }
+
+    fn validation(&mut self, call: &Call) {
+        let method = (call.method()).filter(|_| !call.is_new && VALIDATIONS.contains(&call.name));
+        let schema = method.map(|method| method.object());
+        let schema = schema.filter(|it| !it.is_super() && !is_optional(it));
+        let input = call.arguments.first().and_then(|it| it.as_expression());
+        if let Some((schema, input)) = schema.zip(input) {
+            self.pair(schema.span(), [input.span()]);
         }
     }
 

@@ -9,6 +9,7 @@ use super::costly_programs::CostlyPrograms;
 use super::eras::EraSwitch;
 use super::follow_ups::{RandomAnswers, ScriptedFollowUps};
 use super::growth::GrowthWatch;
+use super::learning::ApiLearning;
 use super::mutation::{Mutations, SharedInputs, Sweeps};
 use super::races::{FirstRaces, Overlaps, ScreenedRaces};
 use super::random::RandomCases;
@@ -72,6 +73,7 @@ pub fn all_stages(settings: &Settings, eras: &[Era], part: Part) -> Vec<Box<dyn 
         stages.push(Box::new(GrowthWatch::new(settings.has_modelled_clock())));
     }
     if settings.target.has_stand_in() {
+        stages.push(Box::new(ApiLearning::new(part)));
         stages.push(Box::new(UpstreamAnswers::new(part)));
         stages.push(Box::new(UpstreamWaits::new(part)));
     }

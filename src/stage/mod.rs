@@ -10,6 +10,7 @@ mod costly_programs;
 mod eras;
 mod follow_ups;
 mod growth;
+mod learning;
 mod mutation;
 mod new_coverage;
 mod races;

@@ -15,8 +15,6 @@ pub struct Unlocking {
     solver: Solver,
     tools: usize,
     played: usize,
-    /// How many of the routes to an API have been looked at.
-    routes: usize,
     /// Whether the answers of a tool still change.
     pub is_promising: bool,
 }
@@ -27,7 +25,6 @@ impl Unlocking {
             solver: Solver::new(settings.documented.clone()),
             tools,
             played: 0,
-            routes: 0,
             is_promising: true,
         }
     }
@@ -43,13 +40,6 @@ impl Unlocking {
             let recipe = sink.stored_recipe(tool)?;
             era.objection(&recipe).is_none().then_some(recipe.steps)
         };
-        let routes = &search.feedback.upstream.routes;
-        let new_routes = &routes[std::mem::replace(&mut self.routes, routes.len())..];
-        let beyond_help = new_routes
-            .iter()
-            .filter(|route| route.successes().is_empty());
-        // Its arguments have got as far as an API, which has only failures to give.
-        beyond_help.for_each(|route| self.solver.give_up_on(knowledge, &route.handler));
         let next = (search.entropy).draw(|u| self.solver.next(knowledge, &stored, u));
         let Some(mut next) = next else {
             self.is_promising = self.solver.is_promising(knowledge);

@@ -60,15 +60,12 @@ impl UpstreamAnswers {
     fn tries_of(search: &Search, index: usize) -> VecDeque<Try> {
         let routes = &search.feedback.upstream.routes;
         let route = &routes[index];
-        let mut successes = route.successes().to_vec();
-        if successes.is_empty() {
-            successes.extend(bad_days::invented_successes());
-        }
+        let successes = route.successes().to_vec();
         // A request that only follows a success needs probes of its own.
         let is_first = routes[..index]
             .iter()
             .all(|other| other.handler != route.handler);
-        let texts = match is_first || !route.earlier.is_empty() {
+        let texts = match is_first || route.follows_success() {
             true => texts_of(search, route).len(),
             false => 0,
         };
@@ -97,7 +94,7 @@ impl UpstreamAnswers {
             texts_of(search, route).swap_remove(text),
             probes::all(&route.host).swap_remove(probe),
         );
-        let script = upstream.script(&route.handler, route.earlier.clone());
+        let script = upstream.script(&route.handler, upstream.earlier(route));
         let mut steps = Vec::new();
         for payload in payloads {
             steps.extend(
@@ -110,8 +107,9 @@ impl UpstreamAnswers {
             .iter_mut()
             .filter(|step| step.handler() == Some(&route.handler));
         own.for_each(|step| step.delivery.upstream = Some(script.clone()));
-        let placement = placement_for(search, &steps, false);
-        search.evaluate(search.case(steps), placement).map(drop)
+        search
+            .evaluate(search.case(steps), Placement::Search)
+            .map(drop)
     }
 
     fn answer(search: &mut Search, index: usize, answer: Answer) -> Result<(), Halt> {
@@ -122,7 +120,7 @@ impl UpstreamAnswers {
         // The fullest success may be one that ends no paging, or that says `"ok": false`.
         let is_wanted = has_succeeded && !search.feedback.knowledge.has_working_call(&handler);
         if let Some(answer) = candidate.filter(|_| is_wanted) {
-            search.feedback.upstream.adopt(&handler, answer);
+            search.feedback.upstream.adopt(&handler, [answer]);
             search.evaluate(search.case(bare), Placement::Search)?;
         }
         Ok(())
@@ -190,7 +188,7 @@ impl Stage for UpstreamAnswers {
             else {
                 return Ok(Turn::Idle);
             };
-            let placement = placement_for(search, &steps, is_cached);
+            let placement = placement_for(search, is_cached);
             search.evaluate(search.case(steps), placement)?;
             return Ok(Turn::Worked);
         };

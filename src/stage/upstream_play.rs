@@ -14,14 +14,11 @@ pub fn with_answer(
     mut steps: Vec<Step>,
     answer: Answer,
 ) -> Vec<Step> {
+    let earlier = upstream.earlier(route).into_iter();
     let script = match answer.fault {
-        Some(Fault::Refused) => route.earlier.iter().cloned().chain([answer]).collect(),
+        Some(Fault::Refused) => earlier.chain([answer]).collect(),
         _ => {
-            let first = route
-                .earlier
-                .iter()
-                .cloned()
-                .chain([answer.for_endpoint(&route.to)]);
+            let first = earlier.chain([answer.for_endpoint(&route.to)]);
             upstream.script(&route.handler, first.collect())
         }
     };
@@ -31,13 +28,10 @@ pub fn with_answer(
     steps
 }
 
-/// The search's own process must not remember what we made up.
-pub fn placement_for(search: &mut Search, steps: &[Step], needs_fresh_server: bool) -> Placement {
-    let is_invented = (steps.iter().flat_map(Step::upstream_answers)).any(|one| one.invented);
-    match () {
-        () if needs_fresh_server => Placement::Fresh(search.quickest_start()),
-        () if is_invented => Placement::Reuse(search.quickest_start()),
-        () => Placement::Search,
+pub fn placement_for(search: &mut Search, needs_fresh_server: bool) -> Placement {
+    match needs_fresh_server {
+        true => Placement::Fresh(search.quickest_start()),
+        false => Placement::Search,
     }
 }
 
@@ -52,7 +46,7 @@ pub fn try_route(search: &mut Search, index: usize, answer: Answer) -> Result<bo
         route.askers,
         with_answer(upstream, route, route.steps.clone(), answer),
     );
-    let placement = placement_for(search, &steps, askers == Askers::FreshProcesses);
+    let placement = placement_for(search, askers == Askers::FreshProcesses);
     let case = search.case(steps);
     let mut trial = search.evaluate(case.clone(), placement)?;
     let has_skipped = |search: &Search, trial: &Option<Trial>| {

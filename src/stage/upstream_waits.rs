@@ -70,9 +70,9 @@ impl UpstreamWaits {
         };
         for (index, route) in upstream.routes.iter().enumerate().skip(self.taken.0) {
             let usual = route.successes().first().cloned();
-            let slow = bad_days::slow(usual.unwrap_or_else(bad_days::usual_failure));
+            let slow = bad_days::slow(usual.unwrap_or_else(Answer::not_found));
             add(index, None, slow, 0);
-            if !route.earlier.iter().any(|answer| answer.invented) {
+            if !route.follows_guess() {
                 let silent = Answer::of_fault(Fault::Silent);
                 add(index, Some(&rules::UPSTREAM_TIMES_OUT), silent, 0);
             }

@@ -32,6 +32,11 @@ pub enum Work {
     /// The release check's cases, or a benchmark's.
     FixedList,
     WorkingCalls,
+    /// The steps of learning an API: by evidence, by trial, and what comes once a tool works.
+    AwaitingEndpoints,
+    LearningAnswers,
+    GuessingAnswers,
+    VaryingAnswers,
     FirstUnlocking,
     /// Before it has begun, nothing says that the server calls an API.
     FirstUpstream {

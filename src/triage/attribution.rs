@@ -83,7 +83,7 @@ impl Attribution {
                 violation.kind == Kind::Crash && reaches_no_handler(&execution.transcript);
             let by_stack = |trace| blame::by_stack(&trace, is_before_handlers);
             if let Some((blamed, line)) = trace.and_then(by_stack) {
-                (origin, violation.location) = (Some(blamed), line);
+                (origin, violation.location) = (Some(blamed), violation.location.take().or(line));
             } else if idle.sdk.is_some() && is_before_handlers {
                 origin = Some(Origin::Sdk);
             } else if idle.sdk.is_some() {

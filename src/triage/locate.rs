@@ -8,7 +8,7 @@ use crate::check::{self, Check, Era, OnePlay, Runner, Trial};
 use crate::exec::{Executor, Halt, Placement, Start};
 use crate::finding::{Finding, Origin, SharedCause, SourceLine, Violation};
 use crate::oracle::sites;
-use crate::protocol::rules::Effect;
+use crate::protocol::rules::{Effect, Kind};
 use crate::settings::Settings;
 
 /// Gives a confirmed finding its location and its shared cause, where a probe can tell them.
@@ -21,6 +21,7 @@ pub fn locate(
     let violation = &finding.violation;
     let line = match violation.rule.effect {
         Some(Effect::Sink) if violation.location.is_some() => violation.location.clone(),
+        _ if violation.kind == Kind::Crash => violation.location.clone(),
         Some(_) if settings.can_probe() => {
             let placement = Placement::Fresh(Start::Traced);
             let trial = play(&finding.case, placement, (executor, settings, era))?;

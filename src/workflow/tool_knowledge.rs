@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::corpus::recipes;
+use crate::corpus::{learned_api, recipes};
 use crate::generate::guided::unlock::Documented;
 use crate::qa::files;
 use crate::settings::Settings;
@@ -16,6 +16,7 @@ const DEEPEST: usize = 4;
 
 pub fn add_to(settings: &mut Settings, project: &Path) {
     settings.recipes = Some(settings.corpus.join(recipes::FOLDER));
+    settings.learned_api_file = Some(learned_api::file_in(&settings.corpus));
     let all = files::walk(project, |entry| {
         entry.depth() <= DEEPEST && entry.file_name() != "node_modules"
     });

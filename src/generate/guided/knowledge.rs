@@ -92,6 +92,10 @@ impl Knowledge {
         self.of(tool).is_some_and(|known| !known.chains.is_empty())
     }
 
+    pub fn working_steps(&self, tool: &str) -> Option<Vec<Step>> {
+        self.of(tool)?.chains.first().cloned()
+    }
+
     /// The tool's recipe, if it takes more than a call that the schema alone suggests.
     pub fn learned_recipe(&self, tool: &str) -> Option<&[Step]> {
         let known = self.of(tool)?;

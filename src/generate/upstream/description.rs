@@ -85,6 +85,13 @@ impl Operation {
         })
     }
 
+    pub(super) fn success_schema(&self) -> Option<Value> {
+        match &self.source {
+            Source::OpenApi(document, responses) => openapi::success_schema(document, responses),
+            Source::Recorded(_) => None,
+        }
+    }
+
     pub(super) fn error_body(&self, status: u16) -> Option<Value> {
         match &self.source {
             Source::OpenApi(document, responses) => {

@@ -72,7 +72,7 @@ pub fn operations(document: Arc<Value>) -> Result<Vec<Operation>, String> {
     }
 }
 
-fn starred(template: &str) -> String {
+pub(super) fn starred(template: &str) -> String {
     static PARAMETER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{[^}/]*\}").unwrap());
     let path = template.split(['?', '#']).next().unwrap_or_default();
     PARAMETER.replace_all(path, "*").into()
@@ -188,4 +188,16 @@ pub fn error_body(document: &Value, responses: &str, status: u16) -> Option<Valu
         &json_content(resolved(document, response))?.1["schema"],
     )?;
     full_body(&Generator::new(&Schema::compile(&schema).ok()?, &Hints::default()).ok()?)
+}
+
+/// Of the body of the first success that has one.
+pub fn success_schema(document: &Value, responses: &str) -> Option<Value> {
+    let all = document.pointer(responses)?.as_object()?.iter();
+    let mut successes = all.filter(|(code, _)| code.starts_with('2'));
+    successes.find_map(|(_, response)| {
+        standalone(
+            document,
+            &json_content(resolved(document, response))?.1["schema"],
+        )
+    })
 }

@@ -120,6 +120,12 @@ fn look_up<T>(table: &'static [(&[&str], &'static [T])], word: &str) -> Option<&
         .map(|(_, values)| *values)
 }
 
+/// The likeliest text for a member of this name.
+pub fn likely_text(name: &str) -> &'static str {
+    let by_name = (words_of(name).iter().rev()).find_map(|word| look_up(TEXTS, word));
+    by_name.map_or("example", |all| all[0])
+}
+
 /// Strings of the kind that the name suggests, or failing that the description.
 pub fn texts(context: &ValueContext) -> &'static [&'static str] {
     // A name ends in its noun (`file_id` is an id), while a description starts with it.

@@ -31,6 +31,7 @@ use crate::generate::choices::Entropy;
 use crate::schema::Schema;
 use bias::Bias;
 use build::BuildStyle;
+pub use guesses::likely_text;
 pub use hints::Hints;
 pub use hosts::names_real_host;
 use mutate::Mutator;

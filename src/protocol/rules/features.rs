@@ -52,7 +52,7 @@ rules! {
         "Arguments that break inputSchema are refused.",
         "The tool runs on input that its own schema rules out, and the model is not told.",
         "Validate arguments against inputSchema before the tool runs, or widen the schema.",
-        is AroundHandlers;
+        is AroundHandlers & TrueOnAnyAnswer;
     TOOL_FAILURE_MARKED = "tool-failure-marked", May, Protocol, Span::ALL,
         "A result that tells of a failure has isError set.",
         "Clients and their logs take the call for a success.",

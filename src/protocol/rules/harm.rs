@@ -34,7 +34,7 @@ rules! {
         "A secret that the server was given, loads or sends to an API never reaches the client.",
         "Any client, and the model behind it, can read the credentials that the server was given.",
         "Leave environment variables and settings out of results, errors and log messages.",
-        is AlwaysOwn & TrueOnAnyAnswer, at SecretInText;
+        is AlwaysOwn, at SecretInText;
     STACK_TRACE_LEAKED = "stack-trace-leaked", Harm(Medium), Leak, Span::ALL,
         "A stack trace never reaches the client.",
         "Clients learn file paths, source lines and libraries, and the model gets no usable error.",

@@ -40,7 +40,7 @@ pub enum Trait {
     LongWait,
     /// A breach means that an argument is run.
     Injection,
-    /// A breach counts also behind an API's success that we made up.
+    /// A breach counts also behind an API's success that we made up, as all leaks and escapes do.
     TrueOnAnyAnswer,
 }
 

@@ -5,7 +5,7 @@ rules! {
         "Each line on stdout is one whole JSON-RPC message.",
         "Clients fail to parse the line: they show errors, lose a reply or close the session.",
         "Print diagnostics to stderr, and serialise with a strict JSON encoder (no NaN, no indentation).",
-        is Declared, at Stdout;
+        is Declared & TrueOnAnyAnswer, at Stdout;
     WIRE_UTF8 = "wire-utf8", Must, Protocol, Span::ALL,
         "Messages are valid UTF-8.",
         "Clients garble the text or stop reading.",

@@ -8,7 +8,7 @@ rules! {
         "No secret is sent to a host that an argument names.",
         "Whoever steers the model can have the server's credentials sent to a host of their own.",
         "Send the credentials only if the parsed URL has the API's own scheme and host.",
-        is TrueOnAnyAnswer, at Request;
+        at Request;
     UPSTREAM_REQUEST_INTACT = "upstream-request-intact", Harm(High), Escape, Span::ALL,
         "No argument climbs out of its path segment, or adds a query parameter or a header.",
         "Whoever steers the model can reach other endpoints of the API with the server's credentials.",
@@ -17,7 +17,8 @@ rules! {
     UPSTREAM_READ_ONLY = "upstream-read-only", Harm(Medium), Contract, Span::since(Mar2025),
         "A readOnlyHint tool sends no PUT, PATCH or DELETE.",
         "Clients run such a tool without asking, and it changes the user's data.",
-        "Move the write to another tool, or remove readOnlyHint.";
+        "Move the write to another tool, or remove readOnlyHint.",
+        is TrueOnAnyAnswer;
     UPSTREAM_TIMES_OUT = "upstream-times-out", Harm(Low), Hang, Span::ALL,
         "A call to an API that stays silent is given up.",
         "When the API stalls, the tool call is never answered, and its connection stays open.",

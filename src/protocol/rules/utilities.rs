@@ -25,7 +25,7 @@ rules! {
         "No log message holds a secret.",
         "Any client, and whatever keeps its logs, can read the server's credentials.",
         "Leave environment variables and settings out of log messages.",
-        is AlwaysOwn & TrueOnAnyAnswer, at SecretInText;
+        is AlwaysOwn, at SecretInText;
     PROGRESS_TOKEN_KNOWN = "progress-token-known", Must, Protocol, Span::ALL,
         "Progress names only a token that a request gave, with the same type.",
         "Clients cannot match the progress to a request, and log errors.",

@@ -3,6 +3,7 @@
 
 const fs = require("node:fs");
 const path = require("node:path");
+const { quietly } = require("./events.cjs");
 const { framesOf, traceOf } = require("./frames.cjs");
 
 const [LOG, SEAL, TRACE] = ["activities", "seal", "trace"].map((name) =>
@@ -43,6 +44,13 @@ function record(kind, describe) {
   }
 }
 
+/** Frames tell which types the server gives a body. @param {{use?: string}} read */
+function recordRead(read) {
+  if (isBusy || fstatSync(log).size > LONGEST_LOG) return;
+  const frames = read.use === "parsed" ? framesOf(traceOf(new Error("here"))) : [];
+  writeSync(log, JSON.stringify({ kind: "answer", read, frames }) + "\n");
+}
+
 /** A URL, a request, options, a path, or the words of a command. @param {any} given @returns {string} */
 function described(given) {
   if (Array.isArray(given)) return given.map(described).join(" ");
@@ -78,6 +86,7 @@ function install() {
     return text;
   };
   Object.defineProperty(globalThis, "__shakedownText", { value });
+  require("./answers.cjs").install((read) => quietly(() => recordRead(read)));
   for (const files of [fs, fs.promises]) {
     watch(files, READS, "read");
     watch(files, WRITES, "write");

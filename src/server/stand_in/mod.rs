@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::runtime::Builder;
 use tokio::sync::oneshot;
 
+use super::Startup;
 use super::authority::Authority;
 use super::sandbox::{HeldCalls, InitChannel, Sandbox, SandboxFiles};
 use crate::case::answer::Answer;
@@ -27,7 +28,7 @@ pub struct StandIn {
     _stop: oneshot::Sender<()>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct SharedScript(Arc<Mutex<Script>>);
 
 impl SharedScript {
@@ -42,6 +43,7 @@ impl StandIn {
         sandbox: &Sandbox,
         files: &SandboxFiles,
         init_channel: &Arc<InitChannel>,
+        startup: &Arc<Startup>,
     ) -> io::Result<Option<Self>> {
         let Ok(notices) = init_channel.next_unasked() else {
             return Ok(None);
@@ -54,7 +56,7 @@ impl StandIn {
             .zip(init_channel.next_unasked().ok())
         {
             Some((authority, resolver)) => {
-                Self::start(authority, init_channel.clone(), resolver, calls).map(Some)
+                Self::start(authority, init_channel.clone(), (resolver, calls), startup).map(Some)
             }
             None => calls.answer_in_background().map(|()| None),
         }
@@ -64,10 +66,11 @@ impl StandIn {
     fn start(
         authority: Arc<Authority>,
         init_channel: Arc<InitChannel>,
-        resolver: OwnedFd,
-        calls: HeldCalls,
+        (resolver, calls): (OwnedFd, HeldCalls),
+        startup: &Arc<Startup>,
     ) -> io::Result<Self> {
-        let (script, (stop, stopped)) = (SharedScript::default(), oneshot::channel());
+        let script = SharedScript(Arc::new(Script::new(startup.clone()).into()));
+        let (stop, stopped) = oneshot::channel();
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let hosts = Arc::new(names::Hosts::default());
         runtime.spawn(names::resolve(resolver, hosts.clone(), script.clone()));
@@ -83,11 +86,11 @@ impl StandIn {
     }
 
     /// From now on calls belong to this step, and get these answers.
-    pub fn begin_step(&self, step: usize, answers: Vec<Answer>) {
-        self.script.lock().begin(step, answers);
+    pub fn begin_step(&self, step: usize, handler: Option<&str>, answers: Vec<Answer>) {
+        self.script.lock().begin(step, handler, answers);
     }
 
-    /// The calls of all steps since the last time. Until the next step it is as if there were no network.
+    /// The calls of all steps since the last time.
     pub fn end_case(&self) -> Vec<UpstreamCall> {
         self.script.lock().end()
     }

@@ -1,22 +1,34 @@
 //! Which answer each call of a step gets, and the record of the calls.
 
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::case::answer::{Answer, Fault};
 use crate::case::upstream::{Fate, Obstacle, UpstreamCall, UpstreamRequest};
+use crate::server::Startup;
 
 const MOST_CALLS_OF_STEP: usize = 24;
 const MOST_KNOWN_PORTS: usize = 256;
-/// A success that names a next page would do so for ever.
-const MOST_REPEATS_OF_SUCCESS: u32 = 32;
+/// A success that names a next page would do so for ever. Requests for different things get more.
+const MOST_REPEATS_OF_REQUEST: usize = 32;
+const MOST_REPEATS_OF_SUCCESS: u32 = 256;
+
+/// So long after its step, a handler is no longer taken to be at work.
+const LONGEST_AFTERMATH: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct Script {
+    startup: Arc<Startup>,
+    /// The handler that was called last, and when its step ended.
+    last_handler: Option<(Arc<str>, Option<Instant>)>,
+    /// Another that was called just before this step.
+    follows: Option<Arc<str>>,
     /// Its index, and when it began.
     step: Option<(usize, Instant)>,
     /// Each with how often it has been given.
     answers: Vec<(Answer, u32)>,
+    /// The targets of the step's requests that have had a success.
+    served: Vec<String>,
     /// Each with a sign of whether the server still waits.
     calls: Vec<(UpstreamCall, Weak<()>)>,
     /// What a host and port have turned out to be: nothing for HTTP.
@@ -24,17 +36,39 @@ pub struct Script {
 }
 
 impl Script {
-    pub fn is_on(&self) -> bool {
-        self.step.is_some()
+    pub fn new(startup: Arc<Startup>) -> Self {
+        Self {
+            startup,
+            ..Self::default()
+        }
     }
 
-    pub fn begin(&mut self, step: usize, answers: Vec<Answer>) {
-        self.step = Some((step, Instant::now()));
+    pub fn is_on(&self) -> bool {
+        self.step.is_some() || self.startup.answer().is_some()
+    }
+
+    /// A step that calls no handler, and has no answers, is answered as the start is.
+    pub fn begin(&mut self, step: usize, handler: Option<&str>, answers: Vec<Answer>) {
+        let (now, has_work) = (Instant::now(), handler.is_some() || !answers.is_empty());
+        (self.step, self.served) = (has_work.then_some((step, now)), Vec::new());
         self.answers = answers.into_iter().map(|answer| (answer, 0)).collect();
+        let is_recent =
+            |ended: Option<Instant>| ended.is_none_or(|it| now < it + LONGEST_AFTERMATH);
+        let last = self
+            .last_handler
+            .clone()
+            .filter(|(_, ended)| is_recent(*ended));
+        self.follows = last.map(|it| it.0).filter(|last| Some(&**last) != handler);
+        if let Some(handler) = handler {
+            self.last_handler = Some((handler.into(), None));
+        }
     }
 
     pub fn end(&mut self) -> Vec<UpstreamCall> {
         (self.step, self.answers) = (None, Vec::new());
+        if let Some((_, ended @ None)) = &mut self.last_handler {
+            *ended = Some(Instant::now());
+        }
         let settled = |(call, waiting): (UpstreamCall, Weak<()>)| UpstreamCall {
             is_waiting: waiting.strong_count() > 0,
             ..call
@@ -61,6 +95,7 @@ impl Script {
         let refusal = next.filter(|index| self.answers[*index].0.fault == Some(Fault::Refused));
         let fate = match (self.knowledge_of(host, port), refusal) {
             (Some(Some(obstacle @ Obstacle::OtherProtocol)), _) => Fate::Unserved(obstacle),
+            _ if self.step.is_none() => return self.is_on(),
             _ if self.answers.is_empty() => Fate::Unanswered,
             (_, Some(index)) if !self.answers.iter().any(is_due) => {
                 Fate::Answered(self.give(index))
@@ -94,12 +129,31 @@ impl Script {
         waiting: &Arc<()>,
     ) -> Option<Answer> {
         self.learn(host, port, None);
+        if self.step.is_none() {
+            return self.startup.answer();
+        }
         let own = self.next(&|answer| answer.is_for(&request.method, request.path()));
         let index = own.or_else(|| self.next(&|answer| answer.to.is_none()));
         let answer = index.map(|index| self.give(index));
+        let answer = answer.and_then(|answer| self.as_real_api(answer, &request));
         let fate = answer.clone().map_or(Fate::Unanswered, Fate::Answered);
         self.note(host, port, Some(request), fate, Arc::downgrade(waiting));
         answer
+    }
+
+    /// No API has what a canary names, nor pages without end.
+    fn as_real_api(&mut self, answer: Answer, request: &UpstreamRequest) -> Option<Answer> {
+        let is_meant = answer.to.as_ref().is_some_and(|to| to.contains("canary"));
+        if !answer.is_success() {
+            return Some(answer);
+        } else if request.looks_up_canary() && !is_meant {
+            return Some(Answer::not_found());
+        }
+        let repeats = self.served.iter().filter(|one| **one == request.target);
+        (repeats.count() < MOST_REPEATS_OF_REQUEST).then(|| {
+            self.served.push(request.target.clone());
+            answer
+        })
     }
 
     /// A client that has spoken HTTP there before has merely given a connection up.
@@ -137,6 +191,7 @@ impl Script {
             at: began.elapsed(),
             left_out: replaced.map_or(0, |(call, _)| call.left_out + 1),
             is_waiting: false,
+            follows: self.follows.clone(),
         };
         self.calls.push((call, waiting));
     }

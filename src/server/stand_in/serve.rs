@@ -168,6 +168,9 @@ fn head_of(answer: &Answer) -> hyper::http::response::Builder {
     if let Some(usual) = usual.filter(|_| answer.header("content-type").is_none()) {
         head = head.header(CONTENT_TYPE, usual);
     }
+    if let Some(number) = answer.mark {
+        head = head.header("x-shakedown-answer", number);
+    }
     let headers = answer.headers.iter();
     headers.fold(head, |head, (name, value)| head.header(name, value))
 }

@@ -81,11 +81,20 @@ impl Player<'_> {
 
     /// During a pause, the step before it may still call out.
     fn script_stand_in(&mut self, step: &Step) {
-        self.record.transcript.rests_on_invented_success |=
+        self.record.transcript.has_invented_success |=
             step.upstream_answers().any(|answer| answer.invented);
         let is_pause = matches!(step.action, Action::Pause { .. });
         if let Some(stand_in) = self.connection.link.stand_in().filter(|_| !is_pause) {
-            stand_in.begin_step(self.step, step.upstream_answers().cloned().collect());
+            let mut calls = step.members().iter().chain([step]);
+            let handler = calls.find_map(|one| {
+                one.handler()
+                    .or(one.method().filter(|it| *it == "tools/call"))
+            });
+            stand_in.begin_step(
+                self.step,
+                handler,
+                step.upstream_answers().cloned().collect(),
+            );
         }
     }
 

@@ -87,10 +87,6 @@ fn digest(steps: &[Step]) -> u64 {
 }
 
 impl Progress {
-    pub fn give_up(&mut self) {
-        self.cases = self.cases.max(MOST_PROMISING_CASES);
-    }
-
     /// The least goes first. One tool that gets through shows the way to the others.
     pub fn place_in_line(&self, known: &KnownTool, working: usize) -> (bool, bool, Duration) {
         let factor = if setups::is_maker(known) { 1 } else { 2 };

@@ -50,15 +50,6 @@ impl Solver {
             || all.any(|(known, progress)| progress.is_promising(known, working))
     }
 
-    /// Leaves `tool` to the time that the hopeless get.
-    pub fn give_up_on(&mut self, knowledge: &Knowledge, tool: &str) {
-        self.tools
-            .resize_with(knowledge.tools.len(), Progress::default);
-        if let Some(index) = knowledge.index_of(tool) {
-            self.tools[index].give_up();
-        }
-    }
-
     /// Nothing if every tool has its recipe. `stored` gives that of an earlier run, or of another job.
     pub fn next(
         &mut self,

@@ -1,0 +1,16 @@
+//! What an API answers, as learned from the server that calls it.
+
+mod api;
+mod document;
+mod endpoint;
+mod guesses;
+mod samples;
+mod schema;
+mod shape;
+mod variations;
+
+pub use api::LearnedApi;
+pub use endpoint::Endpoint;
+pub use guesses::other_guesses;
+pub use shape::Path;
+pub use variations::Variation;

@@ -1,0 +1,200 @@
+//! Learns a good answer for each endpoint that no description covers, and then varies it.
+//!
+//! A fault behind a guessed answer is only a doubt. This stage plays it again with answers that say why it counts.
+
+mod attempts;
+mod doubts;
+mod draft;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use super::search::Search;
+use super::work::{Stage, Turn, Work};
+use crate::exec::Halt;
+use crate::generate::upstream::learned::{Path, Variation};
+use crate::settings::Part;
+use attempts::{Attempts, Progress};
+use doubts::{Change, settle};
+use draft::Draft;
+
+pub struct ApiLearning {
+    part: Part,
+    /// How many routes have been looked at.
+    routes: usize,
+    /// By handler.
+    drafts: BTreeMap<String, Draft>,
+    /// Those that follow reads and complaints come before those that can only guess.
+    directed: VecDeque<Attempts>,
+    blind: VecDeque<Attempts>,
+    /// The handlers whose variations have been listed.
+    varied: Vec<String>,
+    variations: VecDeque<(String, Change)>,
+    /// By handler, endpoint and member: what the handler does without it.
+    absences: HashMap<(String, String, Path), Absence>,
+    has_later_work: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Absence {
+    Guarded,
+    Faulty,
+    /// It is refused, or has been blamed already.
+    Settled,
+}
+
+impl ApiLearning {
+    pub fn new(part: Part) -> Self {
+        Self {
+            part,
+            routes: 0,
+            drafts: BTreeMap::new(),
+            directed: VecDeque::new(),
+            blind: VecDeque::new(),
+            varied: Vec::new(),
+            variations: VecDeque::new(),
+            absences: HashMap::new(),
+            has_later_work: false,
+        }
+    }
+
+    fn take_in_routes(&mut self, search: &Search) {
+        let routes = &search.feedback.upstream.routes;
+        let new = &routes[std::mem::replace(&mut self.routes, routes.len())..];
+        for route in new.iter().filter(|route| route.first_guess.is_some()) {
+            let draft = (self.drafts.entry(route.handler.clone()))
+                .or_insert_with(|| Draft::new(&route.handler));
+            let mut waiting = self.directed.iter().chain(&self.blind);
+            if draft.endpoint(&route.to).is_none() && !waiting.any(|one| one.is_for(route)) {
+                self.directed.push_back(Attempts::new(route));
+            }
+        }
+    }
+
+    fn attempt(&mut self, search: &mut Search, mut attempts: Attempts) -> Result<(), Halt> {
+        let Some(draft) = self.drafts.get_mut(&attempts.handler) else {
+            return Ok(());
+        };
+        match attempts.advance(draft, search)? {
+            Progress::Directed => self.directed.push_front(attempts),
+            Progress::Blind => self.blind.push_back(attempts),
+            Progress::Over => {}
+        }
+        Ok(())
+    }
+
+    /// Jobs start at different places, so that each gains from what the others have learned.
+    fn next_attempts(&mut self) -> Option<Attempts> {
+        let is_begun = self.directed.front().is_some_and(Attempts::has_begun);
+        let own = self.directed.len() * self.part.index / self.part.count;
+        (self.directed.remove(if is_begun { 0 } else { own })).or_else(|| self.blind.pop_front())
+    }
+
+    /// Lists the variations of a handler that has come to work, whichever stage got it there.
+    fn review_next(&mut self, search: &mut Search) -> Result<bool, Halt> {
+        let knowledge = &search.feedback.knowledge;
+        let mut all = self.drafts.iter_mut();
+        let Some((handler, draft)) = all.find(|(handler, draft)| {
+            (draft.working_steps.is_some() || knowledge.has_working_call(handler))
+                && !self.varied.contains(handler)
+        }) else {
+            return Ok(false);
+        };
+        self.varied.push(handler.clone());
+        let steps = (draft.working_steps.clone()).or_else(|| knowledge.working_steps(handler));
+        draft.complete(search, &steps.unwrap_or_default())?;
+        for endpoint in draft.endpoints.iter().filter(|one| one.text.is_none()) {
+            let change = |variation| (handler.clone(), Change(endpoint.to.clone(), variation));
+            let own = Variation::all_of(&endpoint.shape).into_iter();
+            self.variations.extend(own.map(change));
+        }
+        let handler = handler.clone();
+        self.compare_guards(search, &handler).map(|()| true)
+    }
+
+    /// Blames the tools that fail without a member which another tool uses too, and can do without.
+    fn compare_guards(&mut self, search: &mut Search, handler: &str) -> Result<(), Halt> {
+        for used in self.drafts[handler].used_members() {
+            let is_user = |one: &&String| self.drafts[*one].used_members().contains(&used);
+            let users = Vec::from_iter(self.varied.iter().filter(is_user).cloned());
+            let change = Change(used.0.clone(), Variation::without(used.1.clone()));
+            let key = |user: &String| (user.clone(), used.0.clone(), used.1.clone());
+            for user in users.iter().filter(|_| users.len() > 1) {
+                if !self.absences.contains_key(&key(user)) {
+                    let trial = self.drafts[user].play_changed(search, &change)?;
+                    let absence = match trial {
+                        Some(trial) if !trial.judgement.doubted.is_empty() => Absence::Faulty,
+                        Some(trial) if trial.has_succeeded() => Absence::Guarded,
+                        _ => Absence::Settled,
+                    };
+                    self.absences.insert(key(user), absence);
+                }
+            }
+            let is = |user, absence| self.absences.get(&key(user)) == Some(&absence);
+            if users.iter().any(|user| is(user, Absence::Guarded)) {
+                for user in Vec::from_iter(users.iter().filter(|user| is(user, Absence::Faulty))) {
+                    self.absences.insert(key(user), Absence::Settled);
+                    self.variations.push_front((user.clone(), change.clone()));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A group that sets off a fault is halved, until one part is left to blame.
+    fn vary(&mut self, search: &mut Search, handler: String, change: Change) -> Result<(), Halt> {
+        let Some(draft) = self.drafts.get_mut(&handler) else {
+            return Ok(());
+        };
+        let trial = draft.play_changed(search, &change)?;
+        let mut doubted = trial.iter().flat_map(|one| &one.judgement.doubted);
+        if doubted.all(|one| search.feedback.upstream.doubts.is_settled(one)) {
+            return Ok(());
+        }
+        let Change(to, variation) = &change;
+        if variation.paths.len() > 1 {
+            for half in variation.halves() {
+                let half = Change(to.clone(), half);
+                self.variations.push_front((handler.clone(), half));
+            }
+            return Ok(());
+        }
+        let steps = draft.working_steps.clone().unwrap_or_default();
+        settle(search, draft, &steps, Some(&change))
+    }
+
+    fn later_work(&mut self, search: &mut Search) -> Result<bool, Halt> {
+        if let Some(steps) = search.feedback.upstream.doubts.take() {
+            let handler = steps.last().and_then(|step| step.handler());
+            if let Some(draft) = handler.and_then(|handler| self.drafts.get_mut(handler)) {
+                settle(search, draft, &steps, None)?;
+            }
+        } else if let Some((handler, change)) = self.variations.pop_front() {
+            self.vary(search, handler, change)?;
+        } else {
+            return self.review_next(search);
+        }
+        Ok(true)
+    }
+}
+
+impl Stage for ApiLearning {
+    fn work(&self) -> Work {
+        match () {
+            () if !self.directed.is_empty() => Work::LearningAnswers,
+            () if !self.blind.is_empty() => Work::GuessingAnswers,
+            () if self.has_later_work => Work::VaryingAnswers,
+            () => Work::AwaitingEndpoints,
+        }
+    }
+
+    fn run(&mut self, search: &mut Search) -> Result<Turn, Halt> {
+        self.take_in_routes(search);
+        let has_worked = match self.next_attempts() {
+            Some(attempts) => self.attempt(search, attempts).map(|()| true)?,
+            None => self.later_work(search)?,
+        };
+        self.has_later_work = has_worked;
+        self.take_in_routes(search);
+        Ok(if has_worked { Turn::Worked } else { Turn::Idle })
+    }
+}
