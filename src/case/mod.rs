@@ -298,6 +298,13 @@ impl Case {
         calls.any(|(tool, _)| Some(tool) != first)
     }
 
+    /// Without the calls of other tools. Nothing if there are none.
+    pub(crate) fn with_calls_of(&self, tool: &str) -> Option<Self> {
+        let mut case = self.clone();
+        (case.steps).retain(|step| step.tool_call().is_none_or(|(other, _)| other == tool));
+        (case.steps.len() < self.steps.len()).then_some(case)
+    }
+
     /// A case that runs in an open session.
     pub(crate) fn new(revision: Revision, steps: impl Into<Vec<Step>>) -> Self {
         Self {

@@ -11,7 +11,6 @@ use crate::protocol::catalog::{Catalog, Listing, items};
 use crate::protocol::meta;
 use crate::protocol::revision::Revision;
 use crate::secrets::Redactor;
-use crate::server::Startup;
 use crate::server::Target;
 use crate::server::lines::MAX_LINE;
 use crate::session::Timing;
@@ -141,25 +140,36 @@ pub fn open(
 ) -> Result<Opening, Halt> {
     let target = executor.settings().target.clone();
     loop {
-        let opening = open_once(executor, timing, revision)?;
+        let mut said = String::new();
+        let opening = open_once(executor, timing, revision, &mut said)?;
         let is_of_use = match &opening {
             Opening::Open(catalog, _) => !catalog.tools.is_empty() || !catalog.declares("tools"),
             Opening::Failed(refusal) => refusal.is_other_revision || executor.has_ever_opened(),
         };
-        if is_of_use || !target.startup().is_some_and(Startup::try_another) {
+        if is_of_use || !target.startup().is_some_and(|it| it.try_another(&said)) {
             return Ok(opening);
         }
         executor.start_afresh();
     }
 }
 
+/// `said` gets the server's errors.
 fn open_once(
     executor: &mut ServerExecutor,
     timing: Timing,
     revision: Revision,
+    said: &mut String,
 ) -> Result<Opening, Halt> {
+    let mut note_errors = |transcript: &Transcript| {
+        let errors = transcript
+            .received
+            .iter()
+            .filter(|one| one.result().is_none());
+        said.extend(errors.map(|one| one.gist()).chain([&*transcript.stderr]));
+    };
     let execution = knock(executor, timing, revision)?;
     let transcript = &execution.transcript;
+    note_errors(transcript);
     let mut openings = transcript
         .exchanges
         .iter()
@@ -188,6 +198,7 @@ fn open_once(
                 Case::new(revision, [Step::list(listing.method)]),
             )?
             .transcript;
+            note_errors(&pages);
             for (_, reply) in pages
                 .answered()
                 .filter(|(exchange, _)| exchange.step().is_some())

@@ -244,8 +244,10 @@ fn weigh_by_answers(judgement: &mut Judgement, transcript: &Transcript) {
             continue;
         }
         // The server may have kept a guess from an earlier case. A fresh one has not.
-        violation.needs_proof |= transcript.has_invented_success && !holds_anyway;
-        let is_of_handler = violation.tool.is_some() && !holds_anyway;
+        violation.needs_proof |=
+            transcript.has_invented_success && transcript.starts == 0 && !holds_anyway;
+        let is_of_handler =
+            violation.tool.is_some() && matches!(violation.kind, Kind::Exception | Kind::Crash);
         let at_start = (transcript.started_on_guess && is_of_handler).then_some(&at_start);
         let mut bases = at_start
             .into_iter()

@@ -12,6 +12,14 @@ pub fn shrink_answers(case: Case, description: &Description, test: Test) -> Case
     let mut test = |case: &Case| test(case);
     let mut shrinker = Shrinker::new(case, &|_| None, &mut test);
     for step in shrinker.distinct_steps() {
+        let mut all = answers_of(&shrinker, step).iter();
+        if all.any(|one| one.invented) {
+            // Mostly the fault is in the request, and any answer will do.
+            let plain = Answer::of_status(404).with_json(json!({"message": reason(404)}));
+            shrinker.attempt_step(step, |step| {
+                step.delivery.upstream = Some([plain.clone()].into())
+            });
+        }
         let count = answers_of(&shrinker, step).len();
         for index in (0..count).rev() {
             if !replace(&mut shrinker, (step, index), None) {

@@ -42,6 +42,8 @@ pub fn confirm_quickly(
 ) -> Result<Option<Finding>, Halt> {
     let (case, symptom) = (&*sighting.suspect, sighting.violation.symptom());
     // The case is not shrunk, so with several tools the line might be that of another one's fault.
+    let alone = (sighting.violation.tool.as_ref()).and_then(|tool| case.with_calls_of(tool));
+    let case = alone.as_ref().unwrap_or(case);
     if case.calls_several_tools() || check::showing(symptom, settings).profile().is_experiment {
         return Ok(None);
     }

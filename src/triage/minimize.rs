@@ -67,7 +67,7 @@ impl Investigation<'_> {
         let case = self.shrink(
             &finding,
             self.settings.timing,
-            Placement::Fresh(Start::Plain),
+            &|_| Placement::Fresh(Start::Plain),
             tries,
         )?;
         if case == finding.case {
@@ -91,14 +91,13 @@ impl Investigation<'_> {
             },
             profile,
         ) = (finding, self.check.profile());
-        // Of several calls, one may set the scene for another, which a kept process would hide.
+        // So may one call of a tool for another, where only a probe sees the fault.
         let needs_proof = match profile.needs_probes {
             true => case.size().0 > 1,
             false => violation.needs_proof,
         };
         let needs_fresh_server = needs_proof || violation.step.is_none() || profile.is_experiment;
-        let keeps_process =
-            case.steps.len() <= 8 && case.tools_called().len() <= 1 && !needs_fresh_server;
+        let keeps_process = suits_kept_process(case) && !needs_fresh_server;
         let suits_forks = profile.suits_forks
             && !case.holds(&|shorthand| matches!(shorthand, Shorthand::Canary(_)));
         let mut start = Start::Plain;
@@ -113,23 +112,24 @@ impl Investigation<'_> {
                 .shows(violation.symptom())
                 .map_or(Start::Plain, |_| Start::Fork);
         }
-        let placement = if keeps_process {
-            Placement::Reuse(start)
-        } else {
-            Placement::Fresh(start)
+        let placement_for = |best: &Case| match suits_kept_process(best) && !needs_fresh_server {
+            true => Placement::Reuse(start),
+            false => Placement::Fresh(start),
         };
-        self.shrink(finding, self.hurried, placement, 1)
+        self.shrink(finding, self.hurried, &placement_for, 1)
     }
 
+    /// `placement_for` says where to try the next cut of the smallest case so far.
     fn shrink(
         &mut self,
         finding: &Finding,
         timing: Timing,
-        placement: Placement,
+        placement_for: &dyn Fn(&Case) -> Placement,
         tries: u32,
     ) -> Result<Case, Halt> {
         let (era, is_growth, mut halt) = (self.era, self.check.profile().measures_process, None);
         let description = self.settings.description.clone();
+        let mut placement = placement_for(&finding.case);
         let mut still_fails = |case: &Case| {
             for _ in 0..tries {
                 if self.is_late() {
@@ -137,6 +137,7 @@ impl Investigation<'_> {
                 }
                 let fails = self.fails_too(case, &finding.violation, timing, placement);
                 if fails.map_err(|error| halt = Some(error)).ok()? {
+                    placement = placement_for(case);
                     return Some(true);
                 }
             }
@@ -146,6 +147,11 @@ impl Investigation<'_> {
         let bare = plainest_refusal(&finding.case, era)
             .filter(|bare| is_growth && still_fails(bare) == Some(true));
         let case = bare.unwrap_or_else(|| finding.case.clone());
+        // Most calls of other tools are only there in case they matter.
+        let alone = (finding.violation.tool.as_ref()).and_then(|tool| case.with_calls_of(tool));
+        let case = alone
+            .filter(|alone| still_fails(alone) == Some(true))
+            .unwrap_or(case);
         // The answers of a short case are most of its text.
         let case = match case.size().0 {
             ..=2 => shrink::shrink_answers(case, &description, &mut still_fails),
@@ -258,6 +264,12 @@ impl Investigation<'_> {
             ..finding
         })
     }
+}
+
+/// Of several tools, one may set the scene for another, which a kept process would hide.
+fn suits_kept_process(case: &Case) -> bool {
+    let tools = case.tools_called();
+    case.steps.len() <= 8 && tools.iter().all(|tool| *tool == tools[0])
 }
 
 /// For one call with invalid arguments, the call with none.

@@ -11,6 +11,7 @@ mod serve;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tokio::runtime::Builder;
 use tokio::sync::oneshot;
@@ -21,6 +22,10 @@ use super::sandbox::{HeldCalls, InitChannel, Sandbox, SandboxFiles};
 use crate::case::answer::Answer;
 use crate::case::upstream::UpstreamCall;
 use script::Script;
+
+/// For a connection to end, and for the server to notice.
+const HANG_UP_WAIT: Duration = Duration::from_millis(1);
+const MOST_WAITS: usize = 50;
 
 /// The stand-in of one sandbox. It has a thread, since a spare server calls out while we do other things.
 pub struct StandIn {
@@ -88,6 +93,12 @@ impl StandIn {
     /// From now on calls belong to this step, and get these answers.
     pub fn begin_step(&self, step: usize, handler: Option<&str>, answers: Vec<Answer>) {
         self.script.lock().begin(step, handler, answers);
+        for _ in 0..MOST_WAITS {
+            if !self.script.lock().end_kept_connections() {
+                break;
+            }
+            std::thread::sleep(HANG_UP_WAIT);
+        }
     }
 
     /// The calls of all steps since the last time.

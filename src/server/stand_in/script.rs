@@ -3,6 +3,8 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use tokio::sync::Notify;
+
 use crate::case::answer::{Answer, Fault};
 use crate::case::upstream::{Fate, Obstacle, UpstreamCall, UpstreamRequest};
 use crate::server::Startup;
@@ -19,6 +21,8 @@ const LONGEST_AFTERMATH: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub struct Script {
     startup: Arc<Startup>,
+    /// Ends the connections that are kept open. Each holds a copy.
+    hang_up: Arc<Notify>,
     /// The handler that was called last, and when its step ended.
     last_handler: Option<(Arc<str>, Option<Instant>)>,
     /// Another that was called just before this step.
@@ -44,7 +48,22 @@ impl Script {
     }
 
     pub fn is_on(&self) -> bool {
-        self.step.is_some() || self.startup.answer().is_some()
+        self.step.is_some() || self.startup.admits()
+    }
+
+    pub fn hang_up(&self) -> Arc<Notify> {
+        self.hang_up.clone()
+    }
+
+    /// Only a new connection can be refused, so this ends the others if the step is to refuse one. Says whether any is left.
+    pub fn end_kept_connections(&self) -> bool {
+        let is_refusal = |(answer, _): &(Answer, u32)| answer.fault == Some(Fault::Refused);
+        let refuses = self.answers.is_empty() || self.answers.iter().any(is_refusal);
+        let must_end = self.step.is_some() && refuses && Arc::strong_count(&self.hang_up) > 1;
+        if must_end {
+            self.hang_up.notify_waiters();
+        }
+        must_end
     }
 
     /// A step that calls no handler, and has no answers, is answered as the start is.
@@ -130,7 +149,7 @@ impl Script {
     ) -> Option<Answer> {
         self.learn(host, port, None);
         if self.step.is_none() {
-            return self.startup.answer();
+            return Some(self.startup.answer(&request));
         }
         let own = self.next(&|answer| answer.is_for(&request.method, request.path()));
         let index = own.or_else(|| self.next(&|answer| answer.to.is_none()));

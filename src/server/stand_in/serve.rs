@@ -1,4 +1,4 @@
-//! Speaks TLS and HTTP for one host and port. Each connection carries one request, on any server alike.
+//! Speaks TLS and HTTP for one host and port.
 
 use std::io;
 use std::sync::Arc;
@@ -92,11 +92,13 @@ impl Service {
             self.respond(request, is_tls)
         });
         let mut builder = Builder::new();
-        builder.keep_alive(false).max_buf_size(LONGEST_HEAD);
-        match builder
-            .serve_connection(TokioIo::new(stream), respond)
-            .await
-        {
+        builder.max_buf_size(LONGEST_HEAD);
+        let hang_up = self.script.lock().hang_up();
+        let served = tokio::select! {
+            served = builder.serve_connection(TokioIo::new(stream), respond) => served,
+            () = hang_up.notified() => return Ok(()),
+        };
+        match served {
             _ if has_asked.load(Relaxed) => Ok(()),
             // An argument can spoil a request, or make it huge.
             Err(error) if error.is_parse() => {

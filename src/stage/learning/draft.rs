@@ -75,7 +75,11 @@ impl Draft {
             if let Some(guess) = guess.filter(|_| self.endpoint(&route.to).is_none()) {
                 let known = search.settings.learned_api.get(&route.to);
                 are_known = Some(are_known.unwrap_or(true) && known.is_some());
-                self.endpoints.push(known.unwrap_or_else(|| guess.clone()));
+                // Each tool may ask one GraphQL endpoint for other members.
+                let mut endpoint = known.unwrap_or_else(|| guess.clone());
+                let learned = std::mem::replace(&mut endpoint.shape, guess.shape.clone());
+                endpoint.shape.absorb(learned);
+                self.endpoints.push(endpoint);
             }
         }
         are_known

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::document;
 use super::endpoint::Endpoint;
 use super::shape::{Evidence, Shape};
+use super::{document, graphql};
 use crate::case::upstream::UpstreamCall;
 use crate::generate::upstream::Description;
 
@@ -61,18 +61,9 @@ impl LearnedApi {
                 .0
                 .success_schema()
         });
-        let body = call.request.as_ref().map(|it| it.body.parse::<Value>());
-        let is_graphql = |query: &str| query.contains('{') && query.trim_end().ends_with('}');
-        let query = body.and_then(Result::ok);
-        let shape = match described {
-            Some(schema) => Shape::of_schema(&schema, Evidence::InstalledDescription),
-            None if query.is_some_and(|it| it["query"].as_str().is_some_and(is_graphql)) => {
-                let data =
-                    json!({"required": ["data"], "properties": {"data": {"type": "object"}}});
-                Shape::of_schema(&data, Evidence::Guess)
-            }
-            None => Shape::default(),
-        };
+        let described = described.map(|it| Shape::of_schema(&it, Evidence::InstalledDescription));
+        let asked = || graphql::shape_for(call.request.as_ref()?);
+        let shape = described.or_else(asked).unwrap_or_default();
         Endpoint {
             to: to.into(),
             origin: call.origin(),

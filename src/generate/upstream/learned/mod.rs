@@ -3,6 +3,7 @@
 mod api;
 mod document;
 mod endpoint;
+pub mod graphql;
 mod guesses;
 mod samples;
 mod schema;
@@ -12,5 +13,5 @@ mod variations;
 pub use api::LearnedApi;
 pub use endpoint::Endpoint;
 pub use guesses::other_guesses;
-pub use shape::Path;
+pub use shape::{Path, Shape};
 pub use variations::Variation;

@@ -23,6 +23,8 @@ pub enum Evidence {
     #[default]
     Guess,
     Sibling,
+    /// A GraphQL query.
+    Request,
     Reading,
     Complaint,
     DeclaredType,
