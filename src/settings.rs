@@ -207,9 +207,13 @@ pub enum ToolFilter {
     /// For a server that nothing confines.
     ReadOnly,
     Named(GlobSet),
+    /// None, since nothing keeps the server from its real APIs.
+    BeyondReach,
 }
 
 impl ToolFilter {
+    pub const BEYOND_REACH: &str = "the server runs where its requests cannot be sent to the stand-in; give --allow-net to let it call its real APIs";
+
     /// The tools that `patterns` name; with none, as many as it is safe to call.
     pub fn new(patterns: &[String], is_sandboxed: bool) -> Result<Self, globset::Error> {
         Ok(match patterns {
@@ -229,6 +233,7 @@ impl ToolFilter {
                 "not marked read-only, and there is no sandbox; name it with --tools to call it",
             ),
             Self::Named(globs) if !globs.is_match(&tool.name) => Some("not named by --tools"),
+            Self::BeyondReach => Some(Self::BEYOND_REACH),
             _ => None,
         }
     }

@@ -9,6 +9,7 @@ use crate::error::RunError;
 use crate::exec::{Executor, Halt, Placement, Start};
 use crate::finding::Gap;
 use crate::schedule::Scheduler;
+use crate::server::Startup;
 use crate::stage::{self, Search, Sink, Stage};
 use crate::triage::Scope;
 
@@ -78,6 +79,12 @@ impl<'a> Worker<'a> {
         }
         if settings.shell_guard().is_some() {
             job.add_gap(Gap::ShellTextWithheld);
+        }
+        if settings.target.startup().is_some_and(Startup::is_guess) {
+            job.add_gap(Gap::StartedOnGuess);
+        }
+        for problem in settings.description.unusable_parts() {
+            job.add_gap(Gap::DescriptionUnusable(problem.into()));
         }
         for code in settings.sources.unwatched() {
             job.add_gap(Gap::NotWatched(code));

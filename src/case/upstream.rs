@@ -56,7 +56,6 @@ pub struct UpstreamRequest {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub enum Fate {
     Answered(Answer),
     /// The step has no answer for it.

@@ -80,6 +80,9 @@ pub enum Gap {
     UpstreamUnserved(String, Obstacle),
     /// These tools got nothing but failures from their API.
     UpstreamUndescribed(Vec<String>),
+    /// A part of a file of `--upstream`, with its place and what is wrong with it.
+    DescriptionUnusable(String),
+    StartedOnGuess,
     /// So many had no successful call, beyond those that are named.
     MoreIdleTools(usize),
     ExamplesUnused {
@@ -372,9 +375,17 @@ impl fmt::Display for Gap {
             }
             Self::UpstreamUndescribed(tools) => write!(
                 out,
-                "{} got only failures from an API, so what follows a success is untested; give --upstream an OpenAPI document or a HAR recording that has the endpoints: {}",
+                "{} got only failures from an API, as no good answer was learned in time, so what follows a success is untested; raise --time, or give --upstream an OpenAPI document or a HAR recording that has the endpoints: {}",
                 counted(tools.len(), "tool"),
                 clip(&tools.join(", "), 400)
+            ),
+            Self::DescriptionUnusable(problem) => write!(
+                out,
+                "A part of the description that --upstream names is not used: {problem}"
+            ),
+            Self::StartedOnGuess => write!(
+                out,
+                "The server came up only on a made-up answer of its API, so an exception or a crash in a tool counts as low"
             ),
             Self::ToolsNotRepeated(tools) => write!(
                 out,

@@ -29,3 +29,4 @@ pub use layered::{Options, ServerArgs, SettingsArgs, USUAL_OUT};
 pub use lists::{name_in, or_else};
 pub use run::{RunArgs, ensure_writable};
 pub use target::TargetArgs;
+pub use upstream::document_in;

@@ -15,7 +15,7 @@ use crate::report::shell_word;
 use crate::report::terminal::mention;
 use crate::server::environment::Environment;
 use crate::server::sandbox::{Policy, Sandbox};
-use crate::server::{DEFAULT_MEMORY_CAP, Launch, Target};
+use crate::server::{Authority, DEFAULT_MEMORY_CAP, Launch, Target};
 use crate::session::Timing;
 use crate::settings::Settings;
 use crate::settings::ToolFilter;
@@ -121,7 +121,12 @@ impl TargetArgs {
             ));
         }
         let unconfined = sandbox.as_ref().err().cloned();
+        let is_redirected = sandbox.is_err() && !self.allow_net;
+        let proxy_authority = is_redirected.then(Authority::new).transpose();
         let launch = Launch {
+            proxy_authority: proxy_authority
+                .context("cannot make the stand-in's certificate")?
+                .map(Arc::new),
             memory_cap: self.memory_cap(),
             endpoint,
             ..Launch::new(program, arguments, environment, sandbox.ok())
@@ -133,6 +138,18 @@ impl TargetArgs {
     fn resolved(&self, target: Target, unconfined: Option<String>) -> anyhow::Result<Settings> {
         let tools = ToolFilter::new(&self.tools, unconfined.is_none())
             .context("--tools takes a pattern such as 'get_*'")?;
+        let is_beyond_reach = unconfined.is_some() && !self.allow_net && self.starts_it_elsewhere();
+        if is_beyond_reach {
+            mention(format_args!(
+                "warning: no tool is called: {}",
+                ToolFilter::BEYOND_REACH
+            ));
+        }
+        let tools = if is_beyond_reach {
+            ToolFilter::BeyondReach
+        } else {
+            tools
+        };
         let gap = unconfined.map(|reason| Gap::NoSandbox {
             reason,
             are_tools_named: !self.tools.is_empty(),
@@ -142,7 +159,7 @@ impl TargetArgs {
         let description = upstream::description(&self.upstream, &target.words())?;
         if !description.is_empty() && !target.has_stand_in() {
             mention(
-                "warning: the file of --upstream is not used: the stand-in needs the sandbox, with no --allow-net",
+                "warning: the file of --upstream is not used: only a server that Shakedown launches, with no --allow-net, has a stand-in",
             );
         }
         Ok(Settings {
@@ -151,6 +168,18 @@ impl TargetArgs {
             sandbox_gap: gap,
             ..Settings::new(target, self.timing())
         })
+    }
+
+    /// Whether the command has the server run in a container or on another machine, which our variables do not reach.
+    fn starts_it_elsewhere(&self) -> bool {
+        let launchers = ["docker", "podman", "nerdctl", "kubectl", "ssh", "wsl"];
+        let names = self
+            .command
+            .iter()
+            .filter_map(|word| Path::new(word).file_stem());
+        names
+            .take(3)
+            .any(|name| launchers.iter().any(|it| name == *it))
     }
 
     pub fn timing(&self) -> Timing {

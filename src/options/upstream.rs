@@ -38,7 +38,7 @@ pub fn description(values: &[PathBuf], command: &[&OsStr]) -> anyhow::Result<Des
     Ok(description)
 }
 
-fn document_in(path: &Path) -> anyhow::Result<Value> {
+pub fn document_in(path: &Path) -> anyhow::Result<Value> {
     if path
         .extension()
         .is_some_and(|ending| ending == "json" || ending == "har")

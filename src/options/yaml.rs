@@ -5,7 +5,9 @@
 use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
+};
 use serde_json::{Map, Value};
 
 /// A text counts as its bytes, and every value as this many more.
@@ -60,6 +62,19 @@ impl<'de> Visitor<'de> for Bounded<'_> {
 
     scalars!(visit_bool bool, visit_i64 i64, visit_u64 u64, visit_f64 f64);
 
+    fn visit_i128<E>(self, number: i128) -> Result<Value, E> {
+        Ok((number as f64).into())
+    }
+
+    fn visit_u128<E>(self, number: u128) -> Result<Value, E> {
+        Ok((number as f64).into())
+    }
+
+    /// A value with a tag, which JSON has no place for.
+    fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<Value, A::Error> {
+        tagged.variant::<String>()?.1.newtype_variant_seed(self)
+    }
+
     fn visit_unit<E>(self) -> Result<Value, E> {
         Ok(Value::Null)
     }
@@ -81,6 +96,14 @@ impl<'de> Visitor<'de> for Bounded<'_> {
         while let Some(name) = entries.next_key::<String>()? {
             self.take(SIZE_OF_VALUE + name.len())?;
             members.insert(name, entries.next_value_seed(self)?);
+        }
+        // A merge key names one mapping or several. What is written out wins, and then the earlier.
+        let merged = match members.shift_remove("<<") {
+            Some(Value::Array(all)) => all,
+            one => Vec::from_iter(one),
+        };
+        for (name, value) in merged.iter().filter_map(Value::as_object).flatten() {
+            members.entry(name).or_insert_with(|| value.clone());
         }
         Ok(members.into())
     }

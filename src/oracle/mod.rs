@@ -31,6 +31,7 @@ pub mod programs;
 mod progress;
 mod prompts;
 mod receivers;
+mod refused_answers;
 pub mod reported_exceptions;
 mod resources;
 mod review;

@@ -10,7 +10,7 @@ use super::handler_calls::was_sent;
 use super::review::{Breach, Review};
 use super::secret::Guarded;
 use super::upstream_waits::{self, ApiWait};
-use super::{Judgement, Oracle, subject};
+use super::{Judgement, Oracle, refused_answers, subject};
 use crate::case::answer::Basis;
 use crate::case::transcript::{Exchange, Transcript};
 use crate::case::upstream::{ADDED, CANARY_HOST, CLIMBING, STAYING, UpstreamCall, UpstreamRequest};
@@ -36,6 +36,7 @@ pub fn judge(oracle: &Oracle, transcript: &Transcript, unconfined: &GlobSet) -> 
         let Some(tool) = tool else {
             continue;
         };
+        refused_answers::check(&mut review, tool, sent);
         for (call, request) in calls.filter_map(|call| Some((call, call.request.as_ref()?))) {
             check_read_only(&mut review, (tool, sent), request);
             if !unconfined.is_match(&tool.name) {

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::campaign::Outcome;
+use crate::check::WorkingCall;
 use crate::text::counted;
 
 #[derive(Serialize)]
@@ -15,6 +16,8 @@ pub struct Basis {
     pub tools_left_out: usize,
     /// Those with a call that succeeded again when it was replayed.
     pub tools_working: usize,
+    /// Those of them whose call got an API's answer that was learned from the server.
+    pub tools_on_learned_answers: usize,
     /// Nothing for a run with no first pass, as a release check is.
     pub first_pass_percent: Option<u64>,
     /// Nothing unless a probe counts lines.
@@ -39,6 +42,14 @@ impl Basis {
                 .filter(|tool| tool.left_out.is_some() && !tool.is_unusable && !tool.is_working())
                 .count(),
             tools_working: tools().filter(|tool| tool.is_working()).count(),
+            tools_on_learned_answers: tools()
+                .filter(|tool| tool.is_working())
+                .filter(|tool| {
+                    tool.working_call
+                        .iter()
+                        .any(WorkingCall::rests_on_learned_answer)
+                })
+                .count(),
             first_pass_percent: outcome.first_pass.percent(),
             lines_reached: files.map(|files| files.iter().map(|file| file.reached).sum()),
             lines_reachable: files.and_then(|files| files.iter().map(|file| file.reachable).sum()),
@@ -55,13 +66,17 @@ impl fmt::Display for Basis {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mut parts = vec![counted(self.requests, "request")];
         if self.tools > 0 {
-            let left_out =
-                (self.tools_left_out > 0).then(|| format!(" ({} left out)", self.tools_left_out));
+            let notes = [
+                (self.tools_on_learned_answers, "on learned answers"),
+                (self.tools_left_out, "left out"),
+            ];
+            let notes = notes.iter().filter(|(count, _)| *count > 0);
+            let notes = notes.map(|(count, what)| format!(" ({count} {what})"));
             parts.push(format!(
                 "{} of {} working{}",
                 self.tools_working,
                 counted(self.tools, "tool"),
-                left_out.unwrap_or_default()
+                String::from_iter(notes)
             ));
         }
         parts.extend(

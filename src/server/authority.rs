@@ -8,20 +8,20 @@ use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
 };
-use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
+use super::shared_folders::{AUTHORITY, JAVA_TRUST_STORE};
 use crate::server::http::tls_provider;
 
 const MOST_HOSTS: usize = 256;
 
 pub struct Authority {
-    /// In PEM.
-    pub certificate: String,
+    /// What a server needs in order to trust it, by the name of each file.
+    pub(super) files: [(&'static str, Vec<u8>); 2],
     issuer: Issuer<'static, KeyPair>,
     key_of_hosts: KeyPair,
-    acceptors: Mutex<HashMap<String, TlsAcceptor>>,
+    by_host: Mutex<HashMap<String, Arc<ServerConfig>>>,
 }
 
 impl Authority {
@@ -31,21 +31,22 @@ impl Authority {
             .push(DnType::CommonName, "Shakedown stand-in");
         own.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         own.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        let certificate = own.self_signed(&key)?;
         Ok(Self {
-            certificate: own.self_signed(&key)?.pem(),
+            files: [
+                (AUTHORITY, certificate.pem().into()),
+                (JAVA_TRUST_STORE, java_key_store(certificate.der())),
+            ],
             issuer: Issuer::new(own, key),
             key_of_hosts: KeyPair::generate()?,
-            acceptors: Mutex::default(),
+            by_host: Mutex::default(),
         })
     }
 
-    pub(super) fn acceptor_for(&self, host: &str) -> io::Result<TlsAcceptor> {
-        let mut known = self
-            .acceptors
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        if let Some(acceptor) = known.get(host) {
-            return Ok(acceptor.clone());
+    pub(super) fn settings_for(&self, host: &str) -> io::Result<Arc<ServerConfig>> {
+        let mut known = self.by_host.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(settings) = known.get(host) {
+            return Ok(settings.clone());
         } else if known.len() >= MOST_HOSTS {
             known.clear();
         }
@@ -64,8 +65,25 @@ impl Authority {
             .map_err(io::Error::other)?;
         config.alpn_protocols = vec![b"http/1.1".into()];
         config.send_tls13_tickets = 0;
-        let acceptor = TlsAcceptor::from(Arc::new(config));
-        known.insert(host.into(), acceptor.clone());
-        Ok(acceptor)
+        let settings = Arc::new(config);
+        known.insert(host.into(), settings.clone());
+        Ok(settings)
     }
+}
+
+/// A JKS file with one trusted certificate. Java checks its closing digest only if it is given a password.
+fn java_key_store(certificate: &[u8]) -> Vec<u8> {
+    let (version, entries, trusted, date) = (2_u32, 1_u32, 2_u32, 0_u64);
+    let parts: [&[u8]; 9] = [
+        &[0xfe, 0xed, 0xfe, 0xed],
+        &version.to_be_bytes(),
+        &entries.to_be_bytes(),
+        &trusted.to_be_bytes(),
+        b"\0\x09shakedown",
+        &date.to_be_bytes(),
+        b"\0\x05X.509",
+        &(certificate.len() as u32).to_be_bytes(),
+        certificate,
+    ];
+    parts.concat()
 }

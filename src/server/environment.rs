@@ -4,7 +4,6 @@ use std::env;
 use std::ffi::OsString;
 
 use super::sandbox::Sandbox;
-use super::shared_folders::{AUTHORITY, PROBES_INSIDE};
 use crate::case::CANARY_VARIABLE;
 use crate::secrets::CANARY_PREFIX;
 
@@ -54,17 +53,6 @@ const CACHE_SETTINGS: &[&str] = &[
     "NPM_CONFIG_REGISTRY",
 ];
 
-/// Where clients look for the roots to trust. OpenSSL, httpx, aiohttp and Go read the first.
-const TRUST_SETTINGS: [&str; 7] = [
-    "SSL_CERT_FILE",
-    "REQUESTS_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-    "CURL_CA_BUNDLE",
-    "AWS_CA_BUNDLE",
-    "HTTPLIB2_CA_CERTS",
-    "DENO_CERT",
-];
-
 /// Left to itself, a JVM lets gigabytes of garbage pile up, which would pass for a leak. The server's own flags win.
 const JAVA_OPTIONS: &str =
     "-XX:+IgnoreUnrecognizedVMOptions -XX:MaxNewSize=32m -XX:InitialRAMPercentage=0.1";
@@ -108,9 +96,6 @@ impl Environment {
 
     pub fn variables(&self, sandbox: Option<&Sandbox>) -> impl Iterator<Item = (&str, OsString)> {
         let is_offline = sandbox.is_some_and(|sandbox| sandbox.has_own_network);
-        let has_stand_in = sandbox.is_some_and(|sandbox| sandbox.has_stand_in);
-        let trust = TRUST_SETTINGS.into_iter().filter(move |_| has_stand_in);
-        let trust = trust.map(|name| (name, format!("{PROBES_INSIDE}/{AUTHORITY}").into()));
         let inherited = INHERITED
             .iter()
             .filter_map(|name| Some((*name, env::var_os(name)?)));
@@ -133,7 +118,6 @@ impl Environment {
         let of_java = ("JAVA_TOOL_OPTIONS", JAVA_OPTIONS.into());
         inherited
             .chain(offline)
-            .chain(trust)
             .chain([of_java, canary])
             .chain(given)
     }

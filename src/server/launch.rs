@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::sync::Arc;
 
+use super::authority::Authority;
 use super::environment::Environment;
 use super::http::Endpoint;
 use super::sandbox::Sandbox;
@@ -24,6 +25,8 @@ pub struct Launch {
     pub endpoint: Option<Arc<Endpoint>>,
     pub sources: Sources,
     pub startup: Arc<Startup>,
+    /// Set if it has no sandbox, and its requests are to go to a stand-in all the same.
+    pub proxy_authority: Option<Arc<Authority>>,
 }
 
 impl Launch {
@@ -49,6 +52,7 @@ impl Launch {
             memory_cap: DEFAULT_MEMORY_CAP,
             endpoint: None,
             startup: Arc::default(),
+            proxy_authority: None,
         }
     }
 }

@@ -1,6 +1,5 @@
 //! The server under test: starting it, confining it, and carrying bytes to and from it.
 
-#[cfg(target_os = "linux")]
 mod authority;
 pub mod canaries;
 pub mod coverage;
@@ -24,7 +23,6 @@ mod regular_file;
 pub mod sandbox;
 mod shared_folders;
 pub mod shell;
-#[cfg_attr(not(target_os = "linux"), path = "no_stand_in.rs")]
 mod stand_in;
 mod startup;
 mod stdin_readers;
@@ -35,6 +33,7 @@ mod target;
 mod template;
 mod view;
 
+pub use authority::Authority;
 pub use event::LinkEvent;
 pub use event_log::EventLog;
 pub use folders::Folders;

@@ -12,7 +12,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
-use super::coverage::ProbeOffer;
+use super::coverage::{ProbeOffer, offer_scripts};
 use super::event_log::EventLog;
 use super::exit::exit_of;
 use super::http::PORT_PLACEHOLDER;
@@ -146,6 +146,14 @@ impl Process {
             .then(view::folder_on_host)
             .transpose()?;
         let probes = view::probes_as_seen(folder.as_ref());
+        let proxy = StandIn::prepare(launch, &mut command, &probes)?;
+        if proxy.is_some() {
+            // Never withdrawn, so that the server's children stay off the network too.
+            offer_scripts(&mut command, &probes);
+            if !is_probed {
+                std::fs::write(format!("{probes}/seal"), "{}")?;
+            }
+        }
         let offer = match is_probed {
             true => ProbeOffer::make(&mut command, &probes, init_channel.is_some()),
             false => ProbeOffer::default(),
@@ -184,7 +192,10 @@ impl Process {
         };
         let mut process = Self::watching(handle, id, launch.memory_cap, errors);
         (process.init_channel, process.view) = (init_channel, view.map(Arc::new));
+        process.stand_in = proxy.map(Arc::new);
+        #[cfg(target_os = "linux")]
         let files = process.view.as_ref().and_then(|view| view.sandbox_files());
+        #[cfg(target_os = "linux")]
         if let (Some(sandbox), Some(files), Some(channel)) =
             (&launch.sandbox, files, &process.init_channel)
         {

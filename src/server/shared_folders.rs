@@ -12,6 +12,7 @@ pub const CANARIES: &str = "canary";
 
 /// The certificate of the stand-in's authority, in the folder for probes.
 pub const AUTHORITY: &str = "authority.pem";
+pub const JAVA_TRUST_STORE: &str = "authority.jks";
 
 macro_rules! script {
     ($folder:literal, $name:literal) => {
@@ -32,6 +33,7 @@ pub const SCRIPTS: &[(&str, &str)] = &[
     script!("python", "shakedown_instrument.py"),
     script!("python", "shakedown_loading.py"),
     script!("python", "shakedown_log.py"),
+    script!("python", "shakedown_network.py"),
     script!("python", "shakedown_ownership.py"),
     script!("python", "shakedown_probe.py"),
     script!("python", "shakedown_sinks.py"),
@@ -48,6 +50,7 @@ pub const SCRIPTS: &[(&str, &str)] = &[
     script!("node", "frames.cjs"),
     script!("node", "heap.cjs"),
     script!("node", "loading.cjs"),
+    script!("node", "network.cjs"),
     script!("node", "preload.cjs"),
     script!("node", "questions.cjs"),
     script!("node", "sinks.cjs"),

@@ -83,7 +83,8 @@ impl Target {
     }
 
     pub fn has_stand_in(&self) -> bool {
-        self.sandbox().is_some_and(|sandbox| sandbox.has_stand_in)
+        matches!(self, Self::Command(launch) if launch.proxy_authority.is_some())
+            || self.sandbox().is_some_and(|sandbox| sandbox.has_stand_in)
     }
 
     pub fn startup(&self) -> Option<&Startup> {

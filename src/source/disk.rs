@@ -16,12 +16,17 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// Nothing for a file that is hidden from the server, is huge, or is not source code.
-    pub fn read(&self, file: impl AsRef<Path>) -> Option<String> {
-        let path = file.as_ref().canonicalize().ok()?;
+    /// Its canonical path. Nothing for a file that is hidden from the server, or is huge.
+    pub fn visible(&self, file: &Path) -> Option<PathBuf> {
+        let path = file.canonicalize().ok()?;
         let facts = path.metadata().ok()?;
         let is_hidden = self.hidden.iter().any(|hidden| path.starts_with(hidden));
-        (!is_hidden && facts.is_file() && facts.len() <= LARGEST_FILE).then_some(())?;
+        (!is_hidden && facts.is_file() && facts.len() <= LARGEST_FILE).then_some(path)
+    }
+
+    /// Nothing unless it is visible, and is source code.
+    pub fn read(&self, file: impl AsRef<Path>) -> Option<String> {
+        let path = self.visible(file.as_ref())?;
         let name = path.to_str()?;
         let bytes = fs::read(&path).ok()?;
         let is_source =

@@ -18,6 +18,7 @@ mod script;
 mod sources;
 #[cfg(test)]
 mod tests;
+mod types;
 mod written;
 
 pub use disk::LARGEST_FILE;

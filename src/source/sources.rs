@@ -5,6 +5,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use serde_json::Value;
+
 use super::disk::{Disk, is_script, is_typescript};
 use super::former;
 use super::frame::{Act, Clause, Edition, Frame, Owner, RawFrame};
@@ -65,7 +67,7 @@ struct State {
     /// Folders that have no file for a probe to instrument.
     foreign: BTreeSet<String>,
     unwatched: BTreeSet<Unwatched>,
-    has_own_code: bool,
+    first_own_file: Option<PathBuf>,
     has_sdk: bool,
 }
 
@@ -209,6 +211,24 @@ impl Sources {
     /// What tells a line from the others of its file, wherever edits move it.
     pub fn fingerprint(&self, file: &str, line: usize) -> Option<String> {
         self.written(&map::path_of(file))?.fingerprint(line)
+    }
+
+    pub fn first_own_file(&self) -> Option<PathBuf> {
+        self.state().first_own_file.clone()
+    }
+
+    /// Whether the server could read it too.
+    pub fn is_visible(&self, file: &Path) -> bool {
+        self.shared.disk.visible(file).is_some()
+    }
+
+    /// The types that a TypeScript frame gives to the answer of the request that it makes, as JSON Schema.
+    pub fn types_at(&self, frame: &Frame) -> Vec<Value> {
+        let is_own = frame.owner == Owner::Own && is_typescript(&frame.file);
+        let own = is_own.then(|| self.written(&frame.file)).flatten();
+        own.map_or(Vec::new(), |own| {
+            own.types_at((frame.line, frame.column), |file| self.written(file))
+        })
     }
 
     pub fn unwatched(&self) -> Vec<Unwatched> {
@@ -382,7 +402,9 @@ impl Sources {
     pub fn note_loaded(&self, file: &str) -> Owner {
         let owner = self.shared.ownership.of(file, "");
         let mut state = self.state();
-        state.has_own_code |= owner == Owner::Own;
+        if owner == Owner::Own {
+            state.first_own_file.get_or_insert_with(|| file.into());
+        }
         state.has_sdk |= owner == Owner::Sdk;
         owner
     }
@@ -459,7 +481,7 @@ impl Sources {
     /// Whether the probes have seen code of the server's, and none that speaks MCP through an SDK.
     pub fn may_be_launcher(&self) -> bool {
         let state = self.state();
-        state.has_own_code && !state.has_sdk
+        state.first_own_file.is_some() && !state.has_sdk
     }
 
     /// For a script of the server's own that runs, and that no probe has asked about.

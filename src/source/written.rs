@@ -1,22 +1,27 @@
 //! A file of the server's own, as its author wrote it.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use oxc_span::Span;
+use serde_json::Value;
 
 use super::frame::{Act, Clause, Frame, Owner};
 use super::lines::{LONGEST_LINE, Lines, Position};
 use super::outline::Outline;
+use super::types::Types;
 
 /// How many helpers an error is followed into, in all.
 const MOST_HELPERS: usize = 32;
+const MOST_IMPORTS: usize = 64;
 
 pub struct Written {
     file: String,
     pub lines: Arc<Lines>,
     /// Absent unless it is JavaScript or TypeScript. It is parsed when a frame first leads here.
     outline: Option<OnceLock<Outline>>,
+    types: OnceLock<Types>,
 }
 
 impl Written {
@@ -26,7 +31,40 @@ impl Written {
             file,
             lines,
             outline,
+            types: OnceLock::new(),
         }
+    }
+
+    fn types(&self) -> &Types {
+        (self.types).get_or_init(|| Types::of(&self.file, &self.lines.text))
+    }
+
+    /// Those of the answer to a request that is made at `position`. Names are looked up in the files that it imports.
+    pub fn types_at(
+        self: Arc<Self>,
+        position: Position,
+        read: impl Fn(&str) -> Option<Arc<Self>>,
+    ) -> Vec<Value> {
+        let (mut files, mut next) = (vec![self.clone()], 0);
+        while let Some(file) = files
+            .get(next)
+            .filter(|_| files.len() < MOST_IMPORTS)
+            .cloned()
+        {
+            let folder = Path::new(&file.file).parent().unwrap_or(Path::new(""));
+            for import in file.types().imports.iter().filter(|it| it.starts_with('.')) {
+                let stem = folder.join(import.trim_end_matches(".js").trim_end_matches(".ts"));
+                let endings = [".ts", ".d.ts", "/index.ts", "/index.d.ts"];
+                let mut names = endings.iter().map(|it| format!("{}{it}", stem.display()));
+                let path = names.find_map(|name| Path::new(&name).canonicalize().ok());
+                let new = path.and_then(|path| read(path.to_str()?));
+                files.extend(new.filter(|new| files.iter().all(|old| old.file != new.file)));
+            }
+            next += 1;
+        }
+        let types = Vec::from_iter(files.iter().map(|file| file.types()));
+        let byte = self.lines.byte_at(position);
+        byte.map_or(Vec::new(), |byte| self.types().given_at(byte, &types))
     }
 
     fn outline(&self) -> Option<&Outline> {

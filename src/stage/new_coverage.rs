@@ -11,6 +11,9 @@ use crate::feedback::{News, pool};
 /// Cases with news among them are played again in this many parts.
 const PARTS: usize = 4;
 const MOST_CASES_WITH_NEWS: usize = 8192;
+/// Playing them again may cost so much, and beyond that one part in so many of the search.
+const FREE_ATTRIBUTION: Duration = Duration::from_millis(500);
+const ATTRIBUTION_SHARE: u32 = 8;
 
 impl Search<'_> {
     /// Finds out what the last cases have reached, if that is due or `is_urgent`.
@@ -27,7 +30,15 @@ impl Search<'_> {
             .into_iter();
         let played = played.map(|case| self.feedback.as_made(case.into()));
         let suspects = played.filter(|case| process.is_alive && pool::is_worth_keeping(case));
-        self.attribute(&suspects.collect::<Vec<_>>(), news)
+        let mut suspects = Vec::from_iter(suspects);
+        // On a large server nearly every early case is new, and the first pass would be played several times.
+        if suspects.len() > 1 && self.attribution_cost > FREE_ATTRIBUTION + now / ATTRIBUTION_SHARE
+        {
+            suspects.clear();
+        }
+        let attributed = self.attribute(&suspects, news);
+        self.attribution_cost += self.spent().saturating_sub(now);
+        attributed
     }
 
     /// Plays `suspects` again in ever smaller parts, to keep the ones that reached `news`.

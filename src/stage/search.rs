@@ -33,6 +33,8 @@ pub struct Search<'a> {
     pub processes: [ProcessState; 2],
     /// What the barred cases were charged.
     barred_cost: Duration,
+    /// What it has cost to find the cases that reached new code.
+    pub(super) attribution_cost: Duration,
 }
 
 /// All that takes in an execution, apart from the executor, which may be busy meanwhile.
@@ -72,6 +74,7 @@ impl<'a> Search<'a> {
             until: None,
             processes: Default::default(),
             barred_cost: Duration::ZERO,
+            attribution_cost: Duration::ZERO,
         }
     }
 

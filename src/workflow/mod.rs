@@ -9,6 +9,7 @@ pub mod export;
 mod finding_list;
 pub mod fuzz;
 pub mod init;
+mod installed_apis;
 mod lock;
 pub mod merge;
 pub mod minimize;

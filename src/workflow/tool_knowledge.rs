@@ -1,10 +1,12 @@
-//! What a run knows of working calls before it begins: stored recipes, and the project's README and tests.
+//! What a run knows of working calls before it begins: stored recipes and answers, and the project's README and tests.
 
 use std::path::Path;
 use std::sync::Arc;
 
+use super::installed_apis;
 use crate::corpus::{learned_api, recipes};
 use crate::generate::guided::unlock::Documented;
+use crate::generate::upstream::learned::LearnedApi;
 use crate::qa::files;
 use crate::settings::Settings;
 use crate::text_file::read_text;
@@ -17,6 +19,8 @@ const DEEPEST: usize = 4;
 pub fn add_to(settings: &mut Settings, project: &Path) {
     settings.recipes = Some(settings.corpus.join(recipes::FOLDER));
     settings.learned_api_file = Some(learned_api::file_in(&settings.corpus));
+    let sources = settings.sources.clone();
+    settings.learned_api = LearnedApi::with_installed(move || installed_apis::find(&sources));
     let all = files::walk(project, |entry| {
         entry.depth() <= DEEPEST && entry.file_name() != "node_modules"
     });

@@ -10,6 +10,8 @@ use super::successes::Successes;
 use super::{har, openapi};
 use crate::case::answer::{Answer, path_fits};
 
+const MOST_PROBLEMS: usize = 8;
+
 #[derive(Default)]
 pub struct Description {
     operations: Vec<Arc<Operation>>,
@@ -46,6 +48,13 @@ impl Description {
             )
         })?;
         Some((operation, format!("{method} {base}{}", operation.path)))
+    }
+
+    /// Of the operations that the server has called.
+    pub fn unusable_parts(&self) -> impl Iterator<Item = &str> {
+        let called = self.operations.iter().filter_map(|one| one.successes.get());
+        let problems = called.flat_map(|successes| &successes.problems);
+        problems.take(MOST_PROBLEMS).map(String::as_str)
     }
 
     /// Whether the API may give `answer`, which is a success.

@@ -1,11 +1,12 @@
 //! Reads the operations of an OpenAPI 3.0 or 3.1 document, and what they answer.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::openapi_schema::{local_target, standalone};
+use super::openapi_schema::{CutSchema, foreign_reference, local_target, standalone};
 use super::operation::{Operation, Source};
 use super::successes::{Successes, full_body};
 use crate::case::answer::Answer;
@@ -133,18 +134,23 @@ fn json_content(response: &Value) -> Option<(&String, &Value)> {
 
 pub fn successes(document: &Value, responses: &str) -> Successes {
     let mut all = Successes::default();
-    let responses = document.pointer(responses).and_then(Value::as_object);
-    for (code, response) in responses
+    let listed = document.pointer(responses).and_then(Value::as_object);
+    for (code, response) in listed
         .into_iter()
         .flatten()
         .filter(|(code, _)| code.starts_with('2'))
     {
+        let place = local_target(response).unwrap_or_else(|| child_pointer(responses, code));
         let response = resolved(document, response);
+        if let Some(target) = response["$ref"].as_str() {
+            all.problems.push(foreign_reference(&place, target));
+        }
         let status = code
             .parse()
             .ok()
             .filter(|status| (200..300).contains(status));
         let mut bare = Answer::of_status(status.unwrap_or(200));
+        bare.headers = required_headers(document, response);
         let Some((kind, content)) = json_content(response) else {
             let mut others = response["content"].as_object().into_iter().flatten();
             bare.text = others.find_map(|(_, content)| Some(content["example"].as_str()?.into()));
@@ -167,12 +173,35 @@ pub fn successes(document: &Value, responses: &str) -> Successes {
             .take(4)
             .map(|body| bare.clone().with_json(body.clone()))
             .collect();
-        if let Some(schema) = standalone(document, &content["schema"]) {
-            all.add_bodies(&bare, &schema);
+        let place = child_pointer(&format!("{place}/content"), kind) + "/schema";
+        if let Some(cut) = standalone(document, &content["schema"], &place) {
+            all.add_bodies(&bare, &cut);
         }
         all.answers.extend(examples);
     }
     all
+}
+
+fn required_headers(document: &Value, response: &Value) -> BTreeMap<String, String> {
+    let all = response["headers"].as_object().into_iter().flatten();
+    let sendable = all.filter_map(|(name, header)| {
+        let header = Some(resolved(document, header)).filter(|it| it["required"] == true)?;
+        let made = || likely_value(standalone(document, &header["schema"], "")?);
+        let value = match header.get("example").cloned().or_else(made) {
+            Some(Value::String(text)) => text,
+            Some(other) => other.to_string(),
+            None => "1".into(),
+        };
+        // The specification has a Content-Type here ignored.
+        let is_sendable = Answer::default().with_header(name, &value).check().is_ok();
+        (is_sendable && !name.eq_ignore_ascii_case("content-type"))
+            .then(|| (name.to_lowercase(), value))
+    });
+    sendable.collect()
+}
+
+fn likely_value(cut: CutSchema) -> Option<Value> {
+    full_body(&Generator::new(&Schema::compile(&cut.schema).ok()?, &Hints::default()).ok()?)
 }
 
 pub fn error_body(document: &Value, responses: &str, status: u16) -> Option<Value> {
@@ -183,11 +212,8 @@ pub fn error_body(document: &Value, responses: &str, status: u16) -> Option<Valu
         "default".into(),
     ];
     let response = keys.iter().find_map(|key| responses.get(key))?;
-    let schema = standalone(
-        document,
-        &json_content(resolved(document, response))?.1["schema"],
-    )?;
-    full_body(&Generator::new(&Schema::compile(&schema).ok()?, &Hints::default()).ok()?)
+    let schema = &json_content(resolved(document, response))?.1["schema"];
+    likely_value(standalone(document, schema, "")?)
 }
 
 /// Of the body of the first success that has one.
@@ -195,9 +221,7 @@ pub fn success_schema(document: &Value, responses: &str) -> Option<Value> {
     let all = document.pointer(responses)?.as_object()?.iter();
     let mut successes = all.filter(|(code, _)| code.starts_with('2'));
     successes.find_map(|(_, response)| {
-        standalone(
-            document,
-            &json_content(resolved(document, response))?.1["schema"],
-        )
+        let schema = &json_content(resolved(document, response))?.1["schema"];
+        Some(standalone(document, schema, "")?.schema)
     })
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::openapi_schema::CutSchema;
 use crate::case::answer::Answer;
 use crate::case::{job_state, shorthand};
 use crate::generate::value::{Generator, Hints};
@@ -19,6 +20,8 @@ const LARGEST_NUMBER: f64 = 2e9;
 pub struct Successes {
     /// The likeliest to work comes first.
     pub answers: Vec<Answer>,
+    /// The parts of the description that could not be used, each with its place.
+    pub(super) problems: Vec<String>,
     /// By status.
     schemas: Vec<(u16, Schema)>,
 }
@@ -31,16 +34,20 @@ impl Successes {
                 .filter(|one| one.is_success())
                 .cloned()
                 .collect(),
-            schemas: Vec::new(),
+            ..Self::default()
         }
     }
 
     /// Adds `bare` with each body that is worth a try.
-    pub(super) fn add_bodies(&mut self, bare: &Answer, schema: &Value) {
-        let Ok(schema) = Schema::compile(schema) else {
-            return;
+    pub(super) fn add_bodies(&mut self, bare: &Answer, cut: &CutSchema) {
+        self.problems.extend(cut.problems.iter().cloned());
+        let schema = match Schema::compile(&cut.schema) {
+            Ok(schema) => schema,
+            Err(error) => return self.problems.push(cut.explain(&error)),
         };
         let bodies = Generator::new(&schema, &Hints::default()).map(|one| bodies(&one));
+        let bodies =
+            bodies.map_err(|error| self.problems.push(format!("at {}, {error}", cut.place)));
         let bodies = bodies.into_iter().flatten();
         self.answers
             .extend(bodies.map(|body| bare.clone().with_json(body)));

@@ -19,6 +19,10 @@ rules! {
         "Clients run such a tool without asking, and it changes the user's data.",
         "Move the write to another tool, or remove readOnlyHint.",
         is TrueOnAnyAnswer;
+    UPSTREAM_ANSWER_ACCEPTED = "upstream-answer-accepted", Harm(Medium), Contract, Span::ALL,
+        "The server's validator accepts each answer that the API's description allows.",
+        "The whole call fails whenever the API gives such an answer, as for one record with an empty field.",
+        "Make the member nullable or optional in the server's schema. If the API never answers so, correct its description.";
     UPSTREAM_TIMES_OUT = "upstream-times-out", Harm(Low), Hang, Span::ALL,
         "A call to an API that stays silent is given up.",
         "When the API stalls, the tool call is never answered, and its connection stays open.",

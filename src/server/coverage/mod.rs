@@ -13,7 +13,6 @@ mod reader;
 mod record;
 
 pub use offer::ProbeOffer;
-#[cfg(target_os = "linux")]
-pub(super) use offer::put_in_front;
+pub(super) use offer::{offer_scripts, put_in_front};
 pub use reader::ProbeReader;
 pub use record::{Probe, ProbeRecord};

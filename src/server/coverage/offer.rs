@@ -22,16 +22,7 @@ impl ProbeOffer {
     #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
     pub fn make(command: &mut Command, folder: &str, is_sandboxed: bool) -> Self {
         let mut offer = Self::default();
-        let between_paths = if cfg!(windows) { ";" } else { ":" };
-        offer
-            .additions
-            .push(("PYTHONPATH", folder.into(), between_paths));
-        if cfg!(unix) {
-            let script = Value::from(format!("{folder}/preload.cjs"));
-            offer
-                .additions
-                .push(("NODE_OPTIONS", format!("--require {script}"), " "));
-        }
+        offer.additions.extend(script_variables(folder));
         #[cfg(target_os = "linux")]
         if let Some(map) = AflSegment::for_command(command, is_sandboxed) {
             let variables = map.variables().map(|(name, value)| (name, value, ""));
@@ -50,6 +41,22 @@ impl ProbeOffer {
         additions
             .map(|(name, added, _)| (*name, added.as_str()))
             .collect()
+    }
+}
+
+/// Has Python and Node load the scripts in `folder` as they start.
+fn script_variables(folder: &str) -> impl Iterator<Item = (&'static str, String, &'static str)> {
+    let between_paths = if cfg!(windows) { ";" } else { ":" };
+    let script = Value::from(format!("{folder}/preload.cjs"));
+    let of_node = ("NODE_OPTIONS", format!("--require {script}"), " ");
+    [("PYTHONPATH", folder.into(), between_paths)]
+        .into_iter()
+        .chain(cfg!(unix).then_some(of_node))
+}
+
+pub fn offer_scripts(command: &mut Command, folder: &str) {
+    for (name, added, separator) in script_variables(folder) {
+        put_in_front(command, name, &added, separator);
     }
 }
 

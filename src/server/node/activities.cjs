@@ -44,11 +44,10 @@ function record(kind, describe) {
   }
 }
 
-/** Frames tell which types the server gives a body. @param {{use?: string}} read */
+/** @param {object} read */
 function recordRead(read) {
   if (isBusy || fstatSync(log).size > LONGEST_LOG) return;
-  const frames = read.use === "parsed" ? framesOf(traceOf(new Error("here"))) : [];
-  writeSync(log, JSON.stringify({ kind: "answer", read, frames }) + "\n");
+  writeSync(log, JSON.stringify({ kind: "answer", read }) + "\n");
 }
 
 /** A URL, a request, options, a path, or the words of a command. @param {any} given @returns {string} */

@@ -100,6 +100,14 @@ function watched(target, place, text = "1") {
   return proxy;
 }
 
+/** For an answer that the server has put into an object of its own. @param {any} type @param {any} wrapper */
+function noteMembers(type, wrapper) {
+  for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(Object(wrapper)))) {
+    const place = places.get(value);
+    if (place && isZod(type.shape?.[name])) note(place, "declared", schemaOf(type.shape[name]));
+  }
+}
+
 /** By its site, the left side of a comparison or the receiver of a `parse`. */
 const firsts = new Map();
 
@@ -114,6 +122,7 @@ function onSecond(value, site) {
   const first = firsts.get(site);
   const [ofFirst, ofSecond] = [places.get(first), places.get(value)];
   const [place, other] = ofFirst ? [ofFirst, value] : [ofSecond, first];
+  if (!place && isZod(first)) noteMembers(first, value);
   if (!place || (ofFirst && ofSecond)) return value;
   if (["string", "number", "boolean"].includes(typeof other)) note(place, "equals", other);
   else if (isZod(other)) note(place, "declared", schemaOf(other));

@@ -32,6 +32,9 @@ function listen(commands) {
   server.listen(path.join(__dirname, `${process.pid}.sock`)).unref();
 }
 
+if (process.env.SHAKEDOWN_STAND_IN)
+  require("./network.cjs").install(Number(process.env.SHAKEDOWN_STAND_IN));
+
 quietly(() => {
   if (process.versions.bun || process.versions.deno || fs.existsSync(SEAL)) return;
   const entry = process.argv[1] ?? "";

@@ -14,7 +14,7 @@ from typing import Any
 import shakedown_activities
 import shakedown_heap
 from shakedown_instrument import instrumented
-from shakedown_log import SEAL, write
+from shakedown_log import write
 from shakedown_ownership import Ownership
 
 ownership = Ownership()
@@ -93,8 +93,6 @@ def report_from(start: TracebackType | None) -> None:
 
 
 def install() -> None:
-    if os.path.exists(SEAL):
-        return
     write("probe", "python")
     shakedown_activities.install()
     shakedown_heap.install()

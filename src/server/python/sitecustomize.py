@@ -22,7 +22,11 @@ if template:
     import shakedown_template
 
     installers.append(shakedown_template.install)
-if template != "plain":
+if port := os.environ.get("SHAKEDOWN_STAND_IN"):
+    import shakedown_network
+
+    shakedown_network.install(int(port))
+if template != "plain" and not os.path.exists(os.path.join(FOLDER, "seal")):
     import shakedown_loading
 
     installers.append(shakedown_loading.install)

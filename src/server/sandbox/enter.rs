@@ -27,6 +27,7 @@ use super::init_channel::{self, InitChannel};
 use super::layout::{self, Op};
 use super::network::{self, checked};
 use super::{Policy, held_calls};
+use crate::server::authority::Authority;
 
 /// The status with which a sandbox that could not be built exits.
 const BUILD_FAILED: c_int = 125;
@@ -68,7 +69,7 @@ impl SandboxPlan {
     pub fn new(
         policy: &Policy,
         credentials: &[PathBuf],
-        authority: Option<&str>,
+        authority: Option<&Authority>,
     ) -> io::Result<Self> {
         let work_folder = std::env::current_dir()?;
         let (user, group) = (process::geteuid(), process::getegid());
@@ -256,7 +257,7 @@ fn apply(op: &Op) {
         Op::Text(path, text) => {
             let flags = OFlags::CREATE | OFlags::WRONLY;
             let file = must(fs::open(path, flags, Mode::from(0o644)), "make", path);
-            must(write(file, text.as_bytes()), "write", path);
+            must(write(file, text), "write", path);
         }
         Op::Symlink { path, target } => must(fs::symlink(target, path), "make", path),
         Op::Mount {

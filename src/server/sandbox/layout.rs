@@ -17,9 +17,8 @@ use rustix::process::{getegid, geteuid};
 
 use super::Policy;
 use super::network::RESOLV_CONF;
-use crate::server::shared_folders::{
-    AUTHORITY, CANARIES, CANARIES_INSIDE, PROBES, PROBES_INSIDE, SCRIPTS,
-};
+use crate::server::authority::Authority;
+use crate::server::shared_folders::{CANARIES, CANARIES_INSIDE, PROBES, PROBES_INSIDE, SCRIPTS};
 
 /// The sandbox gets its own of the first five. The others hold only other containers' mounts.
 const NOT_MIRRORED: &[&str] = &[
@@ -51,7 +50,7 @@ pub enum Op {
         owner: Option<(u32, u32)>,
     },
     File(CString),
-    Text(CString, Cow<'static, str>),
+    Text(CString, Cow<'static, [u8]>),
     Symlink {
         path: CString,
         target: CString,
@@ -88,7 +87,7 @@ pub fn plan(
     policy: &Policy,
     credentials: &[PathBuf],
     work_folder: &Path,
-    authority: Option<&str>,
+    authority: Option<&Authority>,
 ) -> io::Result<(Vec<Op>, Vec<PathBuf>)> {
     let mounts = mount_points(&fs::read("/proc/self/mountinfo")?);
     let mut layout = MountLayout {
@@ -119,8 +118,8 @@ pub fn plan(
     for (index, path) in credentials.iter().enumerate() {
         layout.cover(path, &format!("/cover{index}"));
     }
-    if let Some(certificate) = authority {
-        layout.point_at_stand_in(certificate);
+    if let Some(authority) = authority {
+        layout.point_at_stand_in(authority);
     }
     Ok((layout.ops, layout.overlaid))
 }
@@ -252,7 +251,7 @@ impl MountLayout {
         if path.is_dir() {
             self.folder(empty, 0o700);
         } else {
-            self.ops.push(Op::Text(c_string(empty), "".into()));
+            self.ops.push(Op::Text(c_string(empty), Cow::default()));
         }
         self.ops.push(Op::Cover {
             source: c_string(empty),
@@ -269,15 +268,18 @@ impl MountLayout {
         }
         for (name, text) in SCRIPTS {
             let path = c_string(format!("{LAYERS}/{PROBES}/{name}"));
-            self.ops.push(Op::Text(path, (*text).into()));
+            self.ops.push(Op::Text(path, text.as_bytes().into()));
         }
     }
 
-    fn point_at_stand_in(&mut self, certificate: &str) {
-        let path = c_string(format!("{LAYERS}/{PROBES}/{AUTHORITY}"));
-        self.ops.push(Op::Text(path, certificate.to_owned().into()));
+    fn point_at_stand_in(&mut self, authority: &Authority) {
+        for (name, content) in &authority.files {
+            let path = c_string(format!("{LAYERS}/{PROBES}/{name}"));
+            self.ops.push(Op::Text(path, content.clone().into()));
+        }
         let ours = c_string("/resolv.conf");
-        self.ops.push(Op::Text(ours.clone(), RESOLV_CONF.into()));
+        self.ops
+            .push(Op::Text(ours.clone(), RESOLV_CONF.as_bytes().into()));
         if let Ok(theirs) = fs::canonicalize("/etc/resolv.conf") {
             self.bind(ours, under("/new", &theirs), true, false);
         }

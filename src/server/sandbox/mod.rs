@@ -80,10 +80,9 @@ impl Sandbox {
 
     fn try_out(policy: &Policy, authority: Option<Arc<Authority>>) -> Result<Self, String> {
         let failed = |cause: &dyn std::fmt::Display| cause.to_string();
-        let certificate = authority.as_ref().map(|authority| &*authority.certificate);
         let (hidden_credentials, covered): (_, Vec<_>) =
             credential_files::find(&policy.readable).into_iter().unzip();
-        let plan = enter::SandboxPlan::new(policy, &covered, certificate);
+        let plan = enter::SandboxPlan::new(policy, &covered, authority.as_deref());
         let plan = Arc::new(plan.map_err(|cause| failed(&cause))?);
         let mut trial = Command::new("/");
         enter::on_spawn(&mut trial, plan.clone(), enter::Then::Exit)

@@ -1,4 +1,4 @@
-//! Speaks TLS and HTTP for one host and port.
+//! Speaks TLS and HTTP for one host and port, or as a proxy for any.
 
 use std::io;
 use std::sync::Arc;
@@ -7,16 +7,17 @@ use std::time::Duration;
 
 use http_body_util::BodyExt;
 use hyper::body::{Bytes, Incoming};
-use hyper::header::CONTENT_TYPE;
+use hyper::header::{CONTENT_TYPE, HOST};
 use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
-use tokio_rustls::rustls;
+use tokio_rustls::rustls::server::Acceptor;
+use tokio_rustls::{LazyConfigAcceptor, rustls};
 
 use super::{Authority, SharedScript};
 use crate::case::answer::{Answer, Fault};
@@ -29,6 +30,8 @@ const FIRST_WORD: Duration = Duration::from_secs(1);
 const WEB_PORTS: [u16; 4] = [80, 443, 8080, 8443];
 const START_OF_TLS: u8 = 0x16;
 const KEPT_OF_BODY: usize = 16 << 10;
+const ANY_HOST: &str = "a host";
+const TUNNEL: &[u8] = b"CONNECT ";
 const MOST_CONNECTIONS: usize = 160;
 const LONGEST_HEAD: usize = 128 << 10;
 
@@ -40,6 +43,16 @@ pub struct Service {
 }
 
 impl Service {
+    /// Each request names its host.
+    pub fn of_proxy(authority: Arc<Authority>, script: SharedScript) -> Self {
+        Self {
+            authority,
+            script,
+            host: ANY_HOST.into(),
+            port: 443,
+        }
+    }
+
     pub async fn accept_all(self, listener: TcpListener) {
         let (service, room) = (Arc::new(self), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
         while let Ok(place) = room.clone().acquire_owned().await {
@@ -59,18 +72,36 @@ impl Service {
     }
 
     async fn serve(&self, stream: TcpStream) -> Result<(), Option<Obstacle>> {
-        let (mut first, is_of_web) = ([0], WEB_PORTS.contains(&self.port));
+        // With no sandbox, nothing has held the connection back to ask.
+        if self.host == ANY_HOST && !self.script.lock().admits(ANY_HOST, self.port) {
+            return Ok(());
+        }
+        stream.set_nodelay(true).map_err(|_| None)?;
+        let (mut stream, is_of_web) = (BufReader::new(stream), WEB_PORTS.contains(&self.port));
         let patience = if is_of_web { Duration::MAX } else { FIRST_WORD };
-        match timeout(patience, stream.peek(&mut first)).await {
-            Ok(Ok(1..)) => stream.set_nodelay(true).map_err(|_| None)?,
-            Ok(_) => return Ok(()),
-            Err(_) => return Err(Some(Obstacle::OtherProtocol)),
+        let first = timeout(patience, stream.fill_buf()).await;
+        let first = first
+            .map_err(|_| Obstacle::OtherProtocol)?
+            .map_err(|_| None)?;
+        let mut host = self.host.clone();
+        if let Some(rest) = first.strip_prefix(TUNNEL) {
+            let name = rest
+                .split(|byte| b": ".contains(byte))
+                .next()
+                .unwrap_or_default();
+            host = String::from_utf8_lossy(name).into();
+            open_tunnel(&mut stream).await.map_err(|_| None)?;
         }
-        if first != [START_OF_TLS] {
-            return self.speak_http(stream, false).await;
+        match stream.fill_buf().await.map_err(|_| None)?.first() {
+            None => return Ok(()),
+            Some(&START_OF_TLS) => {}
+            Some(_) => return self.speak_http(stream, false).await,
         }
-        let acceptor = self.authority.acceptor_for(&self.host).map_err(|_| None)?;
-        match acceptor.accept(stream).await {
+        let greeting = LazyConfigAcceptor::new(Acceptor::default(), stream).await;
+        let greeting = greeting.map_err(|_| Obstacle::OtherProtocol)?;
+        let name = greeting.client_hello().server_name().map(String::from);
+        let settings = self.authority.settings_for(&name.unwrap_or(host));
+        match greeting.into_stream(settings.map_err(|_| None)?).await {
             Ok(secured) => self.speak_http(secured, true).await,
             Err(error) => Err(Some(
                 match error.get_ref().and_then(|cause| cause.downcast_ref()) {
@@ -115,8 +146,18 @@ impl Service {
         request: Request<Incoming>,
         is_tls: bool,
     ) -> io::Result<Response<PacedBody>> {
+        // It is not this service's own if that is a proxy.
+        let named = request.headers().get(HOST).and_then(|it| it.to_str().ok());
+        let named = named.and_then(|it| it.parse::<hyper::http::uri::Authority>().ok());
+        let usual_port = if is_tls { 443 } else { 80 };
+        let (host, port) = named.map_or((self.host.clone(), self.port), |it| {
+            (
+                it.host().to_lowercase(),
+                it.port_u16().unwrap_or(usual_port),
+            )
+        });
         let (request, waiting) = (read(request, is_tls).await, Arc::new(()));
-        let answer = (self.script.lock()).answer((&self.host, self.port), request, &waiting);
+        let answer = (self.script.lock()).answer((&host, port), request, &waiting);
         let answer = answer.ok_or(io::ErrorKind::ConnectionReset)?;
         if let Some(delay) = answer.delay_ms {
             sleep(Duration::from_millis(delay)).await;
@@ -135,6 +176,17 @@ impl Service {
         let body = PacedBody::new(Bytes::from(body), style, &[]);
         head_of(&answer).body(body).map_err(io::Error::other)
     }
+}
+
+/// Reads the head of a proxy's request for a tunnel, and grants it.
+async fn open_tunnel(stream: &mut BufReader<TcpStream>) -> io::Result<()> {
+    let mut lines = (&mut *stream).take(LONGEST_HEAD as u64).lines();
+    while lines
+        .next_line()
+        .await?
+        .is_some_and(|line| !line.is_empty())
+    {}
+    stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await
 }
 
 async fn read(request: Request<Incoming>, is_tls: bool) -> UpstreamRequest {

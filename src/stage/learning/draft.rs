@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use super::doubts::Change;
 use crate::case::Step;
-use crate::case::activity::{Activity, ReadKind};
-use crate::case::answer::Answer;
+use crate::case::activity::{Activity, ActivityKind, ReadKind};
+use crate::case::answer::{Answer, path_fits};
 use crate::check::Trial;
 use crate::exec::{Halt, Placement, Start};
 use crate::generate::complaints::complaints_in;
-use crate::generate::upstream::learned::{Endpoint, Path};
+use crate::generate::upstream::learned::{Endpoint, Evidence, Path, Shape};
+use crate::source::Edition;
 use crate::stage::search::Search;
 
 const MOST_READS: usize = 4000;
@@ -130,12 +131,13 @@ impl Draft {
         let execution = search.executor.run(&case, mode)?;
         search.feedback.upstream.learn(&case, &execution.transcript);
         let before = Vec::from_iter(self.endpoints.iter().map(Endpoint::answers));
-        self.take_in_reads(search, &execution.activities);
+        self.take_in_reads(&execution.activities);
+        self.take_in_types(search, &execution.activities);
         self.has_been_traced = true;
         Ok(!self.endpoints.iter().map(Endpoint::answers).eq(before))
     }
 
-    fn take_in_reads(&mut self, search: &Search, activities: &[Activity]) {
+    fn take_in_reads(&mut self, activities: &[Activity]) {
         let (mut reads, mut has_parsed) = (Vec::new(), false);
         let all = activities.iter().filter_map(|one| one.read.as_ref());
         for read in all.take(MOST_READS) {
@@ -157,8 +159,43 @@ impl Draft {
                 }
             }
         }
-        let _ = search;
         self.reads = has_parsed.then_some(reads);
+    }
+
+    /// TypeScript's types are gone at run time, so they are read where the request is made.
+    fn take_in_types(&mut self, search: &Search, activities: &[Activity]) {
+        let sources = search.settings.sources.in_edition(Edition::Traced);
+        for request in activities
+            .iter()
+            .filter(|it| it.kind == ActivityKind::Request)
+        {
+            let target = request.text.split('?').next().unwrap_or_default();
+            let rest = target.split_once("//").map_or(target, |cut| cut.1);
+            let path = &rest[rest.find('/').unwrap_or(rest.len())..];
+            let open = self
+                .endpoints
+                .iter_mut()
+                .filter(|it| !it.shape.is_declared());
+            for endpoint in open.filter(|it| path_fits(it.path(), path)) {
+                let reads = self
+                    .reads
+                    .iter()
+                    .flatten()
+                    .filter(|it| it.to == endpoint.to);
+                let frames = request.frames.iter().map(|raw| sources.resolve(raw));
+                let schemas = frames.flat_map(|frame| sources.types_at(&frame));
+                let mut shapes = schemas.map(|it| Shape::of_schema(&it, Evidence::DeclaredType));
+                // A function may make several requests, so a type has to have all that was read.
+                let has_all = |shape: &Shape| {
+                    let mut tops = reads.clone().filter_map(|it| it.path.get(..1)).peekable();
+                    tops.peek().is_some() && tops.all(|top| shape.at(top).is_some())
+                };
+                shapes
+                    .find(has_all)
+                    .into_iter()
+                    .for_each(|shape| endpoint.shape.absorb(shape));
+            }
+        }
     }
 
     /// Makes its answers the handler's usual ones, and plays `steps` with them.

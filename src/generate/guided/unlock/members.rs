@@ -1,12 +1,14 @@
-//! Repairs that add, drop or flip a member, or lengthen a list.
+//! Repairs that add, drop or flip a member, lengthen a list, or follow the paths in a validator's error.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::attempt::{Repair, Situation};
 use super::blame::is_named;
 use super::clues::clues;
 use crate::case::shorthand::Shorthand;
+use crate::generate::complaints::complaints_in;
 use crate::generate::guided::marks::MARK;
+use crate::generate::upstream::learned::{Evidence, Shape};
 use crate::generate::value::is_harmless_as;
 use crate::protocol::json::child_pointer;
 
@@ -30,6 +32,8 @@ pub fn repairs(situation: &Situation) -> Vec<Repair> {
     };
     changes.walk(arguments, "", "", 0);
     changes.add_unlisted(arguments);
+    changes.follow_paths(arguments);
+    changes.keep_one_of_named(arguments);
     changes.all
 }
 
@@ -102,6 +106,61 @@ impl Changes<'_> {
                     self.propose(pointer, more, weight / 3.0);
                 }
             }
+        }
+    }
+
+    /// A validator says which members are wrong, and what they should be.
+    fn follow_paths(&mut self, arguments: &Value) {
+        let complaints = complaints_in(&self.situation.attempt.message);
+        let mut repaired = arguments.clone();
+        for complaint in &complaints {
+            let name = complaint
+                .path
+                .iter()
+                .flatten()
+                .last()
+                .map_or("", String::as_str);
+            let value = Shape::of_schema(&complaint.expected, Evidence::Complaint).sample(name);
+            let place = complaint
+                .path
+                .iter()
+                .try_fold(&mut repaired, |part, step| match step {
+                    Some(name) if part.is_object() || part.is_null() => Some(&mut part[name]),
+                    Some(_) => None,
+                    None => part.get_mut(0),
+                });
+            let is_harmless = value.as_str().is_none_or(|text| is_harmless_as(text, name));
+            if let Some(place) = place.filter(|_| is_harmless && !name.is_empty()) {
+                *place = value;
+            }
+        }
+        if repaired != *arguments {
+            self.propose("", repaired, 30.0);
+        }
+    }
+
+    /// For "exactly one of a or b", and for an argument that wins over another.
+    fn keep_one_of_named(&mut self, arguments: &Value) {
+        let plausible = self.situation.known.plausible().iter();
+        let mut named = Map::new();
+        for (name, value) in [arguments]
+            .into_iter()
+            .chain(plausible)
+            .filter_map(Value::as_object)
+            .flatten()
+        {
+            if self.weight(name, 1.0, 0.0) > 0.0 {
+                named.entry(name).or_insert_with(|| value.clone());
+            }
+        }
+        let Some(given) = arguments.as_object().filter(|_| named.len() > 1) else {
+            return;
+        };
+        for (name, value) in &named {
+            let mut one = given.clone();
+            one.retain(|other, _| !named.contains_key(other));
+            one.insert(name.clone(), value.clone());
+            self.propose("", one.into(), 20.0);
         }
     }
 

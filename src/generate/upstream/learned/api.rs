@@ -24,10 +24,10 @@ pub struct LearnedApi {
 }
 
 impl LearnedApi {
-    pub fn with_installed(self, find: impl Fn() -> Description + Send + Sync + 'static) -> Self {
+    pub fn with_installed(find: impl Fn() -> Description + Send + Sync + 'static) -> Self {
         Self {
             installed: Some((Arc::new(find), Arc::default())),
-            ..self
+            ..Self::default()
         }
     }
 

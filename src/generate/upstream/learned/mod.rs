@@ -13,5 +13,5 @@ mod variations;
 pub use api::LearnedApi;
 pub use endpoint::Endpoint;
 pub use guesses::other_guesses;
-pub use shape::{Path, Shape};
+pub use shape::{Evidence, Path, Shape};
 pub use variations::Variation;

@@ -128,6 +128,9 @@ impl Reader<'_> {
         others
             .next()
             .inspect(|first| shape.absorb(self.read(first, depth)));
+        for choice in others.filter_map(|one| one.get("const")) {
+            shape.add_choice(choice.clone());
+        }
         shape.absorb(self.read_own(schema, depth));
         let kinds = items(&schema["type"]).iter().chain(items(&schema["enum"]));
         shape.is_nullable |= !nulls.is_empty() || { kinds }.any(|it| it == "null" || it.is_null());
