@@ -42,13 +42,11 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Its share of the work that is done once, among all jobs of all shards.
-    pub fn part(&self) -> Part {
-        let settings = self.campaign.settings;
-        settings.shard.split(Part {
+    pub fn among_jobs(&self) -> Part {
+        Part {
             index: self.index,
-            count: settings.jobs,
-        })
+            count: self.campaign.settings.jobs,
+        }
     }
 
     pub fn add_gap(&self, gap: Gap) {

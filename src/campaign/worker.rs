@@ -10,7 +10,7 @@ use crate::exec::{Executor, Halt, Placement, Start};
 use crate::finding::Gap;
 use crate::schedule::Scheduler;
 use crate::server::Startup;
-use crate::stage::{self, Search, Sink, Stage};
+use crate::stage::{self, Search, Share, Sink, Stage};
 use crate::triage::Scope;
 
 const PROGRESS_PERIOD: Duration = Duration::from_millis(100);
@@ -37,7 +37,8 @@ impl<'a> Worker<'a> {
         has_triage_beside: bool,
     ) -> Self {
         let (settings, reported_at) = (job.campaign.settings, executor.now());
-        let stream = job.part().index as u64 + (job.campaign.resumes << 32);
+        let stream =
+            settings.shard.split(job.among_jobs()).index as u64 + (job.campaign.resumes << 32);
         let seed = settings.seed.wrapping_add(stream.wrapping_mul(SEED_STRIDE));
         let mut progress = job.campaign.progress(job.index);
         for tool in eras.iter().flat_map(|era| &era.callable) {
@@ -57,7 +58,8 @@ impl<'a> Worker<'a> {
     /// Has every stage take turns until the budget is spent.
     pub fn search(mut self) -> Result<(), RunError> {
         let (job, settings) = (self.job, self.search.settings);
-        let mut stages = stage::all_stages(settings, self.search.eras, job.part());
+        let share = Share::new(settings.shard, job.among_jobs(), &self.search.eras[0]);
+        let mut stages = stage::all_stages(settings, self.search.eras, &share);
         let mut scheduler = Scheduler::new(
             stages.iter_mut().map(|stage| &mut **stage as _),
             self.time.longest_first_pass(),
@@ -110,6 +112,8 @@ impl<'a> Worker<'a> {
             let only_due = is_timed && self.time.is_in_extra_time(now);
             if now > self.reported_at + PROGRESS_PERIOD {
                 self.report_progress(false);
+                let is_in_it = is_timed && self.has_triage_beside && scheduler.is_in_first_pass();
+                (self.job.campaign.queue).note_first_pass(self.job.index, is_in_it);
                 self.job
                     .campaign
                     .progress(self.job.index)

@@ -1,11 +1,13 @@
 //! Calls of a tool that are in flight together only to save time, and taking their transcript apart.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::answer::Answer;
 use super::http::{HttpCall, Role};
 use super::shorthand;
 use super::transcript::{Content, Exchange, Purpose, Received, Tie, Transcript};
-use super::upstream::UpstreamCall;
+use super::upstream::{Fate, UpstreamCall};
 use super::{Action, Case, Delivery, Step};
 use crate::protocol::json::depth;
 use crate::protocol::revision::Revision;
@@ -35,8 +37,22 @@ impl Step {
 }
 
 impl Case {
-    pub(crate) fn batch(revision: Revision, calls: Vec<Step>) -> Self {
-        Self::new(revision, [Action::Together(calls).into()])
+    pub(crate) fn batch(
+        revision: Revision,
+        calls: Vec<Step>,
+        answers: Option<Arc<[Answer]>>,
+    ) -> Self {
+        let group = Step::from(Action::Together(calls));
+        Self::new(revision, [group.delivered(|how| how.upstream = answers)])
+    }
+
+    /// A call of this batch as a case, with the batch's answers.
+    pub(crate) fn alone(&self, call: &Step) -> Self {
+        let answers = self.steps[0].delivery.upstream.clone();
+        Self::new(
+            self.revision,
+            [call.clone().delivered(|how| how.upstream = answers)],
+        )
     }
 
     /// Whether it is one call that could be part of a batch.
@@ -55,8 +71,11 @@ impl Case {
         else {
             return None;
         };
-        let is_batch =
-            self.open && *delivery == Delivery::default() && calls.iter().all(Step::is_plain_call);
+        let usual = Delivery {
+            upstream: delivery.upstream.clone(),
+            ..Delivery::default()
+        };
+        let is_batch = self.open && *delivery == usual && calls.iter().all(Step::is_plain_call);
         is_batch.then_some(calls)
     }
 }
@@ -76,7 +95,7 @@ impl Transcript {
             call.role == Role::Message && call.exchange == Some(index) && !call.was_turned_away()
         };
         self.ending.is_none()
-            && !self.upstream.iter().any(UpstreamCall::is_served)
+            && (self.upstream.iter()).all(|call| call.fate != Fate::Unanswered && !call.is_waiting)
             && self.received.len() == self.exchanges.len()
             && self.received.iter().all(is_reply)
             && self.exchanges.iter().all(is_served)
@@ -95,9 +114,21 @@ impl Transcript {
     }
 
     /// Of a plain transcript: each exchange, as if it had been played alone but not timed.
+    ///
+    /// Nothing says whose request to an API was whose, so each call is taken to have had every answer.
     pub fn into_calls(self) -> impl Iterator<Item = Self> {
         let mut replies: Vec<_> = self.received.into_iter().map(Some).collect();
-        let (mut requests, mut unserved) = (self.calls.into_iter(), self.upstream);
+        let (mut requests, mut answered) = (self.calls.into_iter(), Vec::<UpstreamCall>::new());
+        for call in self.upstream {
+            if answered.iter().all(|other| other.fate != call.fate) {
+                answered.push(UpstreamCall {
+                    request: None,
+                    follows: None,
+                    left_out: 0,
+                    ..call
+                });
+            }
+        }
         self.exchanges.into_iter().map(move |sent| {
             let reply = sent.reply.and_then(|index| replies[index].take());
             let reply = reply.map(|reply| Received {
@@ -118,7 +149,9 @@ impl Transcript {
                 }],
                 received: reply.into_iter().collect(),
                 calls: request.into_iter().collect(),
-                upstream: std::mem::take(&mut unserved),
+                upstream: answered.clone(),
+                has_invented_success: self.has_invented_success,
+                started_on_guess: self.started_on_guess,
                 credentials: self.credentials.clone(),
                 transport: self.transport,
                 has_channel: self.has_channel,

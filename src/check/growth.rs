@@ -128,8 +128,8 @@ impl Growth {
         } else {
             1
         };
-        let together =
-            (at_once > 1).then(|| Case::batch(case.revision, vec![case.steps[0].clone(); at_once]));
+        let calls = || vec![case.steps[0].clone(); at_once];
+        let together = (at_once > 1).then(|| Case::batch(case.revision, calls(), None));
         let (case, batch) = (
             together.as_ref().unwrap_or(case),
             if self.weighs_heap {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::case::answer::Answer;
 use crate::case::{Case, Step};
 use crate::protocol::revision::Revision;
 
@@ -32,7 +33,7 @@ struct Node {
 enum Entry {
     Whole(Arc<Case>),
     /// The params of each call. As text they take a tenth of the memory.
-    Batch(Revision, Vec<u8>),
+    Batch(Revision, Vec<u8>, Option<Arc<[Answer]>>),
 }
 
 impl History {
@@ -45,8 +46,8 @@ impl History {
         let params = calls.map(|calls| Vec::from_iter(calls.iter().map(Step::payload)));
         let (entry, bytes) = match params.and_then(|params| serde_json::to_vec(&params).ok()) {
             Some(packed) => {
-                let bytes = packed.len();
-                (Entry::Batch(case.revision, packed), bytes)
+                let (bytes, answers) = (packed.len(), case.steps[0].delivery.upstream.clone());
+                (Entry::Batch(case.revision, packed, answers), bytes)
             }
             None => (Entry::Whole(case.clone()), case.footprint()),
         };
@@ -89,12 +90,12 @@ impl History {
         });
         nodes.filter_map(|node| match &node.entry {
             Entry::Whole(case) => Some(Case::clone(case)),
-            Entry::Batch(revision, packed) => {
+            Entry::Batch(revision, packed, answers) => {
                 let all: Vec<Value> = serde_json::from_slice(packed).ok()?;
                 let calls = all
                     .into_iter()
                     .map(|params| Step::request("tools/call", params));
-                Some(Case::batch(*revision, calls.collect()))
+                Some(Case::batch(*revision, calls.collect(), answers.clone()))
             }
         })
     }
@@ -102,10 +103,7 @@ impl History {
     /// The last `most` of the cases from `position` on, in order, with batches taken apart.
     pub fn since(&self, position: usize, most: usize) -> Vec<Case> {
         let apart = |case: Case| match case.batched_calls() {
-            Some(calls) => {
-                let alone = |call: &Step| Case::new(case.revision, [call.clone()]);
-                calls.iter().rev().map(alone).collect()
-            }
+            Some(calls) => calls.iter().rev().map(|call| case.alone(call)).collect(),
             None => vec![case],
         };
         let count = self.position.saturating_sub(position).min(most);
@@ -151,8 +149,8 @@ mod tests {
         let cases = [
             alone(Step::raw(shorthand::repeat("a", 9))),
             alone(Step::call("add", json!({})).with_id(Value::Null)),
-            Case::batch(Revision::Jul2026, vec![Step::call("add", deep); 2]),
-            Case::batch(Revision::Jul2026, calls.clone()),
+            Case::batch(Revision::Jul2026, vec![Step::call("add", deep); 2], None),
+            Case::batch(Revision::Jul2026, calls.clone(), None),
             alone(Step::request("tools/call", Some(Value::Null))),
         ];
         let history = history_of(cases.clone());

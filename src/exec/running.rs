@@ -24,7 +24,7 @@ pub struct Running {
     secrets: ProcessSecrets,
     /// Set as the process starts.
     pub events: Rc<RefCell<Option<Arc<EventLog>>>>,
-    pub is_traced: bool,
+    pub trace: Option<&'static str>,
     /// On the clock of costs.
     pub born: Duration,
 }
@@ -101,7 +101,7 @@ impl Running {
         }
         let log = self.events.borrow().clone();
         let (events, is_watched) = log.map(|log| log.read()).unwrap_or_default();
-        let traced = self.state.view.as_ref().filter(|_| self.is_traced);
+        let traced = self.state.view.as_ref().filter(|_| self.trace.is_some());
         Execution {
             // With no opening, nothing tells the server's start from the case.
             events: if case.open {

@@ -31,6 +31,9 @@ use crate::session::{self, Answering, Connection, Playback, Timing};
 use crate::settings::{Isolation, Settings};
 
 const MOST_OVERDUE: usize = 4;
+/// A spare of such a server takes the time of hundreds of calls, so it waits until restarts prove to be common.
+const COSTLY_START: Duration = Duration::from_millis(700);
+const STARTS_BEFORE_SPARES: u64 = 12;
 
 type PlayResult = Result<(Transcript, Option<Connection>), LaunchError>;
 type Playing = Pin<Box<dyn Future<Output = PlayResult>>>;
@@ -228,7 +231,7 @@ impl ServerExecutor {
             .as_ref()
             .is_some_and(|one| one.transcript.failed_to_open());
         self.has_opened[era] |= case.open && !has_failed;
-        if !has_failed || !self.has_opened[era] {
+        if !has_failed || !self.has_opened[era] || slot == TRACED {
             return Ok(execution);
         }
         // A process that started ahead may have found a lock or a port taken.
@@ -251,7 +254,7 @@ impl ServerExecutor {
         };
         let is_new = connection.is_none();
         running.state.is_of_search = slot < SIDE;
-        running.is_traced |= is_new && start == Start::Traced;
+        running.trace = running.trace.or(start.trace().filter(|_| is_new));
         running.state.history.push(case);
         let bound = running.bind(case, &self.settings.target, &self.folders);
         let (overdue, first_start) = (Rc::new(Notify::new()), Rc::new(Cell::new(None)));
@@ -318,7 +321,13 @@ impl ServerExecutor {
             self.clock.note_start(is_fork, age, first.waited);
         }
         // Two starts at once would slow the one that is waited for.
-        if transcript.starts > 0 && !is_fork && slot != TRACED && !transcript.failed_to_open() {
+        let wants_spare = self.start_time() < COSTLY_START || self.processes > STARTS_BEFORE_SPARES;
+        if transcript.starts > 0
+            && !is_fork
+            && slot != TRACED
+            && wants_spare
+            && !transcript.failed_to_open()
+        {
             let _inside = self.runtime.enter();
             self.launcher.borrow_mut().restock(start, 1);
         }

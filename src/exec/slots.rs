@@ -58,8 +58,15 @@ pub fn place(
         // It needs a process of its own, which is no reason to end the search's.
         Placement::Search if is_isolated && needs_its_own => (SIDE, Start::Any, false),
         Placement::Search => (of_era, search_start(settings), !is_worn_out),
-        Placement::Fresh(Start::Traced) => (TRACED, Start::Traced, false),
-        Placement::Reuse(Start::Traced) => (TRACED, Start::Traced, true),
+        Placement::Fresh(start) if start.trace().is_some() => (TRACED, start, false),
+        Placement::Reuse(start) if start.trace().is_some() => {
+            let kept = slots[TRACED].as_ref();
+            (
+                TRACED,
+                start,
+                kept.is_some_and(|(_, running)| running.trace == start.trace()),
+            )
+        }
         Placement::Fresh(start) => (SIDE, start, false),
         Placement::Reuse(Start::Probed) if settings.can_probe() => {
             let kept = slots[SIDE].as_ref();

@@ -1,6 +1,6 @@
 //! Which tools call an API after they have replied. Their cases end in a pause, so that no request reaches the next.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::case::transcript::Transcript;
@@ -15,6 +15,8 @@ pub struct LateCallers {
     /// By handler, its pauses with no request so far. Nothing once it has made one.
     idle_pauses: HashMap<String, Option<u32>>,
     suspicion: Suspicion,
+    /// The tools that have succeeded. One that refuses a call leaves no work behind.
+    working: HashSet<String>,
 }
 
 /// A handler whose step had an unknown request, and the one before it.
@@ -29,9 +31,12 @@ pub enum Dispute {
 }
 
 impl LateCallers {
+    pub fn has(&self, handler: &str) -> bool {
+        (self.idle_pauses.get(handler)).is_some_and(|idle| *idle < Some(MOST_IDLE_PAUSES))
+    }
+
     fn is_late(&self, step: Option<&Step>) -> bool {
-        let known = step.and_then(|step| self.idle_pauses.get(step.handler()?));
-        known.is_some_and(|idle| *idle < Some(MOST_IDLE_PAUSES))
+        step.and_then(Step::handler).is_some_and(|it| self.has(it))
     }
 
     fn ends_in_pause(&self, case: &Case) -> bool {
@@ -58,7 +63,7 @@ impl LateCallers {
         match () {
             () if self.idle_pauses.get(earlier) == Some(&None) => Dispute::Lost,
             // Both are steps of one case, so playing it again has told nothing.
-            () if suspicion.is_some() => Dispute::Dropped,
+            () if suspicion.is_some() || !self.working.contains(earlier) => Dispute::Dropped,
             () => {
                 self.suspicion = Some((handler.into(), earlier.into()));
                 Dispute::Open
@@ -70,6 +75,13 @@ impl LateCallers {
     pub fn learn(&mut self, case: &Case, transcript: &Transcript) -> Suspicion {
         let has_called = |step| transcript.upstream.iter().any(|call| call.step == step);
         let suspicion = self.suspicion.take();
+        for sent in &transcript.exchanges {
+            let new = sent.tool().filter(|tool| !self.working.contains(*tool));
+            (self.working).extend(
+                new.filter(|_| transcript.has_worked(sent))
+                    .map(String::from),
+            );
+        }
         if let Some((handler, earlier)) = &suspicion {
             let is_its_step = |at: &usize| case.steps[*at].handler() == Some(handler);
             if (0..case.steps.len())

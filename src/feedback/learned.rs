@@ -30,6 +30,8 @@ pub struct Feedback {
     exceptions: KnownExceptions,
     /// Whether a probe has been seen to watch the server.
     pub is_watched: bool,
+    /// Whether a traced process has failed to start.
+    pub is_untraceable: bool,
     pub upstream: KnownUpstream,
     /// By era.
     pub follow_ups: Vec<FollowUps>,
@@ -42,7 +44,7 @@ pub struct Feedback {
 
 /// A tool that takes longer is slow.
 const QUICK_CALL: Duration = Duration::from_millis(25);
-/// In one batch. On HTTP each takes a connection.
+/// In one batch. On HTTP, and at an API, each takes a connection.
 const MOST_CALLS: usize = 128;
 const MOST_HTTP_CALLS: usize = 16;
 const MOST_DRAWS: usize = 8;
@@ -68,6 +70,7 @@ impl Feedback {
             ),
             pool: Pool::default(),
             is_watched: false,
+            is_untraceable: false,
             upstream: KnownUpstream::new(
                 settings.description.clone(),
                 settings.learned_api.clone(),
@@ -108,9 +111,21 @@ impl Feedback {
         self.version() != version && !case.has_answers()
     }
 
-    /// Of calls in flight together, nothing tells which one an API's answer went to.
+    pub fn calls_api(&self, tool: &str) -> bool {
+        self.upstream.usual_of(tool).is_some()
+    }
+
     pub fn allows_batches_of(&self, tool: &str) -> bool {
-        self.upstream.usual_of(tool).is_none()
+        self.upstream.is_same_for_all_calls(tool)
+    }
+
+    /// The calls as one case, with the answers that they share.
+    pub fn batch_of(&self, calls: &[Arc<Case>]) -> Case {
+        let steps = calls.iter().map(|call| call.steps[0].clone());
+        let usual = calls[0]
+            .last_tool()
+            .and_then(|it| self.upstream.usual_of(it));
+        Case::batch(calls[0].revision, steps.collect(), usual.cloned())
     }
 
     pub fn has_new_event(&self, execution: &Execution) -> bool {
@@ -128,7 +143,7 @@ impl Feedback {
         match execution {
             Some(one) if one.transcript.starts > 0 && one.process.is_alive => {}
             Some(one) if one.transcript.is_plain() => {
-                let is_http = one.transcript.transport.is_http();
+                let is_http = one.transcript.transport.is_http() || one.case.has_answers();
                 let most = if is_http { MOST_HTTP_CALLS } else { MOST_CALLS };
                 size.note_plain(calls.len(), one.cost, most)
             }

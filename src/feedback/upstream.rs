@@ -1,6 +1,6 @@
 //! Which endpoints each handler calls, and the answers that its calls usually get.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -16,6 +16,7 @@ use crate::generate::upstream::{Description, Operation};
 use crate::oracle::upstream_waits::ApiWait;
 
 const MOST_ROUTES_OF_HANDLER: usize = 12;
+const MOST_HANDLERS: usize = 20_000;
 const MOST_SHARED: usize = 3;
 const LONGEST_ROUTE: usize = 8;
 const HEAVIEST_ROUTE: usize = 8 << 10;
@@ -75,6 +76,22 @@ pub struct Retried {
     pub tries: u64,
 }
 
+/// The last of `steps` and those that it may build on, with no answers. Other tries of its handler are left out.
+fn needed(steps: &[Step], transcript: &Transcript) -> Vec<Step> {
+    let last = steps.len() - 1;
+    let has_worked = |at| {
+        let mut own = (transcript.exchanges.iter()).filter(|sent| sent.step() == Some(at));
+        own.any(|sent| transcript.has_worked(sent))
+    };
+    let is_needed = |(at, step): &(usize, &Step)| {
+        *at == last
+            || step.name.is_some()
+            || (step.handler() != steps[last].handler() && has_worked(*at))
+    };
+    let kept = steps.iter().enumerate().filter(is_needed);
+    Vec::from_iter(kept.map(|(_, step)| step.clone().delivered(|how| how.upstream = None)))
+}
+
 #[derive(Default)]
 pub struct KnownUpstream {
     description: Arc<Description>,
@@ -83,6 +100,9 @@ pub struct KnownUpstream {
     late: LateCallers,
     /// By handler: a success for each endpoint, and a failure for the rest.
     usual: HashMap<String, Arc<[Answer]>>,
+    /// Once one handler has called an API, another's first call gets this, and so shows its endpoint at once.
+    for_first_call: Option<Arc<[Answer]>>,
+    called: HashSet<String>,
     /// Successes such as a token, which any handler may ask for on a fresh server.
     shared: Vec<Answer>,
     /// In the order in which they were found.
@@ -106,7 +126,21 @@ impl KnownUpstream {
     }
 
     fn usual_for(&self, step: &Step) -> Option<&Arc<[Answer]>> {
-        self.usual.get(step.handler()?)
+        let handler = step.handler()?;
+        let first = || (self.for_first_call.as_ref()).filter(|_| !self.called.contains(handler));
+        self.usual.get(handler).or_else(first)
+    }
+
+    /// How many handlers call an API.
+    pub fn callers(&self) -> usize {
+        self.usual.len()
+    }
+
+    /// Whether calls in flight together get what each would get alone.
+    pub fn is_same_for_all_calls(&self, handler: &str) -> bool {
+        let usual = self.usual.get(handler).map_or(&[][..], |all| all);
+        let endpoints = HashSet::<_>::from_iter(usual.iter().map(|answer| &answer.to));
+        endpoints.len() == usual.len() && !self.late.has(handler)
     }
 
     /// Gives each call that has no answers its usual ones.
@@ -169,7 +203,7 @@ impl KnownUpstream {
     }
 
     pub fn learn(&mut self, case: &Case, transcript: &Transcript) {
-        let suspicion = self.late.learn(case, transcript);
+        let (suspicion, changes) = (self.late.learn(case, transcript), self.changes);
         for calls in transcript.upstream.chunk_by(|a, b| a.step == b.step) {
             let index = calls[0].step;
             let step = case
@@ -208,9 +242,16 @@ impl KnownUpstream {
             if is_new {
                 self.adopt(handler, [Answer::not_found()]);
                 self.share_with(handler);
+                self.for_first_call = Some([Answer::not_found()].into());
             }
             if let Some(params) = params {
-                self.learn_routes(handler, steps, params, calls);
+                self.learn_routes(handler, &needed(steps, transcript), params, calls);
+            }
+        }
+        let handlers = case.flat_steps().filter_map(Step::handler);
+        for handler in handlers.filter(|_| self.changes == changes) {
+            if !self.called.contains(handler) && self.called.len() < MOST_HANDLERS {
+                self.called.insert(handler.into());
             }
         }
         if let Some(retried) = self.new_retried(case, transcript) {
@@ -337,13 +378,9 @@ impl KnownUpstream {
                 let first_guess = success
                     .is_none()
                     .then(|| self.learned.first_guess(&to, call));
-                let mut steps = steps.to_vec();
-                steps
-                    .iter_mut()
-                    .for_each(|step| step.delivery.upstream = None);
                 self.routes.push(Route {
                     handler: handler.into(),
-                    steps,
+                    steps: steps.into(),
                     earlier: earlier.clone(),
                     to,
                     host: call.host.clone(),

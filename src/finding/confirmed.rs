@@ -48,6 +48,8 @@ pub struct Finding {
 #[derive(Clone, Debug, PartialEq)]
 pub enum SharedCause {
     Line(SourceLine),
+    /// With no probe to find its line, the requests to one API are taken to be built alike.
+    Requests,
     /// The server keeps its paths in no folder.
     NoFolder,
     /// Nothing checks a call's arguments against the tool's schema.

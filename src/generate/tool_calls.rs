@@ -11,6 +11,7 @@ use crate::protocol::revision::Revision;
 
 const NEAR_MISS_PERCENT: u8 = 25;
 /// Arguments past this many get no shorthands, which are costly to send.
+const LONGEST_SHORT_LIST: usize = 32;
 const MOST_WIRE_ARGUMENTS: usize = 4;
 
 pub struct ToolCalls {
@@ -18,6 +19,7 @@ pub struct ToolCalls {
     tool: Callable,
 
     announces_changes: bool,
+    is_list_short: bool,
 }
 
 impl ToolCalls {
@@ -26,8 +28,8 @@ impl ToolCalls {
         Self {
             revision: catalog.revision,
             tool,
-
             announces_changes,
+            is_list_short: catalog.tools.len() <= LONGEST_SHORT_LIST,
         }
     }
 
@@ -84,19 +86,21 @@ impl ToolCalls {
     /// The user's examples, and the other calls that are likeliest to succeed.
     pub fn working_calls(&self) -> Vec<Case> {
         let plausible = self.tool.arguments.plausible().into_iter();
-        let mut cases: Vec<_> = plausible.map(|arguments| self.case(arguments)).collect();
-        if self.announces_changes && !self.tool.is_read_only {
-            let list = Step::request("tools/list", None);
-            // First, while the call still changes something.
-            cases.insert(
-                0,
-                Case::new(
-                    self.revision,
-                    [list.clone(), self.tool.plausible_call(), list],
-                ),
-            );
-        }
-        cases
+        // First, while the call still changes something.
+        let first = self.between_lists().filter(|_| self.is_list_due_first());
+        let calls = plausible.map(|arguments| self.case(arguments));
+        first.into_iter().chain(calls).collect()
+    }
+
+    /// A long list takes the time of many calls, so there only a tool for tools is put between two at once.
+    fn is_list_due_first(&self) -> bool {
+        self.is_list_short || self.tool.name.to_lowercase().contains("tool")
+    }
+
+    fn between_lists(&self) -> Option<Case> {
+        let list = Step::request("tools/list", None);
+        let steps = [list.clone(), self.tool.plausible_call(), list];
+        (self.announces_changes && !self.tool.is_read_only).then(|| Case::new(self.revision, steps))
     }
 
     pub fn boundaries(&self) -> Vec<Case> {
@@ -126,6 +130,7 @@ impl ToolCalls {
                 .chain(corners)
                 .map(|step| Case::new(self.revision, [step])),
         );
+        cases.extend(self.between_lists().filter(|_| !self.is_list_due_first()));
         cases
     }
 

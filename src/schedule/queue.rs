@@ -63,6 +63,8 @@ pub struct Scheduler<'s> {
     cost: Duration,
     /// A short budget has to leave something for the other stages.
     longest_first_pass: Duration,
+    /// It is, once no stage has any of it left. A tool or an endpoint that is found later does not undo that.
+    is_first_pass_over: bool,
 }
 
 impl<'s> Scheduler<'s> {
@@ -78,13 +80,14 @@ impl<'s> Scheduler<'s> {
             level: 0,
             cost: Duration::ZERO,
             longest_first_pass,
+            is_first_pass_over: false,
         };
         for (index, stage) in stages.into_iter().enumerate() {
             let work = Some(stage.work());
             scheduler.accounts.push(Account {
                 stage,
                 work: None,
-                has_first_pass: work.is_some_and(is_due_in_first_pass),
+                has_first_pass: false,
                 cost: Duration::ZERO,
                 used: 0,
             });
@@ -107,6 +110,11 @@ impl<'s> Scheduler<'s> {
             .collect()
     }
 
+    /// Whether the first pass still goes before other work.
+    pub fn is_in_first_pass(&self) -> bool {
+        !self.is_first_pass_over && self.cost < self.longest_first_pass
+    }
+
     pub fn first_pass(&self) -> FirstPass {
         let stages = || {
             self.accounts
@@ -115,7 +123,7 @@ impl<'s> Scheduler<'s> {
         };
         FirstPass {
             done: stages()
-                .filter(|account| !account.work.is_some_and(is_due_in_first_pass))
+                .filter(|it| self.is_first_pass_over || !it.work.is_some_and(is_due_in_first_pass))
                 .count() as u64,
             of: stages().count() as u64,
         }
@@ -137,6 +145,7 @@ impl<'s> Scheduler<'s> {
         self.cost += cost;
         let work = (turn != Turn::Done).then(|| account.stage.work());
         self.assign(index, work);
+        self.is_first_pass_over |= !self.members.keys().copied().any(is_due_in_first_pass);
         match turn {
             Turn::Worked => self.enqueue(index),
             Turn::Idle => self.resting.push(Reverse((self.cost + REST, index, false))),
@@ -198,6 +207,7 @@ impl<'s> Scheduler<'s> {
         work.inspect(|work| *self.members.entry(*work).or_default() += 1);
         old.inspect(|old| *self.members.entry(*old).or_default() -= 1);
         self.members.retain(|_, count| *count > 0);
+        self.accounts[index].has_first_pass |= work.is_some_and(is_due_in_first_pass);
         // Time spent in the first pass does not count against a stage's share.
         if was_in_first_pass != self.pass_of(index) {
             self.accounts[index].used = self.level;
@@ -215,7 +225,11 @@ impl<'s> Scheduler<'s> {
     fn pass_of(&self, index: usize) -> u8 {
         let Account { work, cost, .. } = &self.accounts[index];
         let allowance = match work.is_some_and(|work| weights::of(work).is_for_all_tools) {
-            true => LONGEST_FIRST_PASS_FOR_ALL.min(self.longest_first_pass / 6 * 5),
+            // Getting tools to work comes first, but a tool that stays locked must not hold back the rest.
+            true if *work == Some(Work::FirstUnlocking) => {
+                LONGEST_FIRST_PASS_FOR_ALL.min(self.longest_first_pass / 4)
+            }
+            true => LONGEST_FIRST_PASS_FOR_ALL.min(self.longest_first_pass / 3 * 2),
             false => LONGEST_FIRST_PASS_OF_STAGE,
         };
         let has_time = *cost < allowance && self.cost < self.longest_first_pass;

@@ -66,11 +66,14 @@ pub fn of(work: Work) -> Weight {
             pass: Some(0),
             ..for_all(due(Gap::AnswersLeft, each(200.0)))
         },
+        Work::ForeignTools => Weight {
+            pass: Some(0),
+            ..for_all(each(1.0))
+        },
         Work::GuessingAnswers => for_all(due(Gap::AnswersLeft, each(400.0))),
-        Work::VaryingAnswers => for_all(due(Gap::AnswersLeft, each(150.0))),
-        Work::FirstUnlocking => for_all(each(100.0)),
-        Work::FirstUpstream { has_begun: false } => for_all(each(200.0)),
-        Work::FirstUpstream { .. } => for_all(due(Gap::AnswersLeft, each(200.0))),
+        Work::FirstUnlocking => for_all(each(200.0)),
+        Work::FirstUpstream { has_begun: false } => first(2, for_all(each(150.0))),
+        Work::FirstUpstream { .. } => first(2, for_all(due(Gap::AnswersLeft, each(150.0)))),
         Work::FirstBoundaries => first(2, due(boundaries, divided(150.0))),
         Work::FirstCanaries => first(2, due(canaries, divided(100.0))),
 
@@ -81,7 +84,9 @@ pub fn of(work: Work) -> Weight {
             due(boundaries, each(30.0))
         }
         Work::Upstream => due(Gap::AnswersLeft, each(200.0)),
-        Work::Canaries => due(canaries, divided(50.0)),
+        Work::VaryingAnswers => due(Gap::AnswersLeft, each(200.0)),
+        Work::Canaries { is_early: true } => due(canaries, divided(150.0)),
+        Work::Canaries { .. } => due(canaries, divided(50.0)),
         Work::FollowUps { is_early: true } => each(60.0),
         Work::SharedInputs => each(50.0),
         Work::RepetitiveTexts { is_early: true } => each(10.0),

@@ -8,6 +8,7 @@ use super::authority::Authority;
 use super::environment::Environment;
 use super::http::Endpoint;
 use super::sandbox::Sandbox;
+use super::start_cache::StartCache;
 use super::startup::Startup;
 use crate::source::Sources;
 
@@ -25,6 +26,8 @@ pub struct Launch {
     pub endpoint: Option<Arc<Endpoint>>,
     pub sources: Sources,
     pub startup: Arc<Startup>,
+    /// Only a sandboxed server has one.
+    pub cache: Option<Arc<StartCache>>,
     /// Set if it has no sandbox, and its requests are to go to a stand-in all the same.
     pub proxy_authority: Option<Arc<Authority>>,
 }
@@ -48,6 +51,9 @@ impl Launch {
             program: program.clone(),
             arguments: arguments.to_vec(),
             environment,
+            cache: sandbox
+                .as_ref()
+                .and_then(|_| Some(StartCache::new().ok()?.into())),
             sandbox,
             memory_cap: DEFAULT_MEMORY_CAP,
             endpoint: None,
@@ -70,6 +76,19 @@ pub enum Start {
     Fork,
     /// With probes that also record what it does, and where. That is slow, so it is only for finding a line.
     Traced,
+    /// With probes that record only its requests, and how it reads their answers.
+    Reading,
+}
+
+impl Start {
+    /// What the probes are told to record.
+    pub fn trace(self) -> Option<&'static str> {
+        match self {
+            Self::Traced => Some("all"),
+            Self::Reading => Some("reads"),
+            _ => None,
+        }
+    }
 }
 
 /// The server's command could not be run at all.

@@ -74,7 +74,7 @@ impl Launcher {
             });
         }
         if let Target::Command(launch) = &self.target
-            && start == Start::Traced
+            && start.trace().is_some()
             && self.allows_probes
         {
             return Ok(Started {

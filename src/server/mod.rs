@@ -24,6 +24,7 @@ pub mod sandbox;
 mod shared_folders;
 pub mod shell;
 mod stand_in;
+mod start_cache;
 mod startup;
 mod stdin_readers;
 mod stream_link;

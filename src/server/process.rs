@@ -118,7 +118,7 @@ impl Process {
         start: Start,
     ) -> io::Result<(Self, ChildStdout, ChildStdin)> {
         let mut command = command_of(launch, port);
-        command.envs((start == Start::Traced).then_some(("SHAKEDOWN_TRACE", "1")));
+        command.envs(start.trace().map(|depth| ("SHAKEDOWN_TRACE", depth)));
         let (process, output, input) = Self::run(command, launch, start)?;
         Ok((process, output, input.ok_or_else(no_pipes)?))
     }
@@ -130,7 +130,7 @@ impl Process {
     ) -> io::Result<(Self, ChildStdout, Option<ChildStdin>)> {
         let edition = match start {
             Start::Plain => Edition::Plain,
-            Start::Traced => Edition::Traced,
+            Start::Traced | Start::Reading => Edition::Traced,
             _ => Edition::Probed,
         };
         let is_probed = edition != Edition::Plain;
@@ -154,6 +154,7 @@ impl Process {
                 std::fs::write(format!("{probes}/seal"), "{}")?;
             }
         }
+        (launch.cache.iter()).for_each(|cache| cache.offer(&mut command, is_probed));
         let offer = match is_probed {
             true => ProbeOffer::make(&mut command, &probes, init_channel.is_some()),
             false => ProbeOffer::default(),
@@ -179,6 +180,7 @@ impl Process {
             .map(|place| ProcessView {
                 answerer: OnceLock::new(),
                 sources: launch.sources.clone(),
+                cache: launch.cache.clone(),
                 place,
                 offer,
                 runtime: tokio::runtime::Handle::current(),
@@ -287,6 +289,7 @@ impl Process {
     /// Any process that it has from now on is a child, and not the server or its wrapper.
     pub fn note_up(&self) {
         self.first_members.get_or_init(|| self.members());
+        self.view.iter().for_each(|view| view.fill_cache(true));
     }
 
     /// The program of a child that is reading the server's stdin.
@@ -361,6 +364,9 @@ impl Drop for Process {
         while !self.is_gone() && start.elapsed() < STOP_GRACE {
             std::thread::sleep(Duration::from_micros(200));
         }
+        // Node writes its cache as it exits.
+        let ended = self.view.iter().filter(|_| self.exit.is_some());
+        ended.for_each(|view| view.fill_cache(false));
     }
 }
 

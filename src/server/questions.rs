@@ -56,16 +56,18 @@ enum Topic {
 struct Desk {
     folder: PathBuf,
     sources: Sources,
+    cache: Option<PathBuf>,
     bytes_moved: usize,
 }
 
 impl Answerer {
     /// `folder` has to stay until this is dropped.
-    pub fn start(folder: PathBuf, sources: Sources) -> io::Result<Self> {
+    pub fn start(folder: PathBuf, sources: Sources, cache: Option<PathBuf>) -> io::Result<Self> {
         let (stop, stopped) = mpsc::channel();
         let desk = Desk {
             folder,
             sources,
+            cache,
             bytes_moved: 0,
         };
         let thread = thread::Builder::new().spawn(move || desk.serve(&stopped))?;
@@ -123,6 +125,7 @@ impl Desk {
             let is_settled = sources.note_entry(file);
             return json!({
                 "is_settled": is_settled,
+                "cache": self.cache.as_deref().and_then(Path::to_str),
                 "is_launcher": source::is_launcher(file),
                 "foreign": sources.foreign_folders(),
             });
@@ -197,6 +200,7 @@ mod tests {
         let mut desk = Desk {
             folder,
             sources,
+            cache: None,
             bytes_moved: 0,
         };
         std::os::unix::fs::symlink(&private, desk.path("text", 1)).unwrap();

@@ -24,6 +24,7 @@ macro_rules! script {
 pub const SCRIPTS: &[(&str, &str)] = &[
     script!("python", "shakedown_activities.py"),
     script!("python", "shakedown_answers.py"),
+    script!("python", "shakedown_cache.py"),
     script!("python", "shakedown_clauses.py"),
     script!("python", "shakedown_environment.py"),
     script!("python", "shakedown_events.py"),

@@ -72,7 +72,9 @@ impl Template {
 
     fn state(&self) -> Option<(Vec<u32>, LayerSnapshot)> {
         let view = self.process.view.as_ref()?;
-        let is_bytecode = |path: &Path| path.ends_with("__pycache__");
+        let is_bytecode = |path: &Path| {
+            path.ends_with("__pycache__") || view.cache.iter().any(|cache| cache.is_at(path))
+        };
         Some((view.members(), LayerSnapshot::take(view, &is_bytecode)))
     }
 

@@ -14,6 +14,7 @@ pub(super) use super::regular_file::{open_regular, open_regular_with};
 use super::sandbox::{InitChannel, SandboxFiles};
 use super::shared_folders::{CANARIES, SCRIPTS};
 pub(super) use super::shared_folders::{PROBES, PROBES_INSIDE};
+use super::start_cache::StartCache;
 use super::{process_tree, stdin_readers};
 use crate::case::activity::Activity;
 use crate::case::effects::Usage;
@@ -27,6 +28,7 @@ pub struct ProcessView {
     /// First, so that it stops before its folder goes.
     pub(super) answerer: OnceLock<Answerer>,
     pub(super) sources: Sources,
+    pub(super) cache: Option<Arc<StartCache>>,
     pub(super) place: FolderLocation,
     pub(super) offer: ProbeOffer,
     pub(super) runtime: tokio::runtime::Handle,
@@ -80,9 +82,20 @@ impl ProcessView {
 
     /// A probe waits for this before it loads the server's code.
     pub(super) fn answer_probes(&self) -> io::Result<()> {
-        let answerer = Answerer::start(self.probe_folder(), self.sources.in_edition(self.edition))?;
+        let cache = self.cache.as_ref().map(|cache| cache.of_probes());
+        let answerer = Answerer::start(
+            self.probe_folder(),
+            self.sources.in_edition(self.edition),
+            cache,
+        )?;
         let _ = self.answerer.set(answerer);
         Ok(())
+    }
+
+    pub(super) fn fill_cache(&self, is_pristine: bool) {
+        if let Some((cache, files)) = self.cache.as_ref().zip(self.sandbox_files()) {
+            cache.collect(files, is_pristine);
+        }
     }
 
     /// For a server that is up: whether a program with no probe does its work, whatever the probes see of a launcher.

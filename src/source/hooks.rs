@@ -203,9 +203,11 @@ impl Hooks {
         }
         self.current = (Purpose::Trace, first.start as usize);
         let end = format!(",{})", self.first_clause + u64::from(first.end));
-        self.pass(first, "First", &end);
-        for second in seconds {
-            self.pass(second, "Second", &end);
+        let seconds = seconds.into_iter().map(|span| (span, "Second"));
+        for (span, hook) in [(first, "First")].into_iter().chain(seconds) {
+            self.pass(span, hook, &end);
+            // `switch (a, b)` would give the hook two arguments.
+            self.surround(span, "(".into(), ")");
         }
     }
 

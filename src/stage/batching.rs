@@ -64,8 +64,7 @@ impl Search<'_> {
                 }
                 continue;
             }
-            let steps = calls.iter().map(|call| call.steps[0].clone());
-            let batch = Arc::new(Case::batch(calls[0].revision, steps.collect()));
+            let batch = Arc::new(self.feedback.batch_of(&calls));
             let (mode, is_last) = (self.mode(Placement::Search), self.spent() >= end);
             let mut intake = Intake {
                 sink,
@@ -120,12 +119,12 @@ impl Search<'_> {
     }
 }
 
-/// The calls of `batch`, with the changes that the executor made to keep them from a shell.
+/// The calls of `batch`, with its answers, and with the changes that the executor made to keep them from a shell.
 fn as_sent(calls: Vec<Arc<Case>>, batch: &Arc<Case>, played: &Execution) -> Vec<Arc<Case>> {
-    if Arc::ptr_eq(batch, &played.case) {
+    if Arc::ptr_eq(batch, &played.case) && !batch.has_answers() {
         return calls;
     }
-    let alone = |call: &Step| Case::new(batch.revision, [call.clone()]).into();
+    let alone = |call: &Step| played.case.alone(call).into();
     played.case.flat_steps().map(alone).collect()
 }
 

@@ -124,7 +124,10 @@ impl Stage for Boundaries {
             search.evaluate(case, placement)?;
             self.at_hand.pop_front();
             self.played += usize::from(working_calls == 0);
-            self.working_calls = Some(working_calls.saturating_sub(1));
+            // Until the API has a good answer, the other plausible calls would only meet its 404.
+            let tool = self.shared.family.tool();
+            let is_at_api = tool.is_some_and(|tool| search.feedback.calls_api(tool));
+            self.working_calls = Some(working_calls.saturating_sub(1) * usize::from(!is_at_api));
         }
         let is_done = self.at_hand.is_empty() && self.resume_at.is_none();
         Ok(if is_done { Turn::Done } else { Turn::Worked })

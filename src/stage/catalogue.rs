@@ -8,6 +8,7 @@ use super::canaries::CanaryProbes;
 use super::costly_programs::CostlyPrograms;
 use super::eras::EraSwitch;
 use super::follow_ups::{RandomAnswers, ScriptedFollowUps};
+use super::foreign_tools::ForeignTools;
 use super::growth::GrowthWatch;
 use super::learning::ApiLearning;
 use super::mutation::{Mutations, SharedInputs, Sweeps};
@@ -15,6 +16,7 @@ use super::races::{FirstRaces, Overlaps, ScreenedRaces};
 use super::random::RandomCases;
 use super::repetition::RepetitiveTexts;
 use super::sequences::{Disturbances, Sequences};
+use super::share::Share;
 use super::unlocking::Unlocking;
 use super::upstream::UpstreamAnswers;
 use super::upstream_waits::UpstreamWaits;
@@ -23,22 +25,25 @@ use super::writes::WriteAudits;
 use crate::check::Era;
 use crate::generate::guided::probes::Payloads;
 use crate::generate::{self, Family};
-use crate::settings::{Isolation, Part, Settings};
+use crate::settings::{Isolation, Settings};
 
 const MOST_PROBED_TOOLS: usize = 500;
 /// For all families together, and for each.
 const BOUNDARY_MEMORY: usize = 16 << 20;
 const KEPT_SUCCESSES: (usize, usize) = (4096, 32);
 
-/// `part` is this search's share of the work that is done once.
-pub fn all_stages(settings: &Settings, eras: &[Era], part: Part) -> Vec<Box<dyn Stage>> {
-    let families = families_of(settings, eras);
+pub fn all_stages(settings: &Settings, eras: &[Era], share: &Share) -> Vec<Box<dyn Stage>> {
+    let (families, part) = (families_of(settings, eras), share.of_tool);
     let (room, successes) = (
         BOUNDARY_MEMORY / families.len(),
         KEPT_SUCCESSES.0 / families.len(),
     );
     let mut stages: Vec<Box<dyn Stage>> = Vec::new();
+    let (families, foreign): (Vec<_>, _) = (families.into_iter())
+        .partition(|one| one.family.tool().is_none_or(|tool| share.owns(tool)));
+    stages.extend((!foreign.is_empty()).then(|| Box::new(ForeignTools::new(foreign)) as _));
     for shared in families {
+        let part = shared.family.tool().map_or(share.of_server, |_| part);
         stages.push(Box::new(Boundaries::new(shared.clone(), part, room)));
         stages.push(Box::new(RandomCases::new(
             shared,
@@ -47,7 +52,8 @@ pub fn all_stages(settings: &Settings, eras: &[Era], part: Part) -> Vec<Box<dyn 
     }
 
     let listed = eras[0].oracle.catalog.tools.iter().take(MOST_PROBED_TOOLS);
-    let owners: Vec<_> = listed.cloned().map(Some).chain([None]).collect();
+    let own = Vec::from_iter(listed.filter(|tool| share.owns(&tool.name)).cloned());
+    let owners: Vec<_> = own.iter().cloned().map(Some).chain([None]).collect();
     if let Some(folders) = settings.target.folders() {
         let is_sandboxed = settings.target.is_sandboxed();
         let payloads = Rc::new(
@@ -59,35 +65,31 @@ pub fn all_stages(settings: &Settings, eras: &[Era], part: Part) -> Vec<Box<dyn 
             stages.push(Box::new(CanaryProbes::new(
                 owner.clone(),
                 payloads.clone(),
-                part,
+                share,
             )));
         }
         if is_sandboxed {
-            let tools = &eras[0].oracle.catalog.tools;
-            stages.push(Box::new(CostlyPrograms::new(
-                &tools[..tools.len().min(MOST_PROBED_TOOLS)],
-                part,
-            )));
+            stages.push(Box::new(CostlyPrograms::new(&own, part)));
         }
         stages.push(Box::new(WriteAudits::new(folders.tops())));
         stages.push(Box::new(GrowthWatch::new(settings.has_modelled_clock())));
     }
     if settings.target.has_stand_in() {
-        stages.push(Box::new(ApiLearning::new(part)));
-        stages.push(Box::new(UpstreamAnswers::new(part)));
-        stages.push(Box::new(UpstreamWaits::new(part)));
+        stages.push(Box::new(ApiLearning::new(share.clone())));
+        stages.push(Box::new(UpstreamAnswers::new(share.clone())));
+        stages.push(Box::new(UpstreamWaits::new(share.of_server)));
     }
     stages.extend((0..eras.len()).map(|era| Box::new(ScriptedFollowUps { era }) as _));
     stages.extend((eras.len() > 1).then(|| Box::new(EraSwitch::default()) as _));
     let tools = eras[0].callable.len();
     stages.extend::<[Box<dyn Stage>; 11]>([
-        Box::new(Unlocking::new(settings, tools)),
+        Box::new(Unlocking::new(settings, tools, share.foreign_tools())),
         Box::new(Sequences { tools, played: 0 }),
         Box::new(RepetitiveTexts::new(owners, part)),
         Box::new(Disturbances::default()),
         Box::new(Overlaps::default()),
         Box::new(FirstRaces {
-            part,
+            part: share.of_server,
             raced: HashSet::new(),
         }),
         Box::new(ScreenedRaces::default()),

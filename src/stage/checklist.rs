@@ -40,7 +40,7 @@ impl<'a> Checklist<'a> {
             listener,
             next_era: 0,
             healthy: VecDeque::new(),
-            unlocking: Unlocking::new(settings, 0),
+            unlocking: Unlocking::new(settings, 0, Default::default()),
             failing: VecDeque::new(),
             gaps: Vec::new(),
             wrong_inputs: Vec::new(),

@@ -1,5 +1,8 @@
 //! Ways into the tools that have only refused.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use super::search::Search;
 use super::work::{Stage, Turn, Work};
 use crate::check::Trial;
@@ -20,9 +23,9 @@ pub struct Unlocking {
 }
 
 impl Unlocking {
-    pub fn new(settings: &Settings, tools: usize) -> Self {
+    pub fn new(settings: &Settings, tools: usize, foreign: Arc<HashSet<String>>) -> Self {
         Self {
-            solver: Solver::new(settings.documented.clone()),
+            solver: Solver::new(settings.documented.clone(), foreign),
             tools,
             played: 0,
             is_promising: true,

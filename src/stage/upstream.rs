@@ -1,9 +1,11 @@
 //! Changes what an API answers, for each endpoint that a handler calls, and probes how its requests are built.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use super::canaries::spots_of;
 use super::search::Search;
+use super::share::Share;
 use super::upstream_play::{placement_for, try_route, with_answer};
 use super::work::{Stage, Turn, Work};
 use crate::case::Step;
@@ -14,21 +16,25 @@ use crate::generate::choices::Choose;
 use crate::generate::guided::graft;
 use crate::generate::guided::probes::Spot;
 use crate::generate::upstream::{bad_days, probes};
-use crate::settings::Part;
 
-/// So many tries of each route belong to the first pass.
-const FIRST_TRIES: usize = 16;
+/// So many tries of each of the first routes belong to the first pass, and so many of each later one.
+/// Tools share their code for failures, so the later routes each start at another place in the list of those.
+const FIRST_TRIES: (usize, usize) = (16, 4);
+const FIRST_ROUTES: usize = 6;
 /// A try that takes a process counts for so many, so that it does not hold up the other routes.
 const ROUNDS_OF_COSTLY_TRY: usize = 8;
+/// So does one of a slow tool, for each stretch of this length.
+const TIME_OF_ROUND: Duration = Duration::from_millis(100);
 const MOST_PROBED_TEXTS: usize = 12;
 
 /// What every endpoint gets once, and then answers at random with other arguments.
 pub struct UpstreamAnswers {
-    part: Part,
+    share: Share,
     due: Vec<RouteTries>,
     routes: usize,
     has_begun: bool,
-    played: usize,
+    /// How many tries of the first pass are left.
+    first_tries: usize,
 }
 
 /// What one route has left.
@@ -47,13 +53,13 @@ enum Try {
 }
 
 impl UpstreamAnswers {
-    pub fn new(part: Part) -> Self {
+    pub fn new(share: Share) -> Self {
         Self {
-            part,
+            share,
             due: Vec::new(),
             routes: 0,
             has_begun: false,
-            played: 0,
+            first_tries: 0,
         }
     }
 
@@ -71,7 +77,9 @@ impl UpstreamAnswers {
         };
         let pairs = (0..probes::all("").len())
             .flat_map(|probe| (0..texts).map(move |text| Try::Probe(text, probe)));
-        let failures = bad_days::failures(route.operation.as_deref());
+        let mut failures = bad_days::failures(route.operation.as_deref());
+        let start = 2 * index.saturating_sub(FIRST_ROUTES) % failures.len();
+        failures.rotate_left(start);
         let numbered = |all: Vec<Answer>| {
             (0..)
                 .zip(all)
@@ -167,7 +175,7 @@ impl Stage for UpstreamAnswers {
         let has_begun = self.has_begun;
         match () {
             () if has_begun && self.due.is_empty() => Work::RandomUpstream,
-            () if self.played <= FIRST_TRIES * self.routes => Work::FirstUpstream { has_begun },
+            () if !has_begun || self.first_tries > 0 => Work::FirstUpstream { has_begun },
             () => Work::Upstream,
         }
     }
@@ -175,13 +183,25 @@ impl Stage for UpstreamAnswers {
     fn run(&mut self, search: &mut Search) -> Result<Turn, Halt> {
         self.has_begun = true;
         let known = search.feedback.upstream.routes.len();
-        self.due
-            .extend((self.routes..known).map(|route| RouteTries {
-                route,
-                tries: Self::tries_of(search, route),
-                round: 0,
-            }));
-        self.routes = known;
+        for route in std::mem::replace(&mut self.routes, known)..known {
+            if self
+                .share
+                .owns(&search.feedback.upstream.routes[route].handler)
+            {
+                let tries = Self::tries_of(search, route);
+                let first = if route < FIRST_ROUTES {
+                    FIRST_TRIES.0
+                } else {
+                    FIRST_TRIES.1
+                };
+                self.first_tries += first.min(tries.len());
+                self.due.push(RouteTries {
+                    route,
+                    tries,
+                    round: 0,
+                });
+            }
+        }
         let Some(due) = self.due.iter_mut().min_by_key(|due| due.round) else {
             let Some((steps, is_cached)) =
                 (known > 0).then(|| Self::random_steps(search)).flatten()
@@ -203,18 +223,23 @@ impl Stage for UpstreamAnswers {
             }
             Try::Probe(..) => true,
         };
-        let is_own = |one: &Try| matches!(one, Try::Answer(at, _) if self.part.has(*at));
+        let is_own = |one: &Try| matches!(one, Try::Answer(at, _) if self.share.of_tool.has(*at));
         // The others cost a process, and so come last.
         due.tries
             .retain(|one| is_quick(one) || (is_own(one) && !is_repeat));
         let quick = due.tries.iter().position(is_quick);
-        due.round += quick.map_or(ROUNDS_OF_COSTLY_TRY, |_| 1);
+        let before = search.spent();
         match due.tries.remove(quick.unwrap_or(0)) {
             Some(Try::Answer(_, answer)) => Self::answer(search, index, answer)?,
             Some(Try::Probe(text, probe)) => Self::probe(search, index, (text, probe))?,
             None => {}
         }
-        self.played += 1;
+        let waits = search
+            .spent()
+            .saturating_sub(before)
+            .div_duration_f64(TIME_OF_ROUND);
+        due.round += quick.map_or(ROUNDS_OF_COSTLY_TRY, |_| 1 + waits as usize);
+        self.first_tries = self.first_tries.saturating_sub(1);
         self.due.retain(|due| !due.tries.is_empty());
         Ok(Turn::Worked)
     }

@@ -32,6 +32,7 @@ pub enum Work {
     /// The release check's cases, or a benchmark's.
     FixedList,
     WorkingCalls,
+    ForeignTools,
     /// The steps of learning an API: by evidence, by trial, and what comes once a tool works.
     AwaitingEndpoints,
     LearningAnswers,
@@ -46,7 +47,9 @@ pub enum Work {
     FirstCanaries,
     Boundaries(Topic),
     Random(Topic),
-    Canaries,
+    Canaries {
+        is_early: bool,
+    },
     RandomCanaries,
     /// The answers and probes that each endpoint gets once.
     Upstream,

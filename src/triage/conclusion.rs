@@ -17,6 +17,8 @@ pub enum Conclusion {
     Found(Box<Finding>),
     /// One more tool shows a known cause. It is confirmed, and neither shrunk nor saved.
     Repeat(Box<Finding>),
+    /// It is confirmed and saved, and is to be shrunk when the other sightings have been confirmed.
+    Draft(Box<Finding>),
     Nothing(Option<Gap>),
     Slow(Box<SlowCall>),
 }
@@ -27,6 +29,7 @@ pub fn investigate(
     (settings, store): (&Settings, &Store),
     (era, first_era): (&Era, &Era),
     sighting: &Sighting,
+    are_others_waiting: &dyn Fn() -> bool,
 ) -> Result<Conclusion, RunError> {
     let seen = &sighting.violation;
     let mut investigation =
@@ -74,6 +77,12 @@ pub fn investigate(
         investigation.identify(&mut finding);
         if finding.has_reproduced() || is_cut_short {
             store.save_draft(&mut finding)?;
+        }
+        // What it took to see any other again would be lost meanwhile.
+        let is_plain =
+            !investigation.is_flaky && !investigation.is_server_gone && seen.kind != Kind::Hang;
+        if finding.has_reproduced() && is_plain && are_others_waiting() {
+            return Ok(Conclusion::Draft(finding.into()));
         }
     }
     if finding.has_reproduced() && !investigation.is_server_gone {

@@ -80,6 +80,7 @@ fn id_of_cause(violation: &Violation, cause: &SharedCause, era: &Era) -> String 
             let line = line.unwrap_or_else(|| site.text.clone());
             format!("at {}: {line}", file.display())
         }
+        SharedCause::Requests => "requests".into(),
         SharedCause::NoFolder => "no folder".into(),
         SharedCause::UncheckedArguments => "unchecked arguments".into(),
     };

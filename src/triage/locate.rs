@@ -89,6 +89,8 @@ fn settle(
         // All stray output has one symptom, so its id needs no line.
         let is_by_line = violation.rule.effect != Some(Effect::Stdout);
         finding.shared_cause = is_by_line.then_some(SharedCause::Line(line));
+    } else if finding.violation.rule.effect == Some(Effect::Request) {
+        finding.shared_cause = Some(SharedCause::Requests);
     }
     unchecked_arguments::weigh(finding, executor, settings, era)?;
     own_folder::weigh(finding, executor, settings, era)

@@ -1,5 +1,7 @@
 //! Shrinks a confirmed case, and counts how often the result fails on a fresh server.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::investigation::Investigation;
@@ -15,6 +17,8 @@ use crate::shrink;
 /// Plays of the final case; more if one of them passes. A hang gets fewer, as each is a long wait.
 const FINAL_PLAYS: u32 = 3;
 const FINAL_PLAYS_OF_HANG: u32 = 1;
+/// On a server that takes longer to start, the play that confirmed the fault stands for one of them.
+const SLOW_START: Duration = Duration::from_millis(400);
 const FLAKY_PLAYS: u32 = 20;
 /// Plays that must all pass before a case that once failed counts as mended by shrinking.
 const PLAYS_TO_GIVE_UP: u32 = 12;
@@ -38,6 +42,14 @@ impl Investigation<'_> {
         if finding.reproduced.tries_needed() == 1 {
             let case = self.shrink_in_haste(&finding)?;
             let is_unchanged = case == finding.case;
+            // It fails no run, and has just failed on a fresh server.
+            if is_unchanged
+                && !self.is_flaky
+                && finding.severity() == Severity::Low
+                && self.starts_slowly()
+            {
+                return Ok(finding);
+            }
             let measured = self.measure(Finding {
                 case,
                 ..finding.clone()
@@ -81,6 +93,10 @@ impl Investigation<'_> {
         let is_as_good =
             times * 8 >= of || times * finding.reproduced.of >= finding.reproduced.times * of;
         Ok(if is_as_good { measured } else { finding })
+    }
+
+    fn starts_slowly(&self) -> bool {
+        self.executor.start_cost(Start::Plain) > SLOW_START
     }
 
     /// With short waits, and a kept process or forks in place of fresh starts.
@@ -253,6 +269,8 @@ impl Investigation<'_> {
                 _ if is_long || is_overdue => FINAL_PLAYS,
                 times if times < count.of => FLAKY_PLAYS,
                 _ if self.is_flaky || has_group => FINAL_PLAYS * 2,
+                _ if self.starts_slowly() && finding.severity() == Severity::Low => 1,
+                _ if self.starts_slowly() => FINAL_PLAYS - 1,
                 _ => FINAL_PLAYS,
             };
             if count.of >= enough {

@@ -29,10 +29,14 @@ impl Investigation<'_> {
             return Ok(false);
         };
         let (mut probed, mut plain) = (Vec::new(), Vec::new());
-        for _ in 0..ROUNDS {
+        for round in 0..ROUNDS {
             for (start, replies) in [(Start::Probed, &mut probed), (Start::Plain, &mut plain)] {
                 let mut runner = Runner::new(self.executor, self.era, self.settings.timing);
-                runner.placement = Placement::Fresh(start);
+                // The replies mostly agree, which the process that is at hand can show as well.
+                runner.placement = match (round, start) {
+                    (0, Start::Probed) => Placement::Reuse(start),
+                    _ => Placement::Fresh(start),
+                };
                 match reply_words(runner.fresh(&finding.case)?.transcript(), step) {
                     Some(words) => replies.push(words),
                     None => return Ok(false),

@@ -3,6 +3,7 @@
 //! All the jobs of a run share one. Whoever has an executor to spare works it off.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -19,7 +20,7 @@ use crate::corpus::{self, CorpusError};
 use crate::error::RunError;
 use crate::exec::{Executor, History, Totals};
 use crate::finding::{Finding, Gap, Symptom, Violation};
-use crate::protocol::rules::Kind;
+use crate::protocol::rules::{Kind, Severity};
 use crate::settings::Settings;
 
 pub struct TriageQueue<'a> {
@@ -41,10 +42,27 @@ struct QueueState {
     totals: Totals,
     /// A probe watches this server, so what its other processes report of exceptions is known already.
     is_watched: bool,
+    /// By index, the jobs in their first pass. A low finding fails no run, so its starts wait for those.
+    hurried_jobs: HashSet<usize>,
     /// No more sightings will come.
     is_closed: bool,
     /// The run has ended at a finding, or at an error.
     is_stopped: bool,
+}
+
+impl QueueState {
+    /// One that may be a repeat of another waits until that has been shrunk and located.
+    fn is_free(&self, sighting: &Sighting) -> bool {
+        let drafts =
+            (self.waiting.iter()).filter(|it| it.draft.is_some() && sighting.draft.is_none());
+        let mut others = self
+            .in_progress
+            .iter()
+            .chain(drafts.map(|it| &it.violation));
+        let is_low = sighting.violation.severity <= Some(Severity::Low);
+        (!is_low || self.is_closed || self.hurried_jobs.is_empty())
+            && others.all(|other| !may_share_cause(other, &sighting.violation))
+    }
 }
 
 /// Which sightings one executor takes on.
@@ -118,6 +136,14 @@ impl<'a> TriageQueue<'a> {
         self.lock().buckets.advises_skipping(case)
     }
 
+    pub fn note_first_pass(&self, job: usize, is_in_it: bool) {
+        if is_in_it {
+            self.lock().hurried_jobs.insert(job);
+        } else if self.lock().hurried_jobs.remove(&job) {
+            self.changed.notify_all();
+        }
+    }
+
     pub fn close(&self) {
         self.lock().is_closed = true;
         self.changed.notify_all();
@@ -164,10 +190,7 @@ impl<'a> TriageQueue<'a> {
                     .unanswered_members()
                     .next()
                     .unwrap_or(0);
-                Some(Case::new(
-                    execution.case.revision,
-                    [calls.get(first)?.clone()],
-                ))
+                Some(execution.case.alone(calls.get(first)?))
             });
             let suspect = subject
                 .cloned()
@@ -242,6 +265,7 @@ impl<'a> TriageQueue<'a> {
                     (self.settings, &self.store),
                     (era, &eras[0]),
                     &sighting,
+                    &|| self.has_unconfirmed(scope, &sighting.violation),
                 )?,
             };
             if let Conclusion::Found(finding) = &mut conclusion {
@@ -269,6 +293,13 @@ impl<'a> TriageQueue<'a> {
                         (state.buckets).link(&sighting.violation, &sighting.suspect, index, era);
                     }
                 }
+                Conclusion::Draft(draft) => state.waiting.push(Sighting {
+                    violation: sighting.violation.clone(),
+                    suspect: draft.case.clone().into(),
+                    history: History::default(),
+                    draft: Some(*draft),
+                    ..sighting
+                }),
                 Conclusion::Nothing(gap) => {
                     state.gaps.extend(gap);
                     state.buckets.dismiss(&sighting.violation);
@@ -308,22 +339,34 @@ impl<'a> TriageQueue<'a> {
             .then_some(repeat)
     }
 
-    /// The worst sighting that no finding explains. One like another in progress waits for the result of that.
+    /// Whether a sighting is ready that counts as much as `current`, or that would fail the run.
+    fn has_unconfirmed(&self, scope: Scope, current: &Violation) -> bool {
+        let (state, least) = (self.lock(), current.severity.min(Some(Severity::Medium)));
+        // A run that stops at its first finding wants that soon.
+        self.settings.stops_at.is_none()
+            && state.waiting.iter().any(|one| {
+                one.draft.is_none()
+                    && one.violation.severity >= least
+                    && scope.has(one)
+                    && state.is_free(one)
+            })
+    }
+
+    /// The next sighting that no finding explains. Those above low are all confirmed before any is shrunk.
     fn take(&self, scope: Scope) -> Option<Sighting> {
         let mut state = self.lock();
         while !state.is_stopped {
-            let is_free = |one: &Sighting| {
-                state
-                    .in_progress
+            let place = |one: &Sighting| {
+                let (severity, findings) = (one.violation.severity, &state.buckets.findings);
+                let kin = findings
                     .iter()
-                    .all(|other| !may_share_cause(other, &one.violation))
+                    .filter(|it| it.violation.rule == one.violation.rule);
+                let is_low = severity <= Some(Severity::Low);
+                (is_low, one.draft.is_some(), Reverse(severity), kin.count())
             };
-            let free = state
-                .waiting
-                .iter()
-                .enumerate()
-                .filter(|(_, one)| scope.has(one) && is_free(one));
-            if let Some((index, _)) = free.min_by_key(|(_, one)| Reverse(one.violation.severity)) {
+            let free = state.waiting.iter().enumerate();
+            let free = free.filter(|(_, one)| scope.has(one) && state.is_free(one));
+            if let Some((index, _)) = free.min_by_key(|(_, one)| place(one)) {
                 let sighting = state.waiting.remove(index);
                 if sighting.draft.is_some()
                     || state

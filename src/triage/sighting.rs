@@ -17,6 +17,6 @@ pub struct Sighting {
     pub usual_latency: Duration,
     /// When the search ends. What is only a suspicion gets no time past that.
     pub search_ends: Option<Instant>,
-    /// Set if an earlier run confirmed it, and was stopped before it had shrunk it.
+    /// Set if this run or an earlier one has confirmed it, and has yet to shrink it.
     pub draft: Option<Finding>,
 }

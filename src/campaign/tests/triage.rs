@@ -110,7 +110,7 @@ fn a_cause_far_back_in_the_history_is_found() {
 #[test]
 fn a_crash_in_a_batch_comes_down_to_its_call() {
     let calls = [1, 2, 500, 3].map(|count| call("tool0", "a", count));
-    let batch = Case::batch(HANDSHAKE, calls.into()).steps;
+    let batch = Case::batch(HANDSHAKE, calls.into(), None).steps;
     let findings = triaged(
         &Fixture::new(1, &[HANDSHAKE]),
         &mut exits_if(0.01, is_large),

@@ -420,8 +420,39 @@ impl Spot {
         of_kind.get(rank).filter(|_| *suits)
     }
 
+    /// The indices of the spots that one call can have a canary in. A path goes alone, since the rest mostly
+    /// depends on it, and a text whose schema takes no free text is left out.
+    pub fn groups(spots: &[Self], knowledge: &Knowledge) -> Vec<Vec<usize>> {
+        let is_free = |spot: &Self| {
+            let changed = spot.place.with(&spot.step, json!("../canary; 'a'"));
+            !spot.place.is_text || knowledge.allows(&changed, &|_| None)
+        };
+        let may_join = |spot: &Self| spot.place.is_text && !is_path(&spot.place.name);
+        let mut groups = Vec::<Vec<usize>>::new();
+        for (index, spot) in spots.iter().enumerate().filter(|(_, spot)| is_free(spot)) {
+            let is_alike =
+                |first: &Self| may_join(first) && may_join(spot) && first.step == spot.step;
+            match groups.iter_mut().find(|group| is_alike(&spots[group[0]])) {
+                Some(group) => group.push(index),
+                None => groups.push(vec![index]),
+            }
+        }
+        groups
+    }
+
     /// A call with `payload` in this spot: where one is known, a call that otherwise succeeds.
     pub fn probe(&self, knowledge: &Knowledge, payload: &Value, u: &mut Unstructured) -> Vec<Step> {
+        self.probe_with(&[], knowledge, payload, u)
+    }
+
+    /// The same, with `payload` in the `others` of its group too.
+    pub fn probe_with(
+        &self,
+        others: &[&Self],
+        knowledge: &Knowledge,
+        payload: &Value,
+        u: &mut Unstructured,
+    ) -> Vec<Step> {
         let mut chain = Chain::new(knowledge, u);
         let known = self
             .step
@@ -430,7 +461,14 @@ impl Spot {
         let learned = known
             .filter(|known| !known.chains.is_empty())
             .map(|known| chain.prepare(known, u));
-        let call = learned.filter(|call| self.place.get(call).is_some());
+        let places = || {
+            others
+                .iter()
+                .chain([&self])
+                .map(|spot| &spot.place)
+                .collect::<Vec<_>>()
+        };
+        let call = learned.filter(|call| places().iter().all(|place| place.get(call).is_some()));
         let mut payload = payload.clone();
         let (is_write, is_first_key) =
             (mentions(&payload, &[TABLE]), payload == programs::PROTOTYPE);
@@ -445,7 +483,8 @@ impl Spot {
         if is_first_key {
             call = with_polluting_keys(call, &chain);
         }
-        chain.steps.push(self.place.with(&call, payload));
+        let probed = (places().iter()).fold(call, |call, place| place.with(&call, payload.clone()));
+        chain.steps.push(probed);
         if is_write {
             chain
                 .steps

@@ -19,17 +19,24 @@ const SPAWNS = "exec execFile spawn";
 
 /** Taken before they are wrapped. */
 const { existsSync, fstatSync, openSync, writeSync } = fs;
-let [log, isUp, isBusy] = [0, false, false];
+let [log, isUp, isBusy, hasLooked] = [0, false, false, false];
+
+/** A start may build a million texts, and no request can arrive between them. */
+function isServing() {
+  if (isUp || hasLooked) return isUp;
+  [isUp, hasLooked] = [existsSync(SEAL), true];
+  queueMicrotask(() => (hasLooked = false));
+  return isUp;
+}
 
 /** @param {string} kind @param {() => unknown} describe */
 function record(kind, describe) {
-  if (isBusy) return;
+  // Output is a fault also while the server starts.
+  if (isBusy || (kind !== "stdout" && !isServing())) return;
   const { stackTraceLimit } = Error;
   isBusy = true;
   try {
-    isUp ||= existsSync(SEAL);
-    // Output is a fault also while the server starts.
-    if ((!isUp && kind !== "stdout") || fstatSync(log).size > LONGEST_LOG) return;
+    if (fstatSync(log).size > LONGEST_LOG) return;
     Error.stackTraceLimit = MOST_FRAMES;
     const text = String(describe())
       .slice(0, LONGEST_TEXT)
@@ -73,29 +80,33 @@ function watch(owner, names, kind) {
   }
 }
 
-/** The file tells the server's other processes that it is traced. */
-function install() {
-  if (process.env.SHAKEDOWN_TRACE) fs.writeFileSync(TRACE, "");
-  delete process.env.SHAKEDOWN_TRACE;
-  if (!existsSync(TRACE)) return;
-  log = openSync(LOG, "a");
+function watchEffects() {
   /** @param {unknown} text */
   const value = (text) => {
     if (typeof text === "string" && text.length >= SHORTEST_TEXT) record("text", () => text);
     return text;
   };
   Object.defineProperty(globalThis, "__shakedownText", { value });
-  require("./answers.cjs").install((read) => quietly(() => recordRead(read)));
   for (const files of [fs, fs.promises]) {
     watch(files, READS, "read");
     watch(files, WRITES, "write");
   }
   watch(require("node:child_process"), SPAWNS, "spawn");
   watch(require("node:child_process").ChildProcess.prototype, "spawn", "spawn");
+  watch(process.stdout, "write", "stdout");
+}
+
+/** The file tells the server's other processes how deeply it is traced. */
+function install() {
+  if (process.env.SHAKEDOWN_TRACE) fs.writeFileSync(TRACE, process.env.SHAKEDOWN_TRACE);
+  delete process.env.SHAKEDOWN_TRACE;
+  if (!existsSync(TRACE)) return;
+  log = openSync(LOG, "a");
+  require("./answers.cjs").install((read) => quietly(() => recordRead(read)));
   watch(require("node:http"), "request get", "request");
   watch(require("node:https"), "request get", "request");
   watch(globalThis, "fetch", "request");
-  watch(process.stdout, "write", "stdout");
+  if (fs.readFileSync(TRACE, "utf8") === "all") watchEffects();
   require("node:module").syncBuiltinESMExports();
 }
 

@@ -12,8 +12,8 @@ const MARK = /^[[{]\r([ \t]+)\r/;
 const MARK_HEADER = "x-shakedown-answer";
 /** Errors and next pages, which a good answer does not have. */
 const UNSET = new RegExp(fs.readFileSync(path.join(__dirname, "unset_members"), "utf8").trim(), "i");
-/** Promises and serialisers ask these of any value. */
-const PROTOCOL = /^(?:then|toJSON|inspect|nodeType|prototype|[$_]{2}.*)$/;
+/** Promises, serialisers and the SDK ask these of any value. */
+const PROTOCOL = /^(?:then|toJSON|inspect|nodeType|prototype|_meta|isError|structuredContent|[$_]{2}.*)$/;
 const [DEEPEST, MOST_READS] = [10, 4000];
 const { isArray } = Array;
 

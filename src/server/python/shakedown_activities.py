@@ -49,6 +49,17 @@ AUDITED = {
     "http.client.send": ("request", 2),
 }
 
+# The file tells the server's other processes how deeply it is traced.
+if depth := os.environ.pop("SHAKEDOWN_TRACE", ""):
+    with open(TRACE, "w") as file:
+        file.write(depth)
+elif os.path.exists(TRACE):
+    with open(TRACE) as file:
+        depth = file.read()
+if depth:
+    # Only a traced process pays for this, and the probe's folder is on the path only now.
+    import shakedown_answers as answers
+
 log = 0
 thread = threading.local()
 
@@ -119,7 +130,7 @@ class ValueWatcher(ast.NodeTransformer):
         self.returns: ast.expr | None = None
 
     def watched(self, kind: str, value: ast.expr, at: ast.AST) -> ast.expr:
-        return hook("value", at, ast.Constant(kind), value)
+        return hook("value", at, ast.Constant(kind), value) if depth == "all" else value
 
     def visit(self, node: ast.AST) -> Any:
         # The parts of a format string and the patterns of a `match` must keep their form.
@@ -163,15 +174,10 @@ def with_values_watched(tree: ast.Module) -> ast.Module:
 
 
 def install() -> None:
-    """The file tells the server's other processes that it is traced."""
     global log
-    if os.environ.pop("SHAKEDOWN_TRACE", None):
-        open(TRACE, "w").close()
-    if not os.path.exists(TRACE):
+    if not depth:
         return
     log = os.open(LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    # Only a traced process pays for the import.
-    import shakedown_answers as answers
 
     def parsing(text: object) -> object:
         thread.text = text
@@ -181,6 +187,8 @@ def install() -> None:
     hooks = SimpleNamespace(value=on_value, declared=answers.declared, tested=answers.tested)
     hooks.parsing, hooks.parsed = parsing, lambda value: answers.parsed(value, thread.text)
     setattr(builtins, HOOKS, hooks)
+    if depth != "all":
+        return
     sys.addaudithook(on_audit)
     usual = sys.stdout.write
 

@@ -65,7 +65,7 @@ class Untyped:
 
     def lacked(self, name: Any, use: str) -> Any:
         if not isinstance(name, str):
-            self._place.note("as", "array")
+            self._place.note("as", "sized" if isinstance(name, slice) else "array")
             item = Members(self._place.below(0))
             return [item] if isinstance(name, slice) else item
         place = self._place.below(name)
@@ -164,7 +164,12 @@ class Text(Untyped, str):
     """A member whose type is not known yet, which the answer has as a text."""
 
     def __getitem__(self, name: Any) -> Any:
-        return str.__getitem__(self, name) if isinstance(name, slice) else self.lacked(name, "member")
+        is_cut = isinstance(name, slice)
+        return str.__getitem__(self, name) if is_cut else self.lacked(name, "member")
+
+    def __iter__(self) -> Iterator[Any]:
+        is_of_library = "/lib/python" in (file := caller_file()) and "/site-packages/" not in file
+        return str.__iter__(self) if is_of_library else iter([self.lacked(0, "member")])
 
     def __eq__(self, other: object) -> bool:
         self.compared(other)

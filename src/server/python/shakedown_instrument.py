@@ -13,7 +13,8 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from shakedown_activities import with_values_watched
+from shakedown_activities import depth, with_values_watched
+from shakedown_cache import cached
 from shakedown_clauses import mentioned_in
 from shakedown_events import add_source
 from shakedown_log import write
@@ -38,12 +39,18 @@ LEAVES = (ast.Name, ast.expr_context, ast.operator, ast.cmpop, ast.boolop, ast.u
 COMPILERS = {"jit", "njit", "vectorize", "guvectorize", "cfunc", "stencil"}
 
 
-def instrumented(source: bytes, path: str, to_code: Callable[[ast.Module], CodeType]) -> CodeType:
-    tree, instrumenter = ast.parse(source, path), Instrumenter()
-    instrumenter.visit(tree)
-    code = with_probe(to_code(with_values_watched(tree)), FileProbe(path, instrumenter.places))
-    words = words_in(instrumenter.all_constants, MOST_WORDS)
-    write("file", path, [*instrumenter.lines], words)
+def instrumented(
+    source: bytes, path: str, to_code: Callable[[ast.Module], CodeType], cache: str | None
+) -> CodeType:
+    def compiled() -> tuple[CodeType, list[Place], list[int], object]:
+        tree, instrumenter = ast.parse(source, path), Instrumenter()
+        instrumenter.visit(tree)
+        words = words_in(instrumenter.all_constants, MOST_WORDS)
+        return to_code(with_values_watched(tree)), instrumenter.places, [*instrumenter.lines], words
+
+    code, places, lines, words = cached(cache, (source, path, depth), compiled)
+    code = with_probe(code, FileProbe(path, places))
+    write("file", path, lines, words)
     add_source(path, source)
     return code
 

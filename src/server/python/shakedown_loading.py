@@ -7,6 +7,7 @@ import os
 import runpy
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType, TracebackType
 from typing import Any
@@ -33,7 +34,8 @@ def own_code(loader: SourceFileLoader) -> CodeType | None:
         if path not in compiled or compiled[path][0] != source:
             # A tree is many objects and no garbage.
             gc.disable()
-            code = instrumented(source, path, lambda tree: loader.source_to_code(tree, path))
+            to_code = partial(loader.source_to_code, path=path)
+            code = instrumented(source, path, to_code, ownership.cache)
             compiled[path] = source, code
         return compiled[path][1]
     except Exception:  # noqa: BLE001

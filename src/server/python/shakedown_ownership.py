@@ -20,11 +20,14 @@ class Ownership:
         self.is_settled = self.is_unheard = False
         # Folders with no file of the server's.
         self.foreign: set[str] = set()
+        # Where instrumented code is kept for later processes.
+        self.cache: str | None = None
 
     def is_own(self, file: str) -> bool:
         path = file if file.startswith("<") else os.path.abspath(file)
         if not self.is_settled:
-            self.is_settled = self.ask("entry", path).get("is_settled", False)
+            answer = self.ask("entry", path)
+            self.is_settled, self.cache = answer.get("is_settled", False), answer.get("cache")
         return os.path.dirname(path) not in self.foreign and "is_own" in self.ask("owner", path)
 
     def ask(self, about: str, file: str) -> dict[str, Any]:

@@ -84,7 +84,9 @@ fn basis_of(
             part.is_some_and(|part| part.is_declared())
         })
     };
-    if are_all(|one| one.is_true_of_any_data()) || reads.is_some_and(<[_]>::is_empty) {
+    // No probe sees a list being read, so it takes an unchanged answer to tell that nothing was.
+    let is_unread = change.is_none() && reads.is_some_and(<[_]>::is_empty);
+    if are_all(|one| one.is_true_of_any_data()) || is_unread {
         return Ok(Some(Basis::Incidental));
     } else if change.is_none() && !steps.iter().any(|step| step.delivery.upstream.is_some()) {
         let is_of_types = are_all(|one| one.is_about_types()) && reads.is_some_and(is_declared);

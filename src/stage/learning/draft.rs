@@ -44,7 +44,7 @@ fn mark_of(to: &str) -> usize {
 }
 
 pub fn can_trace(search: &Search) -> bool {
-    search.settings.can_probe() && search.feedback.is_watched
+    search.settings.can_probe() && search.feedback.is_watched && !search.feedback.is_untraceable
 }
 
 impl Draft {
@@ -127,8 +127,9 @@ impl Draft {
         if search.sink.is_barred(&case) {
             return Ok(false);
         }
-        let mode = search.mode(Placement::Reuse(Start::Traced));
+        let mode = search.mode(Placement::Reuse(Start::Reading));
         let execution = search.executor.run(&case, mode)?;
+        search.feedback.is_untraceable |= execution.transcript.failed_to_open();
         search.feedback.upstream.learn(&case, &execution.transcript);
         let before = Vec::from_iter(self.endpoints.iter().map(Endpoint::answers));
         self.take_in_reads(&execution.activities);
@@ -227,7 +228,7 @@ impl Draft {
         play_quietly(search, steps)
     }
 
-    fn adopt(&self, search: &mut Search) {
+    pub fn adopt(&self, search: &mut Search) {
         let answers = self.endpoints.iter().rev().flat_map(Endpoint::answers);
         let upstream = &mut search.feedback.upstream;
         upstream.adopt_learned(&self.handler, answers.collect());

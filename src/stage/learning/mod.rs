@@ -9,16 +9,16 @@ mod draft;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::search::Search;
+use super::share::Share;
 use super::work::{Stage, Turn, Work};
 use crate::exec::Halt;
 use crate::generate::upstream::learned::{Path, Variation};
-use crate::settings::Part;
 use attempts::{Attempts, Progress};
 use doubts::{Change, settle};
 use draft::Draft;
 
 pub struct ApiLearning {
-    part: Part,
+    share: Share,
     /// How many routes have been looked at.
     routes: usize,
     /// By handler.
@@ -26,6 +26,8 @@ pub struct ApiLearning {
     /// Those that follow reads and complaints come before those that can only guess.
     directed: VecDeque<Attempts>,
     blind: VecDeque<Attempts>,
+    /// The routes of other jobs' tools, which wait for what those learn.
+    foreign: Vec<usize>,
     /// The handlers whose variations have been listed.
     varied: Vec<String>,
     variations: VecDeque<(String, Change)>,
@@ -43,9 +45,10 @@ enum Absence {
 }
 
 impl ApiLearning {
-    pub fn new(part: Part) -> Self {
+    pub fn new(share: Share) -> Self {
         Self {
-            part,
+            share,
+            foreign: Vec::new(),
             routes: 0,
             drafts: BTreeMap::new(),
             directed: VecDeque::new(),
@@ -59,13 +62,30 @@ impl ApiLearning {
 
     fn take_in_routes(&mut self, search: &Search) {
         let routes = &search.feedback.upstream.routes;
-        let new = &routes[std::mem::replace(&mut self.routes, routes.len())..];
-        for route in new.iter().filter(|route| route.first_guess.is_some()) {
+        let known = std::mem::replace(&mut self.routes, routes.len());
+        let new = routes.iter().enumerate().skip(known);
+        for (index, route) in new.filter(|(_, route)| route.first_guess.is_some()) {
             let draft = (self.drafts.entry(route.handler.clone()))
                 .or_insert_with(|| Draft::new(&route.handler));
             let mut waiting = self.directed.iter().chain(&self.blind);
-            if draft.endpoint(&route.to).is_none() && !waiting.any(|one| one.is_for(route)) {
+            if !self.share.owns(&route.handler) {
+                self.foreign.push(index);
+            } else if draft.endpoint(&route.to).is_none() && !waiting.any(|one| one.is_for(route)) {
                 self.directed.push_back(Attempts::new(route));
+            }
+        }
+    }
+
+    fn adopt_what_others_learned(&mut self, search: &mut Search) {
+        for index in std::mem::take(&mut self.foreign) {
+            let route = &search.feedback.upstream.routes[index];
+            let draft = self.drafts.get_mut(&route.handler);
+            match draft.filter(|_| search.settings.learned_api.knows(&route.to)) {
+                Some(draft) => {
+                    draft.catch_up(search);
+                    draft.adopt(search);
+                }
+                None => self.foreign.push(index),
             }
         }
     }
@@ -85,7 +105,7 @@ impl ApiLearning {
     /// Jobs start at different places, so that each gains from what the others have learned.
     fn next_attempts(&mut self) -> Option<Attempts> {
         let is_begun = self.directed.front().is_some_and(Attempts::has_begun);
-        let own = self.directed.len() * self.part.index / self.part.count;
+        let own = self.directed.len() * self.share.of_tool.index / self.share.of_tool.count;
         (self.directed.remove(if is_begun { 0 } else { own })).or_else(|| self.blind.pop_front())
     }
 
@@ -96,6 +116,7 @@ impl ApiLearning {
         let Some((handler, draft)) = all.find(|(handler, draft)| {
             (draft.working_steps.is_some() || knowledge.has_working_call(handler))
                 && !self.varied.contains(handler)
+                && self.share.owns(handler)
         }) else {
             return Ok(false);
         };
@@ -171,6 +192,7 @@ impl ApiLearning {
         } else if let Some((handler, change)) = self.variations.pop_front() {
             self.vary(search, handler, change)?;
         } else {
+            self.adopt_what_others_learned(search);
             return self.review_next(search);
         }
         Ok(true)

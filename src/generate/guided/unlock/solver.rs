@@ -1,6 +1,6 @@
 //! Chooses what to try next for the tools that have no recipe, and learns from the answers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +19,8 @@ pub struct Solver {
     /// In the order of the knowledge's tools.
     tools: Vec<Progress>,
     documented: Arc<Documented>,
+    /// Another job solves these. Their recipes are only checked.
+    foreign: Arc<HashSet<String>>,
     /// By the shape of an answer, the tool that gave it first.
     first_to_say: HashMap<u64, usize>,
 }
@@ -34,10 +36,11 @@ pub struct Lesson {
 }
 
 impl Solver {
-    pub fn new(documented: Arc<Documented>) -> Self {
+    pub fn new(documented: Arc<Documented>, foreign: Arc<HashSet<String>>) -> Self {
         Self {
             tools: Vec::new(),
             documented,
+            foreign,
             first_to_say: HashMap::new(),
         }
     }
@@ -45,7 +48,8 @@ impl Solver {
     /// Whether there is a tool whose answers still change, or that may gain from a new recipe of another.
     pub fn is_promising(&self, knowledge: &Knowledge) -> bool {
         let working = knowledge.recipes().count();
-        let mut all = knowledge.tools.iter().zip(&self.tools);
+        let all = knowledge.tools.iter().zip(&self.tools);
+        let mut all = all.filter(|(known, _)| !self.foreign.contains(&known.tool.name));
         self.tools.len() < knowledge.tools.len()
             || all.any(|(known, progress)| progress.is_promising(known, working))
     }
@@ -70,6 +74,7 @@ impl Solver {
         let pairs = knowledge.tools.iter().zip(&mut self.tools).enumerate();
         let (index, (known, progress)) = pairs
             .filter(|(_, (known, _))| known.recipe.is_none() && !known.tool.needs_task)
+            .filter(|(_, (known, _))| !self.foreign.contains(&known.tool.name))
             .min_by_key(|(_, (known, progress))| progress.place_in_line(known, working))?;
         progress.catch_up(known, working);
         let is_random = !progress.is_promising(known, working) && u.percent(30);

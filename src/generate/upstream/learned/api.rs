@@ -39,6 +39,10 @@ impl LearnedApi {
         self.all().get(to).cloned()
     }
 
+    pub fn knows(&self, to: &str) -> bool {
+        self.all().contains_key(to)
+    }
+
     /// Keeps an answer that a tool has worked with. The members that other tools need stay.
     pub fn keep(&self, mut endpoint: Endpoint) {
         let mut all = self.all();

@@ -151,6 +151,10 @@ impl Shape {
 
     pub fn note_read(&mut self, path: &Path, kind: ReadKind, value: &Value) {
         let is_new = self.at(path).is_none();
+        let is_plural = match path.last() {
+            Some(Some(name)) => name.ends_with('s') || ["data", "children"].contains(&&**name),
+            last => last.is_none(),
+        };
         let Some(part) = self.reach(path, Evidence::Reading) else {
             return;
         };
@@ -158,7 +162,8 @@ impl Shape {
         match kind {
             ReadKind::Member if part.source != Evidence::DeclaredType => part.is_optional = false,
             ReadKind::Optional => part.is_optional |= is_new,
-            ReadKind::As if value == "sized" && part.kind.is_none() => {
+            // A text has a length too, so only a plural is taken for a list.
+            ReadKind::As if value == "sized" && part.kind.is_none() && is_plural => {
                 part.retype(JsonType::Array, Evidence::Guess)
             }
             ReadKind::As => {
