@@ -134,7 +134,7 @@ impl<'s> Scheduler<'s> {
         let Some(index) = self.choose(search, only_due) else {
             return Ok(false);
         };
-        let (before, share) = (search.spent(), self.share_of(index));
+        let (before, share, pass) = (search.spent(), self.share_of(index), self.pass_of(index));
         let account = &mut self.accounts[index];
         let turn = account.stage.run(search)?;
         let cost = search.spent().saturating_sub(before).max(LEAST_COST);
@@ -145,6 +145,10 @@ impl<'s> Scheduler<'s> {
         self.cost += cost;
         let work = (turn != Turn::Done).then(|| account.stage.work());
         self.assign(index, work);
+        // Time spent in the first pass does not count against a stage's share.
+        if pass != self.pass_of(index) {
+            self.accounts[index].used = self.level;
+        }
         self.is_first_pass_over |= !self.members.keys().copied().any(is_due_in_first_pass);
         match turn {
             Turn::Worked => self.enqueue(index),
@@ -197,10 +201,7 @@ impl<'s> Scheduler<'s> {
     }
 
     fn assign(&mut self, index: usize, work: Option<Work>) {
-        let (was_in_first_pass, old) = (
-            self.pass_of(index),
-            std::mem::replace(&mut self.accounts[index].work, work),
-        );
+        let old = std::mem::replace(&mut self.accounts[index].work, work);
         if old == work {
             return;
         }
@@ -208,10 +209,6 @@ impl<'s> Scheduler<'s> {
         old.inspect(|old| *self.members.entry(*old).or_default() -= 1);
         self.members.retain(|_, count| *count > 0);
         self.accounts[index].has_first_pass |= work.is_some_and(is_due_in_first_pass);
-        // Time spent in the first pass does not count against a stage's share.
-        if was_in_first_pass != self.pass_of(index) {
-            self.accounts[index].used = self.level;
-        }
     }
 
     fn enqueue(&mut self, index: usize) {

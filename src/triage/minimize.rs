@@ -107,17 +107,24 @@ impl Investigation<'_> {
             },
             profile,
         ) = (finding, self.check.profile());
-        // So may one call of a tool for another, where only a probe sees the fault.
-        let needs_proof = match profile.needs_probes {
-            true => case.size().0 > 1,
-            false => violation.needs_proof,
+        let keeps_process = |case: &Case| {
+            // One call of a tool may set the scene for another, where only a probe sees the fault.
+            let needs_proof = match profile.needs_probes {
+                true => case.size().0 > 1,
+                false => violation.needs_proof,
+            };
+            suits_kept_process(case)
+                && !needs_proof
+                && violation.step.is_some()
+                && !profile.is_experiment
         };
-        let needs_fresh_server = needs_proof || violation.step.is_none() || profile.is_experiment;
-        let keeps_process = suits_kept_process(case) && !needs_fresh_server;
         let suits_forks = profile.suits_forks
             && !case.holds(&|shorthand| matches!(shorthand, Shorthand::Canary(_)));
         let mut start = Start::Plain;
-        if (!keeps_process || violation.is_fatal()) && suits_forks && self.executor.can_fork(true) {
+        if (!keeps_process(case) || violation.is_fatal())
+            && suits_forks
+            && self.executor.can_fork(true)
+        {
             let trial = self.try_out(
                 case,
                 self.hurried,
@@ -128,7 +135,7 @@ impl Investigation<'_> {
                 .shows(violation.symptom())
                 .map_or(Start::Plain, |_| Start::Fork);
         }
-        let placement_for = |best: &Case| match suits_kept_process(best) && !needs_fresh_server {
+        let placement_for = |best: &Case| match keeps_process(best) {
             true => Placement::Reuse(start),
             false => Placement::Fresh(start),
         };

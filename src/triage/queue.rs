@@ -265,7 +265,7 @@ impl<'a> TriageQueue<'a> {
                     (self.settings, &self.store),
                     (era, &eras[0]),
                     &sighting,
-                    &|| self.has_unconfirmed(scope, &sighting.violation),
+                    &|| self.has_unconfirmed(scope),
                 )?,
             };
             if let Conclusion::Found(finding) = &mut conclusion {
@@ -339,9 +339,9 @@ impl<'a> TriageQueue<'a> {
             .then_some(repeat)
     }
 
-    /// Whether a sighting is ready that counts as much as `current`, or that would fail the run.
-    fn has_unconfirmed(&self, scope: Scope, current: &Violation) -> bool {
-        let (state, least) = (self.lock(), current.severity.min(Some(Severity::Medium)));
+    /// Whether a sighting that would fail the run is ready to be confirmed.
+    fn has_unconfirmed(&self, scope: Scope) -> bool {
+        let (state, least) = (self.lock(), Some(Severity::Medium));
         // A run that stops at its first finding wants that soon.
         self.settings.stops_at.is_none()
             && state.waiting.iter().any(|one| {
