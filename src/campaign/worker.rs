@@ -58,7 +58,8 @@ impl<'a> Worker<'a> {
     /// Has every stage take turns until the budget is spent.
     pub fn search(mut self) -> Result<(), RunError> {
         let (job, settings) = (self.job, self.search.settings);
-        let share = Share::new(settings.shard, job.among_jobs(), &self.search.eras[0]);
+        let tools = self.search.eras[0].callable.iter().map(|tool| &tool.name);
+        let share = Share::new(settings.shard, job.among_jobs(), tools);
         let mut stages = stage::all_stages(settings, self.search.eras, &share);
         let mut scheduler = Scheduler::new(
             stages.iter_mut().map(|stage| &mut **stage as _),

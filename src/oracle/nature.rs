@@ -106,9 +106,12 @@ impl<'a> Thrown<'a> {
 
     /// Whether it comes of the type of a value, whichever value of that type it is.
     pub fn is_about_types(&self) -> bool {
-        let is_of_absence = ["NoneType", "undefined", "null"];
-        is_among(without_module(self.class()), "TypeError AttributeError")
-            && !is_of_absence.iter().any(|word| self.message.contains(word))
+        is_among(without_module(self.class()), "TypeError AttributeError") && !self.is_of_absence()
+    }
+
+    pub fn is_of_absence(&self) -> bool {
+        let words = ["NoneType", "undefined", "null"];
+        self.class() == "KeyError" || words.iter().any(|word| self.message.contains(word))
     }
 
     pub fn nature(&self) -> Nature {

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::check::Era;
 use crate::settings::Part;
 
 /// From so many tools on, a first pass has to be short for each.
@@ -24,16 +23,20 @@ pub struct Share {
 }
 
 impl Share {
-    pub fn new(shard: Part, job: Part, era: &Era) -> Self {
-        let (tools, of_server) = (&era.callable, shard.split(job));
+    pub fn new<'t>(
+        shard: Part,
+        job: Part,
+        tools: impl ExactSizeIterator<Item = &'t String>,
+    ) -> Self {
+        let of_server = shard.split(job);
         let has_many_tools = tools.len() >= MANY_TOOLS;
         let is_by_tool = has_many_tools && tools.len() >= FEWEST_TOOLS_OF_JOB * job.count;
-        let foreign = (tools.iter().enumerate()).filter(|(at, _)| is_by_tool && !job.has(*at));
+        let foreign = (tools.enumerate()).filter(|(at, _)| is_by_tool && !job.has(*at));
         Self {
             of_server,
             of_tool: if is_by_tool { shard } else { of_server },
             has_many_tools,
-            foreign: Arc::new(foreign.map(|(_, tool)| tool.name.clone()).collect()),
+            foreign: Arc::new(foreign.map(|(_, tool)| tool.clone()).collect()),
         }
     }
 
@@ -43,5 +46,32 @@ impl Share {
 
     pub fn foreign_tools(&self) -> Arc<HashSet<String>> {
         self.foreign.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shares(tools: usize, shard: Part) -> [Share; 2] {
+        let names = Vec::from_iter((0..tools).map(|index| format!("tool{index}")));
+        [0, 1].map(|index| Share::new(shard, Part { index, count: 2 }, names.iter()))
+    }
+
+    #[test]
+    fn each_case_of_each_tool_falls_to_one_job_of_one_shard() {
+        for tools in [3, 40] {
+            let all = [0, 1, 2].map(|index| shares(tools, Part { index, count: 3 }));
+            for (tool, case) in (0..tools).flat_map(|tool| (0..12).map(move |case| (tool, case))) {
+                let has_it = |it: &&Share| it.owns(&format!("tool{tool}")) && it.of_tool.has(case);
+                assert_eq!(all.iter().flatten().filter(has_it).count(), 1);
+            }
+        }
+    }
+
+    #[test]
+    fn only_many_tools_are_divided() {
+        let owners = |tools| shares(tools, Part::default()).map(|share| share.owns("tool0"));
+        assert_eq!([owners(3), owners(40)], [[true, true], [true, false]]);
     }
 }

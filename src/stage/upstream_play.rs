@@ -12,8 +12,17 @@ pub fn with_answer(
     upstream: &KnownUpstream,
     route: &Route,
     mut steps: Vec<Step>,
-    answer: Answer,
+    mut answer: Answer,
 ) -> Vec<Step> {
+    // A body that is cut short follows the status and the headers of a good answer.
+    let usual = upstream
+        .usual_of(&route.handler)
+        .into_iter()
+        .flat_map(|all| all.iter());
+    let mut good = usual.filter(|one| one.to.as_ref() == Some(&route.to) && one.status() != 204);
+    if let Some(good) = good.next().filter(|_| answer.fault == Some(Fault::Cut)) {
+        (answer.status, answer.headers) = (good.status, good.headers.clone());
+    }
     let earlier = upstream.earlier(route).into_iter();
     let script = match answer.fault {
         Some(Fault::Refused) => earlier.chain([answer]).collect(),

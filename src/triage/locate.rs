@@ -1,10 +1,10 @@
 //! Finds the line at which a fault happens, which tells whether several tools share its cause.
 
 use super::investigation::seen_once;
+use super::one_play::{Means, play};
 use super::sighting::Sighting;
 use super::{own_folder, unchecked_arguments};
-use crate::case::Case;
-use crate::check::{self, Check, Era, OnePlay, Runner, Trial};
+use crate::check::{self, Era, Trial};
 use crate::exec::{Executor, Halt, Placement, Start};
 use crate::finding::{Finding, Origin, SharedCause, SourceLine, Violation};
 use crate::oracle::sites;
@@ -56,18 +56,6 @@ pub fn confirm_quickly(
     let line = line_in(&trial, violation, era);
     settle(&mut finding, line, (executor, settings, era))?;
     Ok(Some(finding))
-}
-
-type Means<'a> = (&'a mut dyn Executor, &'a Settings, &'a Era);
-
-fn play(
-    case: &Case,
-    placement: Placement,
-    (executor, settings, era): Means,
-) -> Result<Trial, Halt> {
-    let mut runner = Runner::new(executor, era, settings.timing);
-    runner.placement = placement;
-    OnePlay.run(&mut runner, case)
 }
 
 fn line_in(trial: &Trial, violation: &Violation, era: &Era) -> Option<SourceLine> {

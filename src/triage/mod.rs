@@ -11,6 +11,7 @@ mod isolate;
 mod late_faults;
 mod locate;
 mod minimize;
+mod one_play;
 mod own_folder;
 pub mod past;
 mod pattern;

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::one_play::play;
 use crate::case::Case;
 use crate::case::shorthand::{self, Canary, Shorthand, canary, join};
-use crate::check::{Check, Era, OnePlay, Runner};
+use crate::check::Era;
 use crate::exec::{Executor, Halt, Placement, Start};
 use crate::finding::{Finding, SharedCause};
 use crate::protocol::rules::{self, Severity};
@@ -45,9 +46,7 @@ pub fn weigh(
     for start in [vec![canary(Canary::Folder)], relative] {
         let case = with_path_from(&start, &finding.case);
         let mut shows = |placement| {
-            let mut runner = Runner::new(executor, era, settings.timing);
-            runner.placement = placement;
-            let trial = OnePlay.run(&mut runner, &case)?;
+            let trial = play(&case, placement, (executor, settings, era))?;
             Ok::<_, Halt>(trial.shows(violation.symptom()).is_some())
         };
         // What the last case has left behind can be in the way.

@@ -43,6 +43,33 @@ fn the_client_of_go_is_answered() {
     expect_clients_to_be_answered(&scratch, &["./callers".into()], &["with_go"]);
 }
 
+const JAVA: &str = r#"
+public class Callers {
+  public static void main(String[] words) throws Exception {
+    var id = java.util.regex.Pattern.compile("\"id\":([0-9]+)");
+    var url = java.util.regex.Pattern.compile("\"url\":\"([^\"]+)");
+    var lines = new java.io.BufferedReader(new java.io.InputStreamReader(System.in));
+    for (String line; (line = lines.readLine()) != null; ) {
+      var found = id.matcher(line);
+      var named = url.matcher(line);
+      var text = named.find() ? new String(new java.net.URL(named.group(1)).openStream().readAllBytes()) : "";
+      var result = "{'protocolVersion':'2025-11-25','capabilities':{'tools':{}},'serverInfo':{'name':'a','version':'1'},"
+          + "'tools':[{'name':'with_java','inputSchema':{'type':'object'}}],'content':[{'type':'text','text':'" + text + "'}]}";
+      if (found.find()) System.out.println(("{'jsonrpc':'2.0','id':" + found.group(1) + ",'result':" + result + "}").replace('\'', '"'));
+    }
+  }
+}
+"#;
+
+#[apply(trial)]
+fn the_client_of_java_is_answered() {
+    needs::sandbox();
+    let scratch = Scratch::new();
+    scratch.write("Callers.java", JAVA);
+    let server = [needs::program("java"), "Callers.java".into()];
+    expect_clients_to_be_answered(&scratch, &server, &["with_java"]);
+}
+
 #[apply(trial)]
 fn a_document_of_ten_megabytes_serves_its_operations() {
     let scratch = Scratch::new();

@@ -30,6 +30,7 @@ mod hostile;
 mod html;
 mod http;
 mod inputs;
+mod learning;
 mod library;
 mod no_sandbox;
 mod probes;

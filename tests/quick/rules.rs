@@ -9,6 +9,7 @@ use crate::common::restrictions::REFUSED;
 use crate::common::upstream::WAITS;
 use crate::common::workshop::{CONFINED_FAULTS, MEASURED_FAULTS};
 use crate::common::{Scratch, in_repository};
+use crate::learning::STRICT_READER;
 use crate::probes::SINKS;
 use crate::qa_rules::RELEASE_FAULTS;
 use crate::replies::PITFALLS;
@@ -131,6 +132,7 @@ fn every_registered_rule_has_a_test_that_fires_it() {
         .chain(SINKS.iter().map(|sink| sink.rule))
         .chain(PITFALLS.iter().map(|pitfall| pitfall.rule))
         .chain(MISUSES.iter().map(|misuse| misuse.rule))
+        .chain([STRICT_READER])
         .chain(WAITS.iter().map(|wait| wait.rule))
         .chain(REFUSED.iter().map(|refused| &*refused.rule().leak()))
         .chain(RELEASE_FAULTS.iter().map(|fault| fault.name))

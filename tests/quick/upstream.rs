@@ -139,10 +139,14 @@ fn an_endpoint_whose_answer_is_kept_gets_its_failures_on_a_fresh_server() {
 }
 
 #[apply(trial)]
-fn what_a_server_keeps_of_an_invented_success_proves_nothing() {
+fn a_tool_that_keeps_a_learned_answer_has_it_in_its_working_call() {
     let run = search(&Scratch::new(), "remember", "", "lawful");
-    assert_eq!(run.report["basis"]["tools_working"], 0);
-    run.expect_status(2);
+    let call = &run.expect_status(0).report["stats"]["tools"]["remember"]["working_call"];
+    let answer = &call["steps"][0]["upstream"][0];
+    assert_eq!(
+        (&answer["to"], &answer["invented"]),
+        (&json!("POST /v1/session"), &json!(true))
+    );
 }
 
 #[apply(trial)]
@@ -164,13 +168,45 @@ fn a_stored_answer_still_shows_its_fault() {
 }
 
 #[apply(trial)]
-fn an_invented_success_proves_nothing() {
-    // With one, the first of these meets a KeyError, and the second succeeds.
-    let run = search(&Scratch::new(), "{weight,wait}", "", "faulty");
+fn a_guess_that_a_tool_trips_over_is_no_finding() {
+    // With no probe to show what it reads, it meets a KeyError on every guess.
+    let run = search(&Scratch::new(), "weight", "", "faulty");
     assert_eq!(run.findings(), &[] as &[Value]);
     assert_eq!(run.report["basis"]["tools_working"], 0);
-    run.expect_status(2)
-        .expect_words("2 tools got only failures from an API");
+    run.expect_status(2);
+}
+
+#[apply(trial)]
+fn with_no_sandbox_a_request_still_goes_to_the_stand_in() {
+    let mut server = courier("faulty");
+    // The probe redirects a client that heeds no proxy variable.
+    server[1] = "-B".into();
+    let fuzz = "fuzz --seed 1 --cases 60 --coverage off --timeout 20s --no-sandbox";
+    let run = Scratch::new().run(fuzz, &server);
+    assert_eq!(run.only_finding()["check"], "upstream-read-only");
+    let endpoints = &run.report["stats"]["tools"]["peek"]["upstream"];
+    assert_eq!(
+        endpoints,
+        &json!(["DELETE https://api.courier.invalid/v1/inbox"])
+    );
+}
+
+#[apply(trial)]
+fn a_server_beyond_the_stand_in_has_no_tool_called_unless_it_may_use_the_network() {
+    let scratch = Scratch::new();
+    std::os::unix::fs::symlink(&*crate::common::PYTHON, scratch.path("docker")).unwrap();
+    let server = [
+        "./docker".into(),
+        "-SB".into(),
+        in_repository("tests/servers/crowd.py"),
+    ];
+    let fuzz = "fuzz --seed 1 --cases 20 --coverage off --no-sandbox --tools works";
+    let held_back = scratch.run(fuzz, &server);
+    held_back.expect_status(2).expect_words("give --allow-net");
+    assert!(held_back.report["stats"]["tools"]["works"]["calls"].as_u64() < Some(1));
+    scratch
+        .run(&format!("{fuzz} --allow-net"), &server)
+        .expect_called("works");
 }
 
 #[apply(trial)]

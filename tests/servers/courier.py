@@ -194,5 +194,5 @@ def strangers(text: str) -> dict[str, Any]:
 
 text_tools.READ_ONLY.add("peek")
 # As an update check does.
-assert send("/v1/version")[0] == 0
+assert send("/v1/version")[0] != 200
 serve()

@@ -139,3 +139,17 @@ fn a_known_crash_is_steered_clear_of() {
         finding.sightings
     );
 }
+
+#[test]
+fn a_large_server_has_each_kind_of_canary_for_every_tool_within_forty_calls_of_each() {
+    let mut executor = lawful(1.0);
+    Fixture::new(120, &[HANDSHAKE]).search(120.0 * 40.0 * 0.003 / 0.75, &mut executor);
+    let lines = Vec::from_iter(executor.log.iter().flat_map(|(case, ..)| case.to_lines()));
+    for tool in 0..120 {
+        let name = format!("\"tool{tool}\"");
+        for part in ["/canary.txt", "shell.canary", "option.canary"] {
+            let has_it = |line: &String| line.contains(&name) && line.contains(part);
+            assert!(lines.iter().any(has_it), "tool{tool} got no {part}");
+        }
+    }
+}

@@ -225,3 +225,70 @@ pub fn success_schema(document: &Value, responses: &str) -> Option<Value> {
         Some(standalone(document, schema, "")?.schema)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn successes_of(response: Value, schemas: Value) -> Successes {
+        let document = json!({"responses": {"200": response}, "components": {"schemas": schemas}});
+        successes(&document, "/responses")
+    }
+
+    fn with_schema(schema: Value) -> Value {
+        json!({"content": {"application/json": {"schema": schema}}})
+    }
+
+    #[test]
+    fn a_discriminator_names_the_branch_that_a_body_is_of() {
+        let branch = |member: &str| {
+            let members = json!({"kind": {"type": "string"}, member: {"type": "integer"}});
+            json!({"type": "object", "required": ["kind", member], "properties": members})
+        };
+        let to = |name| format!("#/components/schemas/{name}");
+        let either = json!({
+            "oneOf": [{"$ref": to("Box")}, {"$ref": to("Tube")}],
+            "discriminator": {"propertyName": "kind", "mapping": {"box": to("Box")}},
+        });
+        let all = successes_of(
+            with_schema(either),
+            json!({"Box": branch("side"), "Tube": branch("length")}),
+        );
+        let mut kinds = Vec::new();
+        for body in all.answers.iter().filter_map(|answer| answer.json.as_ref()) {
+            let kind = body["kind"].as_str().unwrap();
+            assert!(
+                body[if kind == "box" { "side" } else { "length" }].is_number(),
+                "{body}"
+            );
+            kinds.extend((!kinds.contains(&kind)).then_some(kind));
+        }
+        kinds.sort_unstable();
+        assert_eq!(kinds, ["Tube", "box"]);
+    }
+
+    #[test]
+    fn every_success_has_the_required_headers() {
+        let mut response = with_schema(json!({"type": "array"}));
+        let count = json!({"required": true, "schema": {"type": "integer"}});
+        response["headers"] = json!({"X-Count": count, "X-Hint": {"schema": {}}});
+        let all = successes_of(response, json!({})).answers;
+        assert!(!all.is_empty());
+        for answer in all {
+            assert!(answer.header("x-count").unwrap().parse::<i64>().is_ok());
+            assert_eq!(answer.header("x-hint"), None);
+        }
+    }
+
+    #[test]
+    fn a_part_that_cannot_be_used_is_named_with_its_place() {
+        let all = successes_of(with_schema(json!({"$ref": "other.yaml#/Box"})), json!({}));
+        let problems = all.problems.concat();
+        assert!(
+            problems.contains("/responses/200") && problems.contains("other.yaml"),
+            "{problems}"
+        );
+    }
+}

@@ -218,7 +218,8 @@ mod tests {
         let required: Vec<_> = properties.as_object().unwrap().keys().collect();
         let schema = json!({"type": "object", "required": required, "properties": properties});
         let mut successes = Successes::default();
-        successes.add_bodies(&Answer::of_status(200), &schema);
+        let cut = super::super::openapi_schema::standalone(&Value::Null, &schema, "");
+        successes.add_bodies(&Answer::of_status(200), &cut.unwrap());
         successes
             .answers
             .into_iter()

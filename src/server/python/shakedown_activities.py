@@ -188,6 +188,8 @@ def install() -> None:
     hooks.parsing, hooks.parsed = parsing, lambda value: answers.parsed(value, thread.text)
     setattr(builtins, HOOKS, hooks)
     if depth != "all":
+        # By the time of a request, its client has been imported.
+        sys.addaudithook(lambda event, _: event == "socket.connect" and answers.watch_loaded_clients())
         return
     sys.addaudithook(on_audit)
     usual = sys.stdout.write

@@ -25,6 +25,14 @@ with open(os.path.join(FOLDER, "unset_members"), encoding="utf-8") as file:
     # Errors and next pages, which a good answer does not have.
     UNSET = re.compile(file.read().strip(), re.IGNORECASE)
 
+MARK_HEADER = "x-shakedown-answer"
+# The classes in which clients keep headers, by their module, and the method that looks one up.
+HEADERS = {
+    "http.client": ("HTTPMessage", "get"),
+    "httpx": ("Headers", "__getitem__"),
+    "requests.structures": ("CaseInsensitiveDict", "__getitem__"),
+}
+
 recorders: list[Callable[[dict[str, object]], None]] = []
 
 
@@ -211,6 +219,28 @@ def place_of(value: object) -> Place | None:
     start = value[:64].decode("latin-1") if isinstance(value, bytes) else value
     found = MARK.match(start) if isinstance(start, str) else None
     return Place(int(found[1].replace(" ", "0").replace("\t", "1"), 2), (), set()) if found else None
+
+
+def watching_headers(usual: Callable[..., Any]) -> Callable[..., Any]:
+    def look_up(headers: object, name: str, *rest: Any, **named: Any) -> Any:
+        found = None
+        try:
+            found = usual(headers, name, *rest, **named)
+            return found
+        finally:
+            with suppress(Exception):
+                if found is None:
+                    Place(int(usual(headers, MARK_HEADER)), (), set()).note("header", name)
+
+    return look_up
+
+
+def watch_loaded_clients() -> None:
+    for module in HEADERS.keys() & sys.modules.keys():
+        name, method = HEADERS.pop(module)
+        with suppress(AttributeError):
+            owner = getattr(sys.modules[module], name)
+            setattr(owner, method, watching_headers(getattr(owner, method)))
 
 
 def parsed(value: object, text: object) -> object:

@@ -84,8 +84,10 @@ fn basis_of(
             part.is_some_and(|part| part.is_declared())
         })
     };
-    // No probe sees a list being read, so it takes an unchanged answer to tell that nothing was.
-    let is_unread = change.is_none() && reads.is_some_and(<[_]>::is_empty);
+    // No probe sees a list being read, nor every client's headers, so neither may be what is amiss.
+    let is_unread = change.is_none()
+        && reads.is_some_and(<[_]>::is_empty)
+        && are_all(|one| !one.is_of_absence());
     if are_all(|one| one.is_true_of_any_data()) || is_unread {
         return Ok(Some(Basis::Incidental));
     } else if change.is_none() && !steps.iter().any(|step| step.delivery.upstream.is_some()) {
