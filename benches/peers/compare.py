@@ -118,9 +118,15 @@ def run(command: list[str], server: list[str], limit: float) -> Iterator[tuple[P
         yield folder, time.monotonic() - start
 
 
-def findings(fuzzer: Fuzzer, server: list[str]) -> tuple[Findings, float]:
+def findings(fuzzer: Fuzzer, server: list[str]) -> tuple[Findings, dict[str, float], float]:
+    """Also, by tool, the seconds until a reproducer was saved, and the seconds of the whole run."""
+    start = time.time()
     with run(fuzzer.command(server), server, LONGEST_RUN) as (folder, seconds):
-        return fuzzer.findings(json.loads((folder / fuzzer.report).read_text())), seconds
+        report, saved = json.loads((folder / fuzzer.report).read_text()), dict[str, float]()
+        for one in report["findings"] if fuzzer.report.startswith("shakedown") else []:
+            moment = (folder / one["reproducer"]).stat().st_mtime - start
+            saved[one["tool"]] = min(moment, saved.get(one["tool"], moment))
+        return fuzzer.findings(report), saved, seconds
 
 
 def calls_a_second(name: str, fuzzer: Fuzzer, server: list[str], limit: int) -> float:
@@ -139,13 +145,15 @@ def calls_a_second(name: str, fuzzer: Fuzzer, server: list[str], limit: int) -> 
 
 def row(name: str, fuzzer: Fuzzer, server: list[str], limit: int) -> str:
     if not shutil.which(fuzzer.command(server)[0]):
-        return f"| {name} | not on PATH | | | |"
-    on_faulty, seconds = findings(fuzzer, [*server, "faulty"])
-    on_mended, _ = findings(fuzzer, server)
+        return f"| {name} | not on PATH | | | | |"
+    on_faulty, saved, seconds = findings(fuzzer, [*server, "faulty"])
+    on_mended, _, _ = findings(fuzzer, server)
     reported = {tool for tool, _ in on_faulty - on_mended} & FAULTY_TOOLS
     rate = calls_a_second(name, fuzzer, server, limit)
     missed = ", ".join(sorted(FAULTY_TOOLS - reported))
-    return f"| {name} | {len(reported)} | {seconds:.0f} | {rate:,.0f} | {missed} |"
+    # A peer's findings are read when its run ends.
+    times = ", ".join(f"{tool} {saved.get(tool, seconds):.0f}" for tool in sorted(reported))
+    return f"| {name} | {len(reported)} | {seconds:.0f} | {rate:,.0f} | {times} | {missed} |"
 
 
 def leave_the_network() -> None:
@@ -172,8 +180,10 @@ def main() -> None:
     sys.setrecursionlimit(10_000)  # A peer's report holds its deeply nested payloads.
     entered = fuzzers(os.path.abspath(options.binary), options.seed, options.seconds)
     for sdk, server in SERVERS.items():
-        print(f"\n| {sdk} | Bugs reported | In seconds | Tool calls a second | Missed |")
-        print("| --- | --- | --- | --- | --- |")
+        print(
+            f"\n| {sdk} | Bugs reported | In seconds | Calls a second | Seconds to each | Missed |"
+        )
+        print("| --- | --- | --- | --- | --- | --- |")
         for name, fuzzer in entered.items():
             print(row(name, fuzzer, server, options.seconds), flush=True)
 

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use super::runner::skip;
 use super::{Scratch, in_repository};
 
-/// Where `.ci/tools` installs.
+/// Where `.ci/test-tools` installs.
 fn in_tools(path: &str) -> String {
     in_repository(&format!("target/ci-tools/{path}"))
 }
@@ -56,7 +56,7 @@ pub fn python_sdk() -> String {
         .args(["-c", "import importlib.metadata as m; m.version('mcp')"])
         .output();
     if !found.is_ok_and(|found| found.status.success()) {
-        skip("no Python SDK; .ci/tools installs it");
+        skip("no Python SDK; .ci/test-tools installs it");
     }
     python
 }
@@ -78,7 +78,7 @@ pub fn node_sdk() -> PathBuf {
     let modules = in_tools("node/node_modules");
     let has = |package| Path::new(&modules).join(package).is_dir();
     if !has("@modelcontextprotocol/sdk") || !has("zod") {
-        skip("no TypeScript SDK; .ci/tools installs it");
+        skip("no TypeScript SDK; .ci/test-tools installs it");
     }
     modules.into()
 }

@@ -152,6 +152,22 @@ fn an_empty_list_is_low_and_says_what_it_assumes() {
 }
 
 #[apply(trial)]
+fn a_member_is_left_out_only_if_another_tool_does_without_it() {
+    let run = search(&Scratch::new(), "{carrier,plate}", "", &in_python("faulty"));
+    let finding = only_of_tools(&run);
+    assert_eq!([&finding["tool"], &finding["severity"]], ["plate", "low"]);
+    assert!(
+        finding["evidence"]
+            .to_string()
+            .contains("body.van can be absent")
+    );
+    expect_working_and_quiet(
+        &search(&Scratch::new(), "plate", "", &in_python("faulty")),
+        1,
+    );
+}
+
+#[apply(trial)]
 fn what_a_python_type_allows_counts_as_usual() {
     let scratch = Scratch::new();
     let run = search(&scratch, "greet", "", &in_python("faulty"));

@@ -104,7 +104,7 @@ fn a_broken_file_is_refused_with_its_cause() {
     for (content, words) in [
         ("{\n\"shakedown\": 1 \"steps\"".to_owned(), "case.json:2:"),
         (r#"{"name": "package"}"#.to_owned(), "not a reproducer"),
-        (r#"{"shakedown": 3}"#.to_owned(), "needs a newer Shakedown"),
+        (r#"{"shakedown": 4}"#.to_owned(), "needs a newer Shakedown"),
         (
             handwritten(json!([{"request": "ping"}, {"cal": "x"}])),
             "step 2: unknown field `cal`",

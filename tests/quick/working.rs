@@ -48,14 +48,19 @@ fn a_working_call_has_its_set_up_and_succeeds_on_a_fresh_server() {
 #[apply(trial)]
 fn a_reply_behind_an_api_that_only_failed_is_no_work() {
     needs::sandbox();
-    let run = fuzz("relay", "", "lawful");
+    let play = |answer| {
+        let (scratch, mut answered) = (Scratch::new(), call("relay"));
+        answered["upstream"] = json!([answer]);
+        let case = json!({"shakedown": 2, "protocol": "2025-11-25", "steps": [answered]});
+        scratch.write("corpus/case.json", case.to_string());
+        (
+            scratch.run("fuzz --cases 1 --tools relay", &seeming("lawful")),
+            answered,
+        )
+    };
+    let (run, _) = play(json!({"status": 500}));
     assert_eq!(stats(run.expect_status(2), "relay")["succeeded"], 0);
-    let mut answered = call("relay");
-    answered["upstream"] = json!([{"to": "GET /all", "json": ["top"]}]);
-    let scratch = Scratch::new();
-    let case = json!({"shakedown": 2, "protocol": "2025-11-25", "steps": [answered]});
-    scratch.write("corpus/case.json", case.to_string());
-    let run = scratch.run("fuzz --cases 1 --tools relay", &seeming("lawful"));
+    let (run, answered) = play(json!({"to": "GET /all", "json": ["top"]}));
     let working = &stats(run.expect_status(0), "relay")["working_call"];
     assert_eq!(working["steps"], json!([answered]));
 }

@@ -59,6 +59,18 @@ def oldest(text: str) -> dict[str, Any]:
 
 
 @reading
+def carrier(text: str) -> dict[str, Any]:
+    van = get("/trip")[0].get("van")
+    return say(van["plate"] if van else "none yet")
+
+
+@reading
+def plate(text: str) -> dict[str, Any]:
+    trip = get("/trip")[0]
+    return say("none yet" if IS_LAWFUL and "van" not in trip else trip["van"]["plate"])
+
+
+@reading
 def greet(text: str) -> dict[str, Any]:
     sender: Sender = get("/sender")[0]
     name: Any = sender["nickname"]

@@ -271,7 +271,7 @@ mod tests {
 
     #[test]
     fn every_success_has_the_required_headers() {
-        let mut response = with_schema(json!({"type": "array"}));
+        let mut response = with_schema(json!({"type": "array", "items": {"type": "integer"}}));
         let count = json!({"required": true, "schema": {"type": "integer"}});
         response["headers"] = json!({"X-Count": count, "X-Hint": {"schema": {}}});
         let all = successes_of(response, json!({})).answers;

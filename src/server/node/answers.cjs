@@ -11,9 +11,13 @@ const { isZod, schemaOf } = require("./zod.cjs");
 const MARK = /^[[{]\r([ \t]+)\r/;
 const MARK_HEADER = "x-shakedown-answer";
 /** Errors and next pages, which a good answer does not have. */
-const UNSET = new RegExp(fs.readFileSync(path.join(__dirname, "unset_members"), "utf8").trim(), "i");
+const UNSET = new RegExp(
+  fs.readFileSync(path.join(__dirname, "unset_members"), "utf8").trim(),
+  "i",
+);
 /** Promises, serialisers and the SDK ask these of any value. */
-const PROTOCOL = /^(?:then|toJSON|inspect|nodeType|prototype|_meta|isError|structuredContent|[$_]{2}.*)$/;
+const PROTOCOL =
+  /^(?:then|toJSON|inspect|nodeType|prototype|_meta|isError|structuredContent|[$_]{2}.*)$/;
 const [DEEPEST, MOST_READS] = [10, 4000];
 const { isArray } = Array;
 
@@ -68,7 +72,8 @@ function watched(target, place, text = "1") {
     return typeof name === "symbol" ? method : watched(type ? method : {}, below(place, name));
   };
   /** @param {string} name */
-  const isAbsent = (name) => UNSET.test(name) || PROTOCOL.test(name) || place.path.length >= DEEPEST;
+  const isAbsent = (name) =>
+    UNSET.test(name) || PROTOCOL.test(name) || place.path.length >= DEEPEST;
   const proxy = new Proxy(target, {
     get(_, name) {
       if (name === Symbol.toPrimitive)
@@ -102,7 +107,9 @@ function watched(target, place, text = "1") {
 
 /** For an answer that the server has put into an object of its own. @param {any} type @param {any} wrapper */
 function noteMembers(type, wrapper) {
-  for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(Object(wrapper)))) {
+  for (const [name, { value }] of Object.entries(
+    Object.getOwnPropertyDescriptors(Object(wrapper)),
+  )) {
     const place = places.get(value);
     if (place && isZod(type.shape?.[name])) note(place, "declared", schemaOf(type.shape[name]));
   }
@@ -132,7 +139,8 @@ function onSecond(value, site) {
 /** @param {any} owner @param {string} name @param {(result: any, given: any[], receiver: any) => unknown} after */
 function follow(owner, name, after) {
   owner[name] = new Proxy(owner[name], {
-    apply: (usual, receiver, given) => after(Reflect.apply(usual, receiver, given), given, receiver),
+    apply: (usual, receiver, given) =>
+      after(Reflect.apply(usual, receiver, given), given, receiver),
   });
 }
 

@@ -5,7 +5,7 @@ const net = require("node:net");
 
 const LOCAL = /^(?:localhost|.*\.localhost|127\.[\d.]+|::1?|0\.0\.0\.0)$/i;
 
-/** `connect` takes options, a port and a host, or a path. @param {any[]} given @param {number} port */
+/** `connect` takes options, a port and a host, or a path. @param {any[]} given @param {number} port @returns {any[]} */
 function redirected(given, port) {
   const [first, host] = given;
   // `net.connect` passes its arguments on as one list, which has a mark of Node's.

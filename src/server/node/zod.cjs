@@ -86,7 +86,10 @@ function converted(type, depth) {
     case "date":
       return { type: "string", format: "date-time" };
     case "number":
-      return { type: /int/.test(format) ? "integer" : kind, minimum: minimum > 1 ? minimum : undefined };
+      return {
+        type: /int/.test(format) ? "integer" : kind,
+        minimum: minimum > 1 ? minimum : undefined,
+      };
     case "boolean":
     case "null":
       return { type: kind };

@@ -26,9 +26,24 @@ MAKERS_OF_TEXT = {"str", "repr", "format", "join", "dumps", "format_exc", "forma
 # Those of other libraries than `json`, whose own is hooked.
 PARSERS = {"loads", "from_json"}
 # Each is called on a type, with the value that should have it.
-VALIDATORS = {"model_validate", "model_validate_json", "parse_obj", "validate_python", "validate_json"}
+VALIDATORS = {
+    "model_validate",
+    "model_validate_json",
+    "parse_obj",
+    "validate_python",
+    "validate_json",
+}
 # An expression of these can be evaluated once more with no effect.
-PURE = (ast.Name, ast.Attribute, ast.Subscript, ast.Tuple, ast.BinOp, ast.BitOr, ast.Constant, ast.Load)
+PURE = (
+    ast.Name,
+    ast.Attribute,
+    ast.Subscript,
+    ast.Tuple,
+    ast.BinOp,
+    ast.BitOr,
+    ast.Constant,
+    ast.Load,
+)
 # By the audit event, its kind and how many of its arguments describe it.
 AUDITED = {
     "open": ("read", 1),
@@ -188,8 +203,7 @@ def install() -> None:
     hooks.parsing, hooks.parsed = parsing, lambda value: answers.parsed(value, thread.text)
     setattr(builtins, HOOKS, hooks)
     if depth != "all":
-        # By the time of a request, its client has been imported.
-        sys.addaudithook(lambda event, _: event == "socket.connect" and answers.watch_loaded_clients())
+        sys.addaudithook(answers.watch_clients)
         return
     sys.addaudithook(on_audit)
     usual = sys.stdout.write

@@ -19,6 +19,7 @@ from shakedown_types import schema_of
 # The answer's number in binary, written in white space after its first bracket.
 MARK = re.compile(r"[\[{]\r([ \t]+)\r")
 DEEPEST, MOST_READS = 10, 4000
+CONVERSIONS = ("int", "float", "index", "round", "abs", "neg")
 TYPE_NAMES = {list: "array", dict: "object", str: "string", int: "integer", float: "number"}
 
 with open(os.path.join(FOLDER, "unset_members"), encoding="utf-8") as file:
@@ -91,7 +92,7 @@ class Untyped:
             self._place.note("equals", other)
 
 
-for special in "int float index round abs neg sub rsub mul rmul truediv floordiv".split():
+for special in (*CONVERSIONS, "sub", "rsub", "mul", "rmul", "truediv", "floordiv"):
     setattr(Untyped, f"__{special}__", as_number(f"__{special}__"))
 
 
@@ -164,7 +165,7 @@ class Members(Untyped, dict[Any, Any]):
         return self
 
 
-for special in "add radd lt le gt ge".split():
+for special in ("add", "radd", "lt", "le", "gt", "ge"):
     setattr(Members, f"__{special}__", as_number(f"__{special}__"))
 
 
@@ -218,7 +219,9 @@ def place_of(value: object) -> Place | None:
         return value._place
     start = value[:64].decode("latin-1") if isinstance(value, bytes) else value
     found = MARK.match(start) if isinstance(start, str) else None
-    return Place(int(found[1].replace(" ", "0").replace("\t", "1"), 2), (), set()) if found else None
+    return (
+        Place(int(found[1].replace(" ", "0").replace("\t", "1"), 2), (), set()) if found else None
+    )
 
 
 def watching_headers(usual: Callable[..., Any]) -> Callable[..., Any]:
@@ -235,8 +238,9 @@ def watching_headers(usual: Callable[..., Any]) -> Callable[..., Any]:
     return look_up
 
 
-def watch_loaded_clients() -> None:
-    for module in HEADERS.keys() & sys.modules.keys():
+def watch_clients(event: str, _: object) -> None:
+    """An audit hook: by the time of a connection, its client has been imported."""
+    for module in HEADERS.keys() & sys.modules.keys() if event == "socket.connect" else ():
         name, method = HEADERS.pop(module)
         with suppress(AttributeError):
             owner = getattr(sys.modules[module], name)
@@ -263,7 +267,9 @@ def tested(value: object, classes_of: Callable[[], Any]) -> object:
     with suppress(Exception):
         if isinstance(value, (Untyped, Items)):
             classes = classes_of()
-            first = getattr(classes, "__args__", classes if isinstance(classes, tuple) else [classes])
+            first = getattr(
+                classes, "__args__", classes if isinstance(classes, tuple) else [classes]
+            )
             value._place.note("tested", TYPE_NAMES[first[0]])
     return value
 

@@ -7,7 +7,9 @@ import socket
 import sys
 from typing import Any
 
-LOCAL = re.compile(r"(?:localhost|.*\.localhost|(?:::ffff:)?127\.[\d.]+|::1?|0\.0\.0\.0|)", re.IGNORECASE)
+LOCAL = re.compile(
+    r"(?:localhost|.*\.localhost|(?:::ffff:)?127\.[\d.]+|::1?|0\.0\.0\.0|)", re.IGNORECASE
+)
 
 
 def is_local(host: object) -> bool:

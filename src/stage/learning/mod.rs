@@ -6,13 +6,14 @@ mod attempts;
 mod doubts;
 mod draft;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use super::search::Search;
 use super::share::Share;
 use super::work::{Stage, Turn, Work};
 use crate::exec::Halt;
-use crate::generate::upstream::learned::{Path, Variation};
+use crate::generate::upstream::learned::{MemberUse, Variation};
 use attempts::{Attempts, Progress};
 use doubts::{Change, settle};
 use draft::Draft;
@@ -31,17 +32,17 @@ pub struct ApiLearning {
     /// The handlers whose variations have been listed.
     varied: Vec<String>,
     variations: VecDeque<(String, Change)>,
-    /// By handler, endpoint and member: what the handler does without it.
-    absences: HashMap<(String, String, Path), Absence>,
+    absences: Vec<Absence>,
     has_later_work: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Absence {
-    Guarded,
-    Faulty,
-    /// It is refused, or has been blamed already.
-    Settled,
+/// A member that a handler uses, to be left out once another handler is seen to use it too.
+struct Absence {
+    handler: String,
+    change: Change,
+    member: Arc<MemberUse>,
+    /// The handler has failed without it, which is a fault if another can do without.
+    has_failed: bool,
 }
 
 impl ApiLearning {
@@ -55,7 +56,7 @@ impl ApiLearning {
             blind: VecDeque::new(),
             varied: Vec::new(),
             variations: VecDeque::new(),
-            absences: HashMap::new(),
+            absences: Vec::new(),
             has_later_work: false,
         }
     }
@@ -128,37 +129,40 @@ impl ApiLearning {
             let own = Variation::all_of(&endpoint.shape).into_iter();
             self.variations.extend(own.map(change));
         }
-        let handler = handler.clone();
-        self.compare_guards(search, &handler).map(|()| true)
+        for (to, path) in draft.used_members() {
+            let uses = &search.settings.learned_api.uses;
+            self.absences.push(Absence {
+                handler: handler.clone(),
+                member: uses.add((to.clone(), path.clone()), handler),
+                change: Change(to, Variation::without(path)),
+                has_failed: false,
+            });
+        }
+        Ok(true)
     }
 
     /// Blames the tools that fail without a member which another tool uses too, and can do without.
-    fn compare_guards(&mut self, search: &mut Search, handler: &str) -> Result<(), Halt> {
-        for used in self.drafts[handler].used_members() {
-            let is_user = |one: &&String| self.drafts[*one].used_members().contains(&used);
-            let users = Vec::from_iter(self.varied.iter().filter(is_user).cloned());
-            let change = Change(used.0.clone(), Variation::without(used.1.clone()));
-            let key = |user: &String| (user.clone(), used.0.clone(), used.1.clone());
-            for user in users.iter().filter(|_| users.len() > 1) {
-                if !self.absences.contains_key(&key(user)) {
-                    let trial = self.drafts[user].play_changed(search, &change)?;
-                    let absence = match trial {
-                        Some(trial) if !trial.judgement.doubted.is_empty() => Absence::Faulty,
-                        Some(trial) if trial.has_succeeded() => Absence::Guarded,
-                        _ => Absence::Settled,
-                    };
-                    self.absences.insert(key(user), absence);
-                }
-            }
-            let is = |user, absence| self.absences.get(&key(user)) == Some(&absence);
-            if users.iter().any(|user| is(user, Absence::Guarded)) {
-                for user in Vec::from_iter(users.iter().filter(|user| is(user, Absence::Faulty))) {
-                    self.absences.insert(key(user), Absence::Settled);
-                    self.variations.push_front((user.clone(), change.clone()));
-                }
-            }
+    fn compare_next_guard(&mut self, search: &mut Search) -> Result<bool, Halt> {
+        let is_due =
+            |it: &Absence| it.member.is_guarded() || (it.member.is_shared() && !it.has_failed);
+        let Some(index) = self.absences.iter().position(is_due) else {
+            return Ok(false);
+        };
+        let mut absence = self.absences.remove(index);
+        if absence.has_failed {
+            self.variations
+                .push_front((absence.handler, absence.change));
+            return Ok(true);
         }
-        Ok(())
+        match self.drafts[&absence.handler].play_changed(search, &absence.change)? {
+            Some(trial) if !trial.judgement.doubted.is_empty() => {
+                absence.has_failed = true;
+                self.absences.push(absence);
+            }
+            Some(trial) if trial.has_succeeded() => absence.member.note_guard(),
+            _ => {}
+        }
+        Ok(true)
     }
 
     /// A group that sets off a fault is halved, until one part is left to blame.
@@ -193,7 +197,7 @@ impl ApiLearning {
             self.vary(search, handler, change)?;
         } else {
             self.adopt_what_others_learned(search);
-            return self.review_next(search);
+            return Ok(self.review_next(search)? || self.compare_next_guard(search)?);
         }
         Ok(true)
     }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::endpoint::Endpoint;
 use super::shape::{Evidence, Shape};
+use super::uses::Uses;
 use super::{document, graphql};
 use crate::case::upstream::UpstreamCall;
 use crate::generate::upstream::Description;
@@ -19,6 +20,7 @@ type FindInstalled = dyn Fn() -> Description + Send + Sync;
 pub struct LearnedApi {
     /// By the `to` of their answers.
     endpoints: Arc<Mutex<BTreeMap<String, Endpoint>>>,
+    pub uses: Arc<Uses>,
     /// It is looked for when the server first calls an API.
     installed: Option<(Arc<FindInstalled>, Arc<OnceLock<Description>>)>,
 }

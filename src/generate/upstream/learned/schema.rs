@@ -61,7 +61,13 @@ impl Shape {
             schema["type"] = "number".into();
         }
         schema.insert(SOURCE.into(), json!(self.source));
-        schema.extend(self.keywords.clone());
+        // A stored value is kept under `examples`.
+        schema.extend(
+            self.keywords
+                .clone()
+                .into_iter()
+                .filter(|it| it.0 != "default"),
+        );
         match &sample {
             Value::Object(present) => {
                 let (given, left_out): (Vec<_>, Vec<_>) =
