@@ -16,6 +16,8 @@ pub enum RunError {
     Driver(#[from] io::Error),
     #[error("{}", .0.reason)]
     NoSession(Refusal),
+    #[error("{0}")]
+    Property(String),
     #[error("a job panicked, which is a bug in Shakedown; please report it with the lines above")]
     Panicked,
 }

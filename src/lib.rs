@@ -66,7 +66,9 @@ mod workflow;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub use testing::internals;
-pub use testing::{Call, Case, Error, Harness, Script, Server, near_misses, valid_values};
+pub use testing::{
+    Call, Case, Error, Harness, Script, Sequence, Server, near_misses, valid_values,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

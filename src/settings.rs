@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use globset::{Glob, GlobSet};
 use serde_json::Value;
 
+use crate::case::property::PropertyDefinition;
 use crate::case::shell_guard::ShellGuard;
 use crate::case::transcript::Transcript;
 use crate::finding::{Finding, Gap};
@@ -16,6 +17,7 @@ use crate::generate::guided::unlock::Documented;
 use crate::generate::upstream::Description;
 use crate::generate::upstream::learned::LearnedApi;
 use crate::generate::value::Hints;
+use crate::oracle::properties::SkippedProperties;
 use crate::oracle::{Judgement, Oracle};
 use crate::protocol::catalog::Tool;
 use crate::protocol::clients::Client;
@@ -55,6 +57,8 @@ pub struct Settings {
     pub unconfined: GlobSet,
     /// Arguments that are known to work, by tool.
     pub examples: BTreeMap<String, Vec<Value>>,
+    pub properties: Arc<[PropertyDefinition]>,
+    pub skipped_properties: SkippedProperties,
     pub hints: Hints,
     pub documented: Arc<Documented>,
     /// Of the APIs that the server calls.
@@ -127,6 +131,8 @@ impl Settings {
             skipped: GlobSet::empty(),
             unconfined: GlobSet::empty(),
             examples: BTreeMap::new(),
+            properties: Arc::default(),
+            skipped_properties: SkippedProperties::default(),
             hints: Hints::default(),
             documented: Arc::default(),
             description: Arc::default(),

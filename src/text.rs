@@ -70,6 +70,21 @@ pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
+pub fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
+    let likeness = |other: &str| strsim::jaro_winkler(&word.to_lowercase(), other);
+    known
+        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+        .unwrap_or_default()
+}
+
+/// The end of a message about a misspelt word. Empty if nothing is known.
+pub fn suggestion<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
+    match nearest(word, known) {
+        "" => String::new(),
+        guess => format!("; did you mean `{}`?", clip(guess, 200)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

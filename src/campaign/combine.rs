@@ -72,6 +72,7 @@ fn add_counts(sum: &mut Outcome, other: &Outcome) {
         gaps,
         stats,
         tools,
+        properties,
         tested,
         sample_calls,
         negative_paths,
@@ -115,6 +116,9 @@ fn add_counts(sum: &mut Outcome, other: &Outcome) {
         known.first_refusal = (known.first_refusal.take()).or_else(|| tally.first_refusal.clone());
         known.closest_call = (known.closest_call.take()).or_else(|| tally.closest_call.clone());
     }
+    properties
+        .values()
+        .for_each(|tally| sum.add_property(tally));
     sum.tested.extend(tested);
     if sample_calls.len() > sum.sample_calls.len() {
         sum.sample_calls.clone_from(sample_calls);

@@ -3,9 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
+use super::property_tally::PropertyTally;
 use super::shared::Campaign;
 use super::successes::FirstSuccesses;
-use crate::case::{Case, Step};
+use crate::case::{Action, Case, Step};
 use crate::check::{Trial, WorkingCall};
 use crate::finding::{Finding, Gap};
 use crate::generate::guided::unlock::ClosestCall;
@@ -129,6 +130,15 @@ impl Sink for Job<'_> {
             let can_be_restarted = self.campaign.settings.target.can_be_restarted();
             figures.add_gap(Gap::EndedEarly { can_be_restarted });
             self.cases_left.set(0);
+        }
+        for (index, outcome) in &trial.judgement.properties {
+            let step = trial.execution.case.steps.get(*index);
+            if let Some(Action::Expect(expectation)) = step.map(|step| &step.action)
+                && let Some(tally) = PropertyTally::of(expectation, outcome)
+                && matches!(provenance, Provenance::Case)
+            {
+                figures.add_property(&tally);
+            }
         }
         for rule in &trial.judgement.tested {
             if !tested.contains(rule) {

@@ -6,6 +6,7 @@ mod inputs;
 mod job;
 pub mod merge;
 pub mod outcome;
+pub mod property_tally;
 mod run;
 mod shared;
 pub mod state;

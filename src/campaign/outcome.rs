@@ -6,8 +6,10 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
+use super::property_tally::PropertyTally;
 use super::tool_errors::ToolErrors;
 use super::tool_upstream::ToolUpstream;
+use crate::case::property::PropertyDefinition;
 use crate::case::transcript::{Content, Received};
 use crate::case::upstream::Fate;
 use crate::check::{Era, WorkingCall};
@@ -119,6 +121,8 @@ pub struct Outcome {
     pub gaps: Vec<Gap>,
     pub stats: Stats,
     pub tools: BTreeMap<String, ToolTally>,
+    /// By tool and name. The user's own have no tool.
+    pub properties: BTreeMap<(Option<String>, String), PropertyTally>,
     /// The ids of the rules that were put to the test.
     pub tested: BTreeSet<&'static str>,
     /// A few successful exchanges, as sent and as answered.
@@ -179,6 +183,26 @@ impl Outcome {
         if !self.gaps.contains(&gap) {
             self.gaps.push(gap);
         }
+    }
+
+    pub(super) fn add_property(&mut self, tally: &PropertyTally) {
+        let known = self.properties.entry(tally.key());
+        known
+            .and_modify(|it| it.merge(tally))
+            .or_insert_with(|| tally.clone());
+    }
+
+    /// Lists a property of the user's before any case, so that one which gets none is missed.
+    pub(super) fn expect_property(&mut self, property: &PropertyDefinition, era: &Era) {
+        let mut tools = property.steps.iter().map(|step| &step.call);
+        let left_out = tools.find_map(|tool| era.left_out.get_key_value(tool));
+        self.add_property(&PropertyTally {
+            name: property.name.clone(),
+            obstacle: left_out
+                .map(|(tool, reason)| format!("tool {tool} was not called: {reason}")),
+            is_left_out: left_out.is_some_and(|(tool, _)| era.is_forbidden(tool)),
+            ..PropertyTally::default()
+        });
     }
 
     /// Takes in what the server offers, and what of it will be left out.

@@ -20,6 +20,7 @@ use crate::exec::survey::{self, SurveyedEras};
 use crate::exec::{Executor, Halt, ServerExecutor};
 use crate::finding::{Finding, Gap};
 use crate::interrupt::Interrupt;
+use crate::protocol::catalog::Listing;
 use crate::settings::{Isolation, Settings};
 use crate::stage::{Provenance, Sink, Stage};
 use crate::triage::Scope;
@@ -150,6 +151,12 @@ impl Campaign<'_> {
         };
         let prepare = |catalog| Era::new(catalog, self.settings, &self.interrupt);
         let eras: Vec<_> = survey.catalogs.into_iter().map(prepare).collect();
+        let catalog = &eras[0].oracle.catalog;
+        if catalog.complete.contains(&Listing::TOOLS) {
+            let mut properties = self.settings.properties.iter();
+            let checked = properties.try_for_each(|property| property.check_against(catalog));
+            checked.map_err(RunError::Property)?;
+        }
         self.progress(0).figures.note_offer(&eras);
         let mut time = SearchTime::new(self.settings.budget, executor.now());
         job.search_ends.set(time.end());

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::outcome::{Note, Outcome, Sample, Stats, ToolTally};
+use super::property_tally::PropertyTally;
 use crate::corpus::Reproducer;
 use crate::feedback::CoverageSummary;
 use crate::finding::dialogue::Line;
@@ -32,6 +33,8 @@ pub struct StoredOutcome {
     catalogs: Vec<StoredCatalog>,
     stats: StoredStats,
     tools: BTreeMap<String, ToolTally>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    properties: Vec<PropertyTally>,
     tested: Vec<String>,
     sample_calls: Vec<(String, String)>,
     negative_paths: BTreeMap<String, BTreeSet<String>>,
@@ -184,6 +187,11 @@ impl StoredOutcome {
                 .collect(),
             stats: StoredStats::new(&figures.stats),
             tools: figures.tools.iter().map(tool).collect(),
+            properties: figures
+                .properties
+                .values()
+                .map(|it| it.masked(redactor))
+                .collect(),
             tested: figures.tested.iter().map(|id| (*id).into()).collect(),
             sample_calls: (figures.sample_calls.iter())
                 .map(|(sent, got)| (hide(sent), hide(got)))
@@ -222,6 +230,11 @@ impl StoredOutcome {
             gaps: self.gaps.into_iter().map(Gap::from_stored).collect(),
             stats: self.stats.into_stats(),
             tools: self.tools,
+            properties: self
+                .properties
+                .into_iter()
+                .map(|it| (it.key(), it))
+                .collect(),
             tested: self
                 .tested
                 .iter()

@@ -60,6 +60,12 @@ impl<'a> Worker<'a> {
         let (job, settings) = (self.job, self.search.settings);
         let tools = self.search.eras[0].callable.iter().map(|tool| &tool.name);
         let share = Share::new(settings.shard, job.among_jobs(), tools);
+        for property in settings.properties.iter() {
+            let mut progress = job.campaign.progress(job.index);
+            progress
+                .figures
+                .expect_property(property, &self.search.eras[0]);
+        }
         let mut stages = stage::all_stages(settings, self.search.eras, &share);
         let mut scheduler = Scheduler::new(
             stages.iter_mut().map(|stage| &mut **stage as _),

@@ -4,6 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Map, Value, json};
 
 use super::answer::{Answer, present};
+use super::property::Expectation;
 use super::shorthand::{self, MAX_FRAME};
 use super::{Action, Delivery, Follow, HttpDetail, Step};
 
@@ -32,6 +33,7 @@ form! {
     close: bool,
     reconnect: bool,
     authorization: bool,
+    expect: Box<Expectation>,
     #[serde(deserialize_with = "present")] arguments: Value,
     #[serde(deserialize_with = "present")] params: Value,
     #[serde(deserialize_with = "present")] id: Value,
@@ -41,6 +43,7 @@ form! {
     split_at: Vec<usize>,
     newline: bool,
     previous_session: bool,
+    other_user: bool,
     http: Box<HttpDetail>,
     answers: Box<Map<String, Value>>,
     upstream: Vec<Answer>,
@@ -74,6 +77,7 @@ impl From<Step> for StepForm {
             split_at: Some(delivery.split_at).filter(|offsets| !offsets.is_empty()),
             newline: delivery.without_newline.then_some(false),
             previous_session: delivery.in_previous_session.then_some(true),
+            other_user: delivery.as_other_user.then_some(true),
             http: delivery.http,
             answers: delivery.answers,
             upstream: delivery.upstream.map(|answers| answers.to_vec()),
@@ -104,6 +108,7 @@ impl From<Step> for StepForm {
             Action::Reconnect => form.reconnect = Some(true),
             Action::Bodyless => form.http = Some(form.http.unwrap_or_default()),
             Action::Authorization => form.authorization = Some(true),
+            Action::Expect(expectation) => form.expect = Some(expectation),
         }
         form
     }
@@ -151,13 +156,14 @@ impl TryFrom<StepForm> for Step {
             form.authorization
                 .filter(|wanted| *wanted)
                 .map(|_| Action::Authorization),
+            form.expect.map(Action::Expect),
         ];
         let mut actions = actions.into_iter().flatten();
         let bodyless = form.http.as_ref().map(|_| Action::Bodyless);
         let (Some(action), None) = (actions.next().or(bodyless), actions.next()) else {
             return Err(
                 "a step needs exactly one of call, request, notify, message, raw, list, \
-                together, pause_ms, close, reconnect and authorization; or http alone"
+                together, pause_ms, close, reconnect, authorization and expect; or http alone"
                     .into(),
             );
         };
@@ -174,6 +180,7 @@ impl TryFrom<StepForm> for Step {
             split_at: form.split_at.unwrap_or_default(),
             without_newline: form.newline == Some(false),
             in_previous_session: form.previous_session == Some(true),
+            as_other_user: form.other_user == Some(true),
             http: form.http,
             answers: form.answers,
             upstream: form.upstream.filter(|all| !all.is_empty()).map(Into::into),
@@ -213,6 +220,10 @@ fn check(step: &Step) -> Result<(), String> {
     let mut upstream = step.delivery.upstream.iter().flat_map(|all| all.iter());
     upstream.try_for_each(Answer::check)?;
     match &step.action {
+        action if step.delivery.as_other_user && *action != Action::Reconnect => {
+            return Err("`other_user` goes with reconnect".into());
+        }
+        Action::Expect(expectation) => expectation.check()?,
         Action::Pause { milliseconds } if !(0.0..=MAX_PAUSE_MS).contains(milliseconds) => {
             return Err(format!("pause_ms must be from 0 to {MAX_PAUSE_MS}"));
         }

@@ -11,6 +11,7 @@ pub mod http;
 pub mod job_state;
 pub mod lookup;
 pub mod programs;
+pub mod property;
 pub mod samples;
 pub mod shell_guard;
 pub mod shorthand;
@@ -24,6 +25,7 @@ use serde_json::{Map, Value, json};
 
 use answer::Answer;
 use http::HttpDetail;
+use property::Expectation;
 
 use crate::protocol::json::{self, walk};
 use crate::protocol::revision::Revision;
@@ -81,6 +83,8 @@ pub enum Action {
     Bodyless,
     /// Reads the authorization metadata, as a client does after a 401.
     Authorization,
+    /// What must be true of the steps before it.
+    Expect(Box<Expectation>),
 }
 
 /// How a step's frame is built and written.
@@ -102,6 +106,8 @@ pub struct Delivery {
     pub follow: Follow,
     /// On HTTP, sends it in the session that was open before the last `reconnect`.
     pub in_previous_session: bool,
+    /// For a `reconnect`: the new session has the token of `--other-bearer-env`.
+    pub as_other_user: bool,
 }
 
 /// What is done when the server wants more: input, a poll of its task, or a new connection.
@@ -345,7 +351,7 @@ impl Case {
     pub(crate) fn last_call(&self) -> Option<(&str, &Value)> {
         let mut steps = self.steps.iter();
         steps
-            .rfind(|step| !matches!(step.action, Action::Pause { .. }))?
+            .rfind(|step| !matches!(step.action, Action::Pause { .. } | Action::Expect(_)))?
             .tool_call()
     }
 
@@ -367,7 +373,10 @@ impl Case {
         let leaves = |step: &Step| {
             matches!(
                 step.action,
-                Action::Close | Action::Reconnect | Action::Request { id: Some(_), .. }
+                Action::Close
+                    | Action::Reconnect
+                    | Action::Expect(_)
+                    | Action::Request { id: Some(_), .. }
             )
         };
         let (steps, weight) = self.size();
@@ -395,6 +404,10 @@ impl Case {
 
     pub(crate) fn has_sample(&self) -> bool {
         self.holds(&|shorthand| matches!(shorthand, shorthand::Shorthand::Sample(_)))
+    }
+
+    pub(crate) fn has_other_user(&self) -> bool {
+        self.steps.iter().any(|step| step.delivery.as_other_user)
     }
 
     pub(crate) fn needs_http(&self) -> bool {

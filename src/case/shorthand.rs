@@ -10,13 +10,14 @@ use super::samples;
 pub const MAX_FRAME: usize = 256 << 20;
 
 /// An object with one of these members is a shorthand.
-const KEYWORDS: [&str; 12] = [
+const KEYWORDS: [&str; 13] = [
     "$repeat",
     "$nest",
     "$json",
     "$hex",
     "$join",
     "$reply",
+    "$from",
     "$id-of",
     "$env",
     "$literal",
@@ -64,6 +65,8 @@ pub enum Shorthand<'a> {
         at: &'a str,
         after: Option<&'a str>,
     },
+    /// An expression over the named steps so far.
+    From(&'a str),
     /// The id that a named request was sent under.
     Id(&'a str),
     Canary(Canary),
@@ -83,6 +86,10 @@ pub trait Bindings {
     fn env(&self, name: &str) -> Option<String>;
 
     fn id(&self, _step: &str) -> Option<&Value> {
+        None
+    }
+
+    fn computed(&self, _expression: &str) -> Option<Value> {
         None
     }
 
@@ -127,6 +134,10 @@ pub fn reply(step: &str, at: &str) -> Value {
     json!({"$reply": step, "at": at})
 }
 
+pub fn from(expression: &str) -> Value {
+    json!({"$from": expression})
+}
+
 pub fn canary(canary: Canary) -> Value {
     json!({"$canary": canary})
 }
@@ -164,11 +175,14 @@ pub fn bind(value: &mut Value, value_of: &mut dyn FnMut(&Shorthand) -> Option<Va
     }
 }
 
-/// What a `$reply` or an `$id-of` stands for.
+/// What a `$reply`, a `$from` or an `$id-of` stands for.
 pub fn referred_to(shorthand: &Shorthand, bindings: &dyn Bindings) -> Option<Value> {
     match shorthand {
         Shorthand::Reply { step, at, after } => {
             look_up(bindings.reply(step)?, at, *after).filter(|found| bindings.admits(found))
+        }
+        Shorthand::From(expression) => {
+            (bindings.computed(expression)).filter(|it| bindings.admits(it))
         }
         Shorthand::Id(step) => bindings.id(step).cloned(),
         _ => None,
@@ -250,6 +264,7 @@ impl<'a> Shorthand<'a> {
                     None
                 },
             },
+            ("$from", 1) => Self::From(main.as_str()?),
             ("$id-of", 1) => Self::Id(main.as_str()?),
             ("$canary", 1) => Self::Canary(Canary::deserialize(main).ok()?),
             ("$root", 1) => Self::Root(count(keyword)?),
@@ -340,7 +355,10 @@ pub fn write_json(value: &Value, bindings: &dyn Bindings, out: &mut Vec<u8>) {
             );
         }
         (Some(Shorthand::Json(text)), _) => out.extend(text.bytes()),
-        (Some(reference @ (Shorthand::Reply { .. } | Shorthand::Id(_))), _) => {
+        (
+            Some(reference @ (Shorthand::Reply { .. } | Shorthand::From(_) | Shorthand::Id(_))),
+            _,
+        ) => {
             write_plain(&referred_to(&reference, bindings), out);
         }
         (Some(Shorthand::Literal(inner)), _) => write_plain(inner, out),
@@ -392,12 +410,13 @@ pub fn write_text(value: &Value, bindings: &dyn Bindings, out: &mut Vec<u8>) {
         }
         // Both are bound before a case is played. Unbound, they name nothing that exists.
         (Some(Shorthand::Canary(_) | Shorthand::Root(_)), _) => out.extend(b"/unbound-canary"),
-        (Some(reference @ (Shorthand::Reply { .. } | Shorthand::Id(_))), _) => {
-            match referred_to(&reference, bindings) {
-                Some(Value::String(text)) => out.extend(text.bytes()),
-                other => write_plain(&other, out),
-            }
-        }
+        (
+            Some(reference @ (Shorthand::Reply { .. } | Shorthand::From(_) | Shorthand::Id(_))),
+            _,
+        ) => match referred_to(&reference, bindings) {
+            Some(Value::String(text)) => out.extend(text.bytes()),
+            other => write_plain(&other, out),
+        },
         (None, Value::String(text)) => out.extend(text.bytes()),
         _ => write_json(value, bindings, out),
     }

@@ -14,6 +14,7 @@ use crate::generate::Callable;
 use crate::generate::value::Generator;
 use crate::interrupt::Interrupt;
 use crate::oracle::escape::EscapeOracle;
+use crate::oracle::properties::{self, SkippedProperties};
 use crate::oracle::{
     Oracle, ProgramText, compat, probed_exceptions, programs, reported_exceptions, upstream,
 };
@@ -45,6 +46,7 @@ pub struct Era {
     forbidden: HashSet<String>,
     escapes: Option<Arc<EscapeOracle>>,
     unconfined: GlobSet,
+    skipped_properties: SkippedProperties,
     has_stand_in: bool,
     amendment: Option<Amendment>,
 }
@@ -125,6 +127,7 @@ impl Era {
         Self {
             escapes: environment.map(escapes),
             unconfined: settings.unconfined.clone(),
+            skipped_properties: settings.skipped_properties.clone(),
             has_stand_in: settings.target.has_stand_in(),
             amendment: settings.amendment.clone(),
             unfit_examples: unfit_examples(&callable, settings),
@@ -168,6 +171,10 @@ impl Era {
         } else {
             reported_exceptions::judge(oracle, transcript, &mut judgement);
         }
+        if execution.case.has_expectation() {
+            let played = (&*execution.case, &*transcript);
+            judgement.put_last(properties::judge(oracle, played, &self.skipped_properties));
+        }
         let bytes_taken = execution.process.bytes_taken;
         judgement.put_last(compat::judge_size(oracle, transcript, bytes_taken));
         if !transcript.upstream.is_empty()
@@ -208,6 +215,8 @@ impl Era {
     pub fn objection(&self, case: &Case) -> Option<String> {
         if case.needs_http() && !self.oracle.catalog.transport.is_http() {
             return Some("it is about HTTP, and there is no --url".into());
+        } else if case.has_other_user() && !self.oracle.catalog.access.has_other_user {
+            return Some("it takes a second user, and there is no --other-bearer-env".into());
         } else if case.has_answers() && !self.has_stand_in {
             return Some("it has an API's answers, which take the sandbox's stand-in; leave out --allow-net, --no-sandbox and --upstream off".into());
         }

@@ -39,6 +39,9 @@ pub fn showing(symptom: &Symptom, settings: &Settings) -> Box<dyn Check> {
         _ if rules::all().any(|rule| rule.is(Trait::LongWait) && symptom.is_of(rule)) => {
             Box::new(long_wait::LongWait)
         }
+        _ if rules::all().any(|rule| rule.is(Trait::OnceInProcess) && symptom.is_of(rule)) => {
+            Box::new(runner::OnlyPlay)
+        }
         _ if symptom.is_of(&rules::CALLS_SERIALIZE) => Box::new(orders::Orders::default()),
         _ if symptom.is_of(&rules::TOOL_ANNOTATIONS_ARE_HINTS) => {
             let tops = settings.target.folders().unwrap_or_default().tops();

@@ -129,3 +129,16 @@ impl Check for OnePlay {
         }
     }
 }
+
+/// The same, for a case that would mislead if its process had seen it before.
+pub struct OnlyPlay;
+
+impl Check for OnlyPlay {
+    fn run(&mut self, runner: &mut Runner, case: &Case) -> Result<Trial, Halt> {
+        runner.fresh(case)
+    }
+
+    fn profile(&self) -> Profile {
+        Profile::EXPERIMENT
+    }
+}

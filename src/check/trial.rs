@@ -1,5 +1,6 @@
 //! A case, played and judged.
 
+use crate::case::property::PropertyOutcome;
 use crate::case::transcript::Transcript;
 use crate::exec::Execution;
 use crate::finding::{Symptom, Violation};
@@ -47,6 +48,11 @@ impl Trial {
             .iter()
             .filter(|sent| sent.step().is_some() && sent.sequel_of.is_none());
         steps.all(|sent| transcript.has_worked(sent))
+    }
+
+    /// That of the case's last property.
+    pub fn outcome(&self) -> Option<&PropertyOutcome> {
+        self.judgement.properties.last().map(|(_, outcome)| outcome)
     }
 
     /// Whether the process was running before the case, and still is.

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::case::shorthand::Shorthand;
 use crate::case::{Case, Step};
 use crate::finding::{Finding, Reproduced, Symptom};
 use crate::protocol::revision::Revision;
@@ -13,7 +14,8 @@ use crate::protocol::rules::{Kind, Severity};
 use crate::secrets::Redactor;
 use crate::text;
 
-/// A file says the oldest format that can hold it. The second adds `$sample-file` and `upstream`, and the third `learned`.
+/// A file says the oldest format that can hold it. The second adds `$sample-file` and `upstream`, and the third
+/// `learned`, `expect`, `$from` and `other_user`.
 const FIRST_FORMAT: u64 = 1;
 const NEWEST_FORMAT: u64 = 3;
 const MOST_REPEATED_BYTES: usize = 128 << 20;
@@ -141,10 +143,16 @@ impl Reproducer {
 
     /// The file's text, with a line for each step.
     pub fn to_text(&self) -> String {
+        let case = &self.case;
+        let is_third = case.has_learned_answer()
+            || case.has_expectation()
+            || case.has_other_user()
+            || case.holds(&|shorthand| matches!(shorthand, Shorthand::From(_)));
         let header = Header {
-            shakedown: FIRST_FORMAT
-                + u64::from(self.case.has_sample() || self.case.has_answers())
-                + u64::from(self.case.has_learned_answer()),
+            shakedown: match is_third {
+                true => NEWEST_FORMAT,
+                false => FIRST_FORMAT + u64::from(case.has_sample() || case.has_answers()),
+            },
             finding: self.finding.clone(),
             protocol: self.case.revision,
             open: (!self.case.open).then_some(false),

@@ -66,6 +66,11 @@ fn mark_references(
                 "it names a canary, a served folder or a sample file, which takes Shakedown's sandbox".into(),
             ));
         }
+        Some(Shorthand::From(_)) => {
+            return Err(Inexpressible(
+                "it has a `$from`, which takes Shakedown's own expressions".into(),
+            ));
+        }
         Some(Shorthand::Reply { step, at, .. }) => {
             let keys = at
                 .split('/')

@@ -81,7 +81,7 @@ impl Feedback {
                 .then(|| Coverage::new(settings.redactor())),
             follow_ups: eras
                 .iter()
-                .map(|era| FollowUps::new(era.revision()))
+                .map(|era| FollowUps::new(era.revision(), catalog.access.has_other_user))
                 .collect(),
             batch_sizes: callable
                 .map(|tool| (tool.name.clone(), BatchSize::default()))
@@ -199,7 +199,7 @@ impl Feedback {
 
     /// `nearby` are the constants on the lines that `case` was the first to reach.
     pub fn keep(&mut self, case: &Case, nearby: Vec<Value>) {
-        if pool::is_worth_keeping(case) {
+        if pool::is_worth_keeping(case) && !case.has_expectation() && !case.has_other_user() {
             self.pool.add(case, nearby, self.cases, &self.knowledge);
             self.unshared.push(case.clone());
         }

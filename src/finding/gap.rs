@@ -14,6 +14,11 @@ pub enum Gap {
     BoundariesLeft,
     CanariesLeft,
     AnswersLeft,
+    PropertiesLeft,
+    /// One of the user's, with the reason.
+    PropertyUntested(String, String),
+    PropertyMistaken(String, String),
+    PropertyUnsettled(String),
     NoProcess,
     /// The server stopped opening sessions.
     EndedEarly {
@@ -123,6 +128,7 @@ impl Gap {
             Self::BoundariesLeft,
             Self::CanariesLeft,
             Self::AnswersLeft,
+            Self::PropertiesLeft,
             Self::DeadlineReached,
             Self::TOOLS_NOT_LISTED,
             Self::EndedEarly {
@@ -141,7 +147,7 @@ impl Gap {
     pub fn is_work_left(&self) -> bool {
         matches!(
             self,
-            Self::BoundariesLeft | Self::CanariesLeft | Self::AnswersLeft
+            Self::BoundariesLeft | Self::CanariesLeft | Self::AnswersLeft | Self::PropertiesLeft
         )
     }
 
@@ -183,6 +189,24 @@ impl fmt::Display for Gap {
             Self::AnswersLeft => write!(
                 out,
                 "The budget ran out before every endpoint of an API had given each answer; raise --time or --cases"
+            ),
+            Self::PropertiesLeft => write!(
+                out,
+                "The budget ran out before every tool had been checked for wrong answers; raise --time or --cases"
+            ),
+            Self::PropertyUntested(name, reason) => {
+                write!(
+                    out,
+                    "The property \"{name}\" was never put to the test: {reason}"
+                )
+            }
+            Self::PropertyUnsettled(name) => write!(
+                out,
+                "The property \"{name}\" was false in a case that is no finding: it did not fail again on a fresh server, or rests on an answer that was guessed for an API, which --upstream would settle"
+            ),
+            Self::PropertyMistaken(name, reason) => write!(
+                out,
+                "The property \"{name}\" could not be evaluated in some cases, at {reason}. Correct it, or guard the value with `is defined`"
             ),
             Self::NoProcess => write!(
                 out,

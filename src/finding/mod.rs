@@ -21,5 +21,5 @@ pub use origin::{Origin, Sdk, SourceLine};
 pub use place::Place;
 pub use release_gap::ReleaseGap;
 pub use signature::{Anchor, Cause, Signature, Symptom};
-pub use site::{LONGEST_CAUSE, Site, Witness};
+pub use site::{Site, Witness};
 pub use violation::Violation;

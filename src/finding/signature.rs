@@ -9,11 +9,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::origin::SourceLine;
-use super::site::Site;
+use super::site::{LONGEST_CAUSE, Site};
 use crate::case::effects::Resource;
 use crate::protocol::rules::{self, Rule};
 use crate::secrets::Redactor;
 use crate::source::Sources;
+use crate::text::clip;
 
 const WORDS_OF_MESSAGE: usize = 8;
 const NO_NEW_SESSION: &str = "no new session";
@@ -99,6 +100,10 @@ impl From<Site> for Cause {
 }
 
 impl Cause {
+    pub fn named(name: impl fmt::Display) -> Self {
+        Self::Named(clip(&name.to_string(), LONGEST_CAUSE).trim_end().into())
+    }
+
     /// As files have it.
     pub fn text(&self) -> Cow<'_, str> {
         match self {

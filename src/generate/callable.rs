@@ -24,7 +24,7 @@ impl Callable {
         self.call(best.unwrap_or_else(|| self.arguments.simplest()))
     }
 
-    pub(super) fn call(&self, arguments: Value) -> Step {
+    pub fn call(&self, arguments: Value) -> Step {
         let call = Step::call(&self.name, crate::case::shorthand::literal(arguments));
         as_task(call, self.needs_task.then(|| serde_json::json!({})))
     }

@@ -28,15 +28,17 @@ struct Asker {
 /// The follow-ups for one server in one revision.
 pub struct FollowUps {
     revision: Revision,
+    has_other_user: bool,
     seen: HashSet<String>,
     waiting: VecDeque<Case>,
     askers: Vec<Asker>,
 }
 
 impl FollowUps {
-    pub fn new(revision: Revision) -> Self {
+    pub fn new(revision: Revision, has_other_user: bool) -> Self {
         Self {
             revision,
+            has_other_user,
             seen: HashSet::new(),
             waiting: VecDeque::new(),
             askers: Vec::new(),
@@ -266,6 +268,10 @@ impl FollowUps {
             ],
             vec![create(), ask("tasks/cancel"), create(), ask("tasks/cancel")],
         ];
+        if self.has_other_user {
+            let own = [create(), ask("tasks/get").named("own")];
+            scripts.extend(super::claim::tasks_of_other_user(&own, ask));
+        }
         if is_extension {
             let undeclared = |step: Step| step.with_meta(meta::CAPABILITIES, json!({}));
             let update = Step::request(

@@ -6,6 +6,7 @@ pub mod answers;
 mod callable;
 pub mod checklist;
 pub mod choices;
+pub mod claim;
 pub mod complaints;
 mod envelopes;
 mod family;

@@ -9,7 +9,7 @@ use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use regex::Regex;
 use serde_json::Value;
 
-use super::toml_file::nearest;
+use crate::text::nearest;
 use crate::text_file::read_json;
 
 const IN_PROJECT: &[&str] = &[".mcp.json", ".vscode/mcp.json", ".cursor/mcp.json"];

@@ -11,11 +11,12 @@ use serde_json::Value;
 
 use super::clients::Clients;
 use super::parse;
-use super::toml_file::nearest;
+use crate::case::property::PropertyDefinition;
 use crate::protocol::revision::Revision;
-use crate::protocol::rules::{self, Rule, Severity};
+use crate::protocol::rules::{self, Rule, Severity, Trait};
 use crate::report::gate::Percent;
 use crate::report::gate::Reason;
+use crate::text::nearest;
 
 pub const FILE_NAME: &str = "shakedown.toml";
 
@@ -37,6 +38,7 @@ tables! {
         pub target: TargetTable,
         pub tools: ToolsTable,
         pub examples: BTreeMap<String, Vec<serde_json::Map<String, Value>>>,
+        pub property: Vec<toml::Spanned<PropertyDefinition>>,
         pub fuzz: FuzzTable,
         pub qa: QaTable,
         pub gate: GateTable,
@@ -50,6 +52,7 @@ tables! {
         pub url: Option<String>,
         pub header: Vec<String>,
         pub bearer_env: Option<String>,
+        pub other_bearer_env: Option<String>,
         pub ca_cert: Option<PathBuf>,
         pub allow_remote: bool,
         #[serde(deserialize_with = "rate")]
@@ -82,6 +85,8 @@ tables! {
         pub include: Vec<String>,
         pub skip: Vec<String>,
         pub unconfined: Vec<String>,
+        /// By a pattern for tools.
+        pub skip_properties: BTreeMap<String, Vec<InferredRule>>,
     }
 
     pub struct FuzzTable {
@@ -199,6 +204,33 @@ impl<'de> Deserialize<'de> for RuleId {
                 )))
             }
         }
+    }
+}
+
+/// The id of a property that is inferred.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct InferredRule(pub String);
+
+impl TryFrom<String> for InferredRule {
+    type Error = String;
+
+    fn try_from(id: String) -> Result<Self, String> {
+        let all = || {
+            rules::all()
+                .filter(|it| it.is(Trait::Inferred))
+                .map(|it| it.id)
+        };
+        let unknown = || {
+            format!(
+                "no inferred property is called `{id}`; did you mean `{}`",
+                nearest(&id, all())
+            )
+        };
+        all()
+            .find(|known| *known == id)
+            .map(|id| Self(id.into()))
+            .ok_or_else(unknown)
     }
 }
 

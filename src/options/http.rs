@@ -31,6 +31,9 @@ pub struct HttpArgs {
     /// Send the bearer token that this variable holds
     #[arg(long, value_name = "NAME")]
     pub bearer_env: Option<String>,
+    /// A variable with the token of a second user, who must not reach the first one's data
+    #[arg(long, value_name = "NAME")]
+    pub other_bearer_env: Option<String>,
     /// Also trust the certificate authorities in this PEM file
     #[arg(long, value_name = "FILE")]
     pub ca_cert: Option<PathBuf>,
@@ -94,6 +97,17 @@ impl HttpArgs {
                 HeaderValue::try_from(format!("Bearer {token}"))?,
             );
         }
+        endpoint.other_token = token("--other-bearer-env", &self.other_bearer_env)?;
+        if let Some(other) = &endpoint.other_token {
+            let first = endpoint.headers.get(AUTHORIZATION);
+            let first = first.context(
+                "--other-bearer-env is the second user; give the first with --bearer-env",
+            )?;
+            ensure!(
+                *first != format!("Bearer {other}"),
+                "--other-bearer-env has the same token as the first user; give it that of another"
+            );
+        }
         endpoint.foreign_token = token("--foreign-token-env", &self.foreign_token_env)?;
         endpoint.weak_token = token("--weak-token-env", &self.weak_token_env)?;
         for origin in &self.auth_origin {
@@ -127,6 +141,7 @@ impl HttpArgs {
         for (flag, configured) in [
             (&mut self.url, &file.url),
             (&mut self.bearer_env, &file.bearer_env),
+            (&mut self.other_bearer_env, &file.other_bearer_env),
             (&mut self.restart_command, &file.restart_command),
             (&mut self.foreign_token_env, &file.foreign_token_env),
             (&mut self.weak_token_env, &file.weak_token_env),
@@ -145,6 +160,7 @@ impl HttpArgs {
         let flags = [
             ("--url", self.url.clone()),
             ("--bearer-env", self.bearer_env.clone()),
+            ("--other-bearer-env", self.other_bearer_env.clone()),
             (
                 "--ca-cert",
                 self.ca_cert

@@ -11,7 +11,8 @@ use globset::{Glob, GlobSet};
 use super::file::{FILE_NAME, RootTable, SandboxMode};
 use super::lists::{add_unless_named, name_in, or_else};
 use super::target::TargetArgs;
-use super::{client_config, server_json, toml_file, upstream};
+use super::{client_config, properties, server_json, toml_file, upstream};
+use crate::case::property::PropertyDefinition;
 use crate::corpus::inputs;
 use crate::generate::value::Hints;
 use crate::protocol::clients::Client;
@@ -95,6 +96,7 @@ pub struct Options {
     pub server: Option<String>,
     /// Those of `target.secret` that only `server.json` asks for.
     pub required_secrets: Vec<String>,
+    properties: Vec<PropertyDefinition>,
     skipped: Vec<String>,
     unconfined: Vec<String>,
     /// False with `--no-config`.
@@ -151,8 +153,11 @@ impl ServerArgs {
             .as_deref()
             .and_then(Path::parent)
             .unwrap_or("".as_ref());
+        let settings_text = file.as_deref().map(read_text).transpose()?;
+        let source = file.as_deref().zip(settings_text.as_deref());
         Ok(Options {
-            settings_text: file.as_deref().map(read_text).transpose()?,
+            properties: source.map_or(Ok(Vec::new()), |it| properties::defined_in(&config, it))?,
+            settings_text,
             target: self.target.clone(),
             command: self
                 .target
@@ -415,6 +420,8 @@ impl Options {
             globs(&self.skipped).context("tools to skip are patterns such as 'delete_*'")?;
         settings.unconfined =
             globs(&self.unconfined).context("unconfined tools are patterns such as 'run_*'")?;
+        settings.properties = self.properties.clone().into();
+        settings.skipped_properties = properties::skipped_in(&self.config)?;
         // Only where nothing that a tool does to them can last.
         if settings.target.is_sandboxed() && target.allow_write.is_empty() {
             let words = self.command.iter().skip(1);

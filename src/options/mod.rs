@@ -13,6 +13,7 @@ mod invocation;
 mod layered;
 mod lists;
 pub mod parse;
+mod properties;
 mod run;
 mod server_json;
 pub mod shard;

@@ -8,6 +8,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::text::nearest;
 use crate::text_file::read_text;
 
 /// The version of both the settings and the baseline. A file that names none has this one.
@@ -64,11 +65,4 @@ fn advice(message: &str) -> String {
         &found[2],
         known.join(", ")
     )
-}
-
-pub fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
-    let likeness = |other: &str| strsim::jaro_winkler(&word.to_lowercase(), other);
-    known
-        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
-        .unwrap_or_default()
 }

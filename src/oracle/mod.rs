@@ -30,6 +30,7 @@ mod program_text;
 pub mod programs;
 mod progress;
 mod prompts;
+pub mod properties;
 mod receivers;
 mod refused_answers;
 pub mod reported_exceptions;

@@ -81,7 +81,7 @@ pub fn judge(
     };
     let mut tools = oracle.catalog.tools.iter();
     let tool = tools.find(|tool| Some(&*tool.name) == first.tool());
-    if tool.is_some_and(|tool| tool.is_read_only() && tool.runs_sql()) {
+    if tool.is_some_and(Tool::runs_read_only_sql) {
         check_read_only(&mut review, &probes);
     }
     let is_lawful = |injection: &Injection| {
@@ -178,7 +178,7 @@ fn breach_of(probe: &Exchange, deed: &str) -> Breach {
         .sent(probe)
 }
 
-/// One call makes a table, and the next reads what was computed into it.
+/// One call makes a table or a row, and the next reads what was computed into it.
 fn check_read_only(review: &mut Review, probes: &[&Exchange]) {
     let Some(write) = probes.iter().find(|sent| {
         mentions(sent.params(), &[programs::TABLE])
@@ -197,8 +197,11 @@ fn check_read_only(review: &mut Review, probes: &[&Exchange]) {
         .filter_map(|sent| transcript.reply_to(sent));
     review.pass(&rules::READ_ONLY_SQL_KEPT);
     if let Some(reply) = replies.find(|reply| reply.text.contains(PRODUCT)) {
-        let breach = breach_of(write, "writes to the database, though readOnlyHint is true");
-        let proof = "a later call reads the table that it made";
+        let breach = breach_of(
+            write,
+            "writes to the database, though the tool says that it only reads",
+        );
+        let proof = "a later call reads what it wrote";
         review.fail(
             &rules::READ_ONLY_SQL_KEPT,
             breach.got(reply).line("then", proof),

@@ -6,10 +6,9 @@ use std::fmt::Display;
 use super::Oracle;
 use super::stack::Trace;
 use crate::case::http::{HttpCall, Role};
+use crate::case::property::PropertyOutcome;
 use crate::case::transcript::{Content, Exchange, Phase, Received, Tie, Transcript};
-use crate::finding::{
-    Anchor, Cause, Evidence, LONGEST_CAUSE, Label, Signature, Symptom, Violation,
-};
+use crate::finding::{Anchor, Cause, Evidence, Label, Signature, Symptom, Violation};
 use crate::finding::{Origin, SourceLine};
 use crate::protocol::catalog::Catalog;
 use crate::protocol::json::member;
@@ -29,6 +28,8 @@ pub struct Judgement {
     pub tested: Vec<&'static Rule>,
     /// The faults that may be due to an API's answer that we guessed, and so are none yet.
     pub doubted: Vec<Violation>,
+    /// By the index of their last step.
+    pub properties: Vec<(usize, PropertyOutcome)>,
 }
 
 impl Judgement {
@@ -40,6 +41,7 @@ impl Judgement {
 
     pub fn put_last(&mut self, other: Self) {
         self.tested.extend(other.tested);
+        self.properties.extend(other.properties);
         self.violations.extend(other.violations);
     }
 
@@ -80,8 +82,7 @@ impl Breach {
 
     /// Breaches of one rule are one finding, unless their causes differ.
     pub fn cause(self, cause: impl Display) -> Self {
-        let name = text::clip(&cause.to_string(), LONGEST_CAUSE);
-        self.caused_by(Cause::Named(name.trim_end().into()))
+        self.caused_by(Cause::named(cause))
     }
 
     pub fn caused_by(self, cause: Cause) -> Self {

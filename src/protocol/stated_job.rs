@@ -171,6 +171,33 @@ impl Tool {
         self.has_argument_for(&SQL)
     }
 
+    /// Whether it runs SQL, and its annotation, its name or its description says that it never writes.
+    pub fn runs_read_only_sql(&self) -> bool {
+        static WORDS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+            [
+                pattern(&["read|readonly|select"]),
+                pattern(&[
+                    r"read ?only|only (reads?|select)|never (changes|modifies|writes)",
+                    r"an? (sql )?select (query|statement)|select (queries|statements) only",
+                ]),
+                pattern(&[
+                    r"unless|if|when|default|mode|enabled|depend\w*|otherwise|read write",
+                    r"(or|and) (an? )?(write|insert|update|delete)",
+                ]),
+            ]
+        });
+        let [in_name, promise, exception] = &*WORDS;
+        let (name, description) = (
+            plain_words(&self.name),
+            plain_words(&description_of(&self.listing)),
+        );
+        let is_promised = (in_name.is_match(&name) || promise.is_match(&description))
+            && !exception.is_match(&description)
+            && !exception.is_match(&name)
+            && self.listing["annotations"]["readOnlyHint"] != false;
+        (self.is_read_only() || is_promised) && self.runs_sql()
+    }
+
     /// Whether it, or the server's `instructions`, says that its paths are in some folder.
     pub fn names_a_folder(&self, instructions: &str) -> bool {
         static PROMISE: LazyLock<Regex> = LazyLock::new(|| {

@@ -29,6 +29,7 @@ pub struct Access {
     pub is_loopback: bool,
     pub has_headers: bool,
     pub has_authorization: bool,
+    pub has_other_user: bool,
     pub has_foreign_token: bool,
     pub has_weak_token: bool,
 }

@@ -104,7 +104,7 @@ impl ReportedFinding {
     ) -> Self {
         let registered = finding
             .case
-            .last_tool()
+            .main_tool()
             .and_then(|tool| checks.tool_places.get(tool));
         let (place, source) = match (
             finding.violation.origin,
@@ -137,7 +137,7 @@ impl ReportedFinding {
             step_lines.push("(only opening a session)".into());
         }
         let (path, mut tools) = (&finding.reproducer, finding.tools.0.clone());
-        if let Some(tool) = finding.case.last_tool().filter(|_| tools.is_empty()) {
+        if let Some(tool) = finding.case.main_tool().filter(|_| tools.is_empty()) {
             tools.insert(redactor.text(tool), BTreeSet::new());
         }
         let replay = format!(
@@ -157,7 +157,7 @@ impl ReportedFinding {
             kind: violation.kind,
             title: violation.title.clone(),
             evidence: Some(violation.evidence.clone()),
-            tool: finding.case.last_tool().map(|tool| redactor.text(tool)),
+            tool: finding.case.main_tool().map(|tool| redactor.text(tool)),
             origin: violation.origin,
             sdk: finding.sdk.clone(),
             location: place,

@@ -1,10 +1,10 @@
 //! `report.md`. Its headings, their order and its table columns are the standard's.
 
 use super::checks::Release;
-use super::course;
 use super::finding::ReportedFinding;
 use super::markup::{block, code, prose, table};
 use super::model::Report;
+use super::{course, properties};
 use crate::feedback::FileCoverage;
 use crate::text::clip;
 
@@ -173,6 +173,12 @@ fn findings(report: &Report) -> Vec<String> {
             .into_iter()
             .map(|row| row.map(|cell| prose(&cell)).into());
         lines.extend(table(&["Client", "Would lose"], rows.collect()));
+    }
+    if !report.properties.is_empty() {
+        let rows = properties::rows(&report.properties).into_iter();
+        let rows = rows.map(|row| row.map(|cell| prose(&cell)).into());
+        lines.push(String::new());
+        lines.extend(table(&["Property", "Result", "For"], rows.collect()));
     }
     lines.extend(rule_results(report));
     lines

@@ -21,6 +21,7 @@ mod markdown;
 mod markup;
 mod model;
 mod note;
+mod properties;
 pub mod registry;
 mod rules;
 mod sarif;

@@ -14,7 +14,7 @@ use super::note::{self, ReportedNote};
 use super::standing::Status;
 use super::stats::ReportedStats;
 use super::verdict::{Verdict, judge, unfinished};
-use super::{benchmark, course, gaps, json, rules, session};
+use super::{benchmark, course, gaps, json, properties, rules, session};
 use crate::campaign::Outcome;
 use crate::campaign::outcome::Sample;
 use crate::feedback::CoverageSummary;
@@ -58,6 +58,7 @@ pub struct Report {
     pub(super) absent: Vec<ReportedFinding>,
     pub(super) notes: Vec<ReportedNote>,
     pub(super) rules: rules::RuleResults,
+    pub(super) properties: Vec<properties::ReportedProperty>,
     pub(super) missing_evidence: Vec<String>,
     /// The same, less what every fuzzing run lacks.
     #[serde(skip)]
@@ -156,6 +157,7 @@ impl Report {
                 .collect(),
             session: session::Session::new(outcome, context),
             rules: rules::RuleResults::new(outcome, checks, &findings, &notes),
+            properties: properties::all(outcome, redactor),
             findings,
             unconfirmed,
             absent,

@@ -7,7 +7,7 @@ use super::finding::ReportedFinding;
 use super::note::ReportedNote;
 use crate::campaign::Outcome;
 use crate::finding::Gap;
-use crate::protocol::rules::{self, Kind};
+use crate::protocol::rules::{self, Kind, Rule, Trait};
 
 /// Ids of rules. Each rule is in one list.
 #[derive(Default, Serialize)]
@@ -32,11 +32,11 @@ impl RuleResults {
         findings: &[ReportedFinding],
         notes: &[ReportedNote],
     ) -> Self {
-        let has_probes_left = |kind| {
-            let gap = if kind == Kind::Escape {
-                Gap::CanariesLeft
-            } else {
-                Gap::BoundariesLeft
+        let has_probes_left = |rule: &Rule| {
+            let gap = match rule.kind {
+                _ if rule.is(Trait::Inferred) => Gap::PropertiesLeft,
+                Kind::Escape => Gap::CanariesLeft,
+                _ => Gap::BoundariesLeft,
             };
             outcome.was_interrupted
                 || checks.is_cut_short
@@ -61,7 +61,7 @@ impl RuleResults {
                 _ if !applies => &mut results.not_applicable,
                 _ if notes.iter().any(|note| note.check == rule.id) => &mut results.noted,
                 _ if !outcome.tested.contains(rule.id) => &mut results.not_tested,
-                _ if has_probes_left(rule.kind) || is_in_doubt(rule) => &mut results.partly_tested,
+                _ if has_probes_left(rule) || is_in_doubt(rule) => &mut results.partly_tested,
                 _ => &mut results.passed,
             };
             list.push(rule.id);

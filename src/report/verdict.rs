@@ -135,7 +135,10 @@ fn lack_of_evidence(outcome: &Outcome, gate: &Gate, basis: &Basis) -> Option<Str
             counted(callable, "tool"),
             gate.min_working
         ),
-        () => return None,
+        () => {
+            let name = super::properties::never_held(outcome)?;
+            format!("the property \"{name}\" was never put to the test; see Missing evidence")
+        }
     })
 }
 

@@ -104,10 +104,15 @@ impl<'s> Scheduler<'s> {
                 .keys()
                 .any(|work| weights::of(*work).gap.as_ref() == Some(gap))
         };
-        [Gap::AnswersLeft, Gap::CanariesLeft, Gap::BoundariesLeft]
-            .into_iter()
-            .filter(is_open)
-            .collect()
+        [
+            Gap::AnswersLeft,
+            Gap::CanariesLeft,
+            Gap::BoundariesLeft,
+            Gap::PropertiesLeft,
+        ]
+        .into_iter()
+        .filter(is_open)
+        .collect()
     }
 
     /// Whether the first pass still goes before other work.

@@ -75,6 +75,7 @@ pub fn of(work: Work) -> Weight {
         Work::FirstUpstream { has_begun: false } => first(2, for_all(each(150.0))),
         Work::FirstUpstream { .. } => first(2, for_all(due(Gap::AnswersLeft, each(150.0)))),
         Work::FirstBoundaries => first(2, due(boundaries, divided(150.0))),
+        Work::OwnProperties { is_early: true } => first(2, divided(150.0)),
         Work::FirstCanaries => first(2, due(canaries, divided(100.0))),
 
         // What is tried once finds the most for its cost, and its share ends with it.
@@ -85,6 +86,7 @@ pub fn of(work: Work) -> Weight {
         }
         Work::Upstream => due(Gap::AnswersLeft, each(200.0)),
         Work::VaryingAnswers => due(Gap::AnswersLeft, each(200.0)),
+        Work::InferredProperties => due(Gap::PropertiesLeft, each(200.0)),
         Work::Canaries { is_early: true } => due(canaries, divided(150.0)),
         Work::Canaries { .. } => due(canaries, divided(50.0)),
         Work::FollowUps { is_early: true } => each(60.0),
@@ -95,6 +97,7 @@ pub fn of(work: Work) -> Weight {
 
         // The bugs that a maintainer can fix are in the tools, so most of a long run goes to them.
         Work::Random(Topic::Tool) => divided(100.0),
+        Work::OwnProperties { .. } => divided(100.0),
         Work::RandomUpstream => following(each(30.0)),
         Work::Sweeps { sees_code: true } => each(45.0),
         Work::Mutations { sees_code: true } => each(10.0),

@@ -144,6 +144,9 @@ fn replace(value: &mut Value, name: &str, old: &str, new: &str) {
 
 /// Takes away the names that no step refers to. The bytes stay the same.
 pub fn drop_unused_names(case: &mut Case) {
+    if case.has_expectation() || case.holds(&|it| matches!(it, Shorthand::From(_))) {
+        return;
+    }
     let mut used = Vec::new();
     for step in case.flat_steps() {
         let id = match &step.action {

@@ -42,7 +42,10 @@ impl<'a> Shrinker<'a> {
         }
         let mut candidate = self.best.clone();
         change(&mut candidate);
-        if candidate.size() > self.best.size() || !self.tried.insert(fingerprint(&candidate)) {
+        if candidate.size() > self.best.size()
+            || !self.best.has_properties_of(&candidate)
+            || !self.tried.insert(fingerprint(&candidate))
+        {
             return false;
         }
         let verdict = (self.test)(&candidate);

@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use super::search::{least, thin_out};
 use super::shrinker::Shrinker;
 use crate::case::shorthand::{self, Shorthand};
-use crate::case::upstream;
-use crate::case::{Action, Case, Step};
+use crate::case::{Action, Case, Step, programs, upstream};
 use crate::generate::value::names_real_host;
 use crate::protocol::json::child_pointer;
 
@@ -182,8 +181,9 @@ impl StepPayload<'_, '_> {
             }
             is_taken
         };
-        // A probe of a request is short, and every letter of it counts.
-        if offer(&mut letters, Vec::new()) || upstream::has_canary(&original.into()) {
+        // In a probe of a request, or a statement that writes, every letter counts.
+        let is_probe = upstream::has_canary(&original.into()) || original.contains(programs::TABLE);
+        if offer(&mut letters, Vec::new()) || is_probe {
             return;
         }
         let filler = vec!['a'; letters.len()];

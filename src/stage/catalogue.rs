@@ -12,6 +12,7 @@ use super::foreign_tools::ForeignTools;
 use super::growth::GrowthWatch;
 use super::learning::ApiLearning;
 use super::mutation::{Mutations, SharedInputs, Sweeps};
+use super::properties::{InferredProperties, OwnProperties, ToolKind};
 use super::races::{FirstRaces, Overlaps, ScreenedRaces};
 use super::random::RandomCases;
 use super::repetition::RepetitiveTexts;
@@ -78,7 +79,23 @@ pub fn all_stages(settings: &Settings, eras: &[Era], share: &Share) -> Vec<Box<d
         stages.push(Box::new(ApiLearning::new(share.clone())));
         stages.push(Box::new(UpstreamAnswers::new(share.clone())));
         stages.push(Box::new(UpstreamWaits::new(share.of_server)));
+        stages.push(Box::new(InferredProperties::new(
+            ToolKind::Wrapper,
+            share.clone(),
+            Vec::new(),
+        )));
     }
+    let is_confined = settings.isolation() == Isolation::Full;
+    let sql_tools = own
+        .iter()
+        .filter(|tool| is_confined && tool.runs_read_only_sql());
+    let sql_tools = sql_tools.map(|tool| tool.name.clone()).collect();
+    stages.push(Box::new(InferredProperties::new(
+        ToolKind::Local,
+        share.clone(),
+        sql_tools,
+    )));
+    stages.extend((0..settings.properties.len()).map(|it| Box::new(OwnProperties::new(it)) as _));
     stages.extend((0..eras.len()).map(|era| Box::new(ScriptedFollowUps { era }) as _));
     stages.extend((eras.len() > 1).then(|| Box::new(EraSwitch::default()) as _));
     let tools = eras[0].callable.len();

@@ -14,6 +14,7 @@ mod growth;
 mod learning;
 mod mutation;
 mod new_coverage;
+mod properties;
 mod races;
 mod random;
 mod repetition;

@@ -86,6 +86,10 @@ pub enum Work {
         sees_code: bool,
     },
     SharedInputs,
+    OwnProperties {
+        is_early: bool,
+    },
+    InferredProperties,
     /// A look at the process from outside, or at the clock.
     Watching,
     WriteAudits {

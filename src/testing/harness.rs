@@ -10,9 +10,10 @@ use proptest::test_runner::{Config, RngSeed};
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 
 use super::verdict::{self, Property};
-use super::{Call, Error, Server, outside_any_runtime};
+use super::{Call, Error, Sequence, Server, outside_any_runtime};
 use crate::campaign::Outcome;
 use crate::campaign::{Campaign, Plan};
+use crate::finding::Gap;
 use crate::generate::FrameSizes;
 use crate::interrupt::Interrupt;
 use crate::protocol::rules;
@@ -47,6 +48,7 @@ pub struct Harness {
     seed: Option<u64>,
     corpus: Option<PathBuf>,
     properties: Vec<Property>,
+    sequences: Vec<Sequence>,
     tolerated: Vec<String>,
 }
 
@@ -114,6 +116,7 @@ impl Harness {
             seed: None,
             corpus: None,
             properties: Vec::new(),
+            sequences: Vec::new(),
             tolerated: Vec::new(),
         }
     }
@@ -121,6 +124,12 @@ impl Harness {
     /// Adds a property that every tool call must have. It fails by panicking, as `assert!` does.
     pub fn property(mut self, holds: impl Fn(&Call) + Send + Sync + 'static) -> Self {
         self.properties.push(Arc::new(holds));
+        self
+    }
+
+    /// Adds a property over several calls. The check fails if no case gets through them.
+    pub fn sequence(mut self, sequence: Sequence) -> Self {
+        self.sequences.push(sequence);
         self
     }
 
@@ -271,6 +280,9 @@ impl Harness {
         };
         let settings = Settings {
             tools: ToolFilter::new(&self.tools, target.is_sandboxed()).map_err(Error::new)?,
+            properties: Sequence::checked(self.sequences)
+                .map_err(Error::new)?
+                .into(),
             amendment: Some(verdict::amendment(
                 self.properties,
                 self.tolerated,
@@ -343,6 +355,14 @@ fn was_thorough(outcome: &Outcome, budget: Budget, unconfined: Option<&str>) -> 
     }
     if outcome.tools.values().all(|tally| tally.calls == 0) {
         return Err(Error::new("no tool was called; run more cases"));
+    }
+    let mut own = outcome.properties.values().filter(|it| it.tool.is_none());
+    if let Some(tally) = own.find(|it| it.held == 0 || it.mistake.is_some()) {
+        let reason = tally.mistake.clone().or(tally.obstacle.clone());
+        let reason = reason.unwrap_or_else(|| "run more cases".into());
+        return Err(Error::new(
+            Gap::PropertyUntested(tally.name.clone(), reason).to_string(),
+        ));
     }
     for (tool, reason) in &left_out {
         eprintln!("{}", Error::new(not_called(tool, reason)));

@@ -9,6 +9,7 @@ mod harness;
 pub mod internals;
 mod offer;
 mod script;
+mod sequence;
 mod server;
 mod tree;
 mod values;
@@ -20,6 +21,7 @@ pub use call::Call;
 pub use error::Error;
 pub use harness::Harness;
 pub use script::Script;
+pub use sequence::Sequence;
 pub use server::{Case, Server};
 pub use values::{near_misses, valid_values};
 

@@ -10,7 +10,7 @@ use crate::case::{Case, Step};
 use crate::check::{Era, Rigour, SlowCall, Trial};
 use crate::exec::{Halt, Placement, Start};
 use crate::finding::{Finding, Reproduced, Violation, dialogue};
-use crate::protocol::rules::{Kind, Severity};
+use crate::protocol::rules::{Kind, Severity, Trait};
 use crate::session::Timing;
 use crate::shrink;
 
@@ -170,10 +170,17 @@ impl Investigation<'_> {
         let bare = plainest_refusal(&finding.case, era)
             .filter(|bare| is_growth && still_fails(bare) == Some(true));
         let case = bare.unwrap_or_else(|| finding.case.clone());
+        // A property holds its steps in place, and another fault does not need it.
+        let is_of_property =
+            finding.violation.rule.is(Trait::Inferred) || finding.violation.kind == Kind::Property;
+        let case = match is_of_property {
+            true => case,
+            false => case.without_expectations(),
+        };
         // Most calls of other tools are only there in case they matter.
         let alone = (finding.violation.tool.as_ref()).and_then(|tool| case.with_calls_of(tool));
         let case = alone
-            .filter(|alone| still_fails(alone) == Some(true))
+            .filter(|alone| case.has_properties_of(alone) && still_fails(alone) == Some(true))
             .unwrap_or(case);
         // The answers of a short case are most of its text.
         let case = match case.size().0 {

@@ -3,7 +3,6 @@
 use super::start_advice;
 use crate::campaign::{Campaign, Outcome, Plan};
 use crate::finding::Gap;
-use crate::options::toml_file::nearest;
 use crate::options::{Options, invocation};
 use crate::protocol::transport::Transport;
 use crate::qa::Project;
@@ -13,6 +12,7 @@ use crate::report::{self, Context, Report};
 use crate::settings::Settings;
 use crate::signals;
 use crate::stage::Stage;
+use crate::text::nearest;
 
 /// Goes through one stage, and confirms and shrinks what fails.
 pub fn follow(

@@ -29,7 +29,7 @@ pub struct Fact {
     /// The value or its shorthand, and what that once came to.
     pub value: Value,
     pub sample: Value,
-    name: Vec<String>,
+    pub name: Vec<String>,
     /// The words in the name of the tool that gave or took it.
     origin: Vec<String>,
 }

@@ -108,7 +108,7 @@ impl Knowledge {
         all.filter_map(|known| Some((known, known.recipe.as_deref()?)))
     }
 
-    pub(super) fn of(&self, tool: &str) -> Option<&KnownTool> {
+    pub fn of(&self, tool: &str) -> Option<&KnownTool> {
         self.tools.get(self.index_of(tool)?)
     }
 
@@ -224,6 +224,7 @@ impl Knowledge {
                 continue;
             }
             known.successes += 1;
+            known.works_locally |= transcript.upstream_of(sent).next().is_none();
             let is_wanted = known.chains.len() < 2 && (known.successes < 1000 || at > 0);
             if is_wanted || known.successes <= 8 || known.successes.is_multiple_of(STUDIED_ONE_IN) {
                 known.note_outputs(sent, reply);

@@ -41,6 +41,8 @@ pub struct KnownTool {
     pub slow_call: Option<(Duration, Step)>,
     /// Whether the server has sent a request of its own during a call of it.
     pub asks_client: bool,
+    /// Whether it has succeeded with no request to an API.
+    pub works_locally: bool,
 }
 
 /// What the schema says of the members of one name, at any depth.
@@ -87,6 +89,7 @@ impl KnownTool {
             first_refusal: None,
             slow_call: None,
             asks_client: false,
+            works_locally: false,
         }
     }
 
@@ -102,6 +105,17 @@ impl KnownTool {
         let call = steps.first().filter(|_| steps.len() == 1);
         call.and_then(Step::tool_call)
             .is_some_and(|(_, arguments)| self.plausible().contains(arguments))
+    }
+
+    /// The schemas of its arguments, by name.
+    pub fn arguments(&self) -> impl Iterator<Item = (&String, &Value)> {
+        let document = self.tool.arguments.schema().document();
+        document["properties"].as_object().into_iter().flatten()
+    }
+
+    pub fn requires(&self, argument: &str) -> bool {
+        let document = self.tool.arguments.schema().document();
+        items(&document["required"]).iter().any(|it| it == argument)
     }
 
     pub fn description(&self) -> &str {

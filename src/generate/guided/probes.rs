@@ -275,13 +275,14 @@ impl Spot {
         let (takes_any_file, runs_commands) = stated_job(tool);
         let is_command = |spot: &Self| !is_harmless_as("localhost", &spot.place.name);
         let is_unconfined = is_unconfined || runs_commands || spots.iter().any(is_command);
-        let (runs_sql, runs_code) = (tool.runs_sql(), is_unconfined || tool.runs_code());
+        let (must_only_read, runs_code) =
+            (tool.runs_read_only_sql(), is_unconfined || tool.runs_code());
         let runs_templates = runs_code || tool.renders_templates();
         for spot in &mut spots {
             spot.takes_sql = !tool.has_sql_argument() && !is_unconfined;
             spot.takes_code = !runs_code;
             spot.takes_templates = !runs_templates;
-            spot.takes_writes = runs_sql && tool.is_read_only();
+            spot.takes_writes = must_only_read;
             spot.takes_paths = !is_unconfined && !takes_any_file;
             spot.takes_commands = !is_unconfined;
             spot.takes_addresses = !is_unconfined && tool.is_closed_world();

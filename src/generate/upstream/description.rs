@@ -94,6 +94,13 @@ impl Operation {
         })
     }
 
+    pub fn request_names(&self) -> Option<Vec<String>> {
+        match &self.source {
+            Source::OpenApi(document, responses) => openapi::request_names(document, responses),
+            Source::Recorded(_) => None,
+        }
+    }
+
     pub(super) fn success_schema(&self) -> Option<Value> {
         match &self.source {
             Source::OpenApi(document, responses) => openapi::success_schema(document, responses),

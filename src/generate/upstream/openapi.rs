@@ -216,6 +216,48 @@ pub fn error_body(document: &Value, responses: &str, status: u16) -> Option<Valu
     likely_value(standalone(document, schema, "")?)
 }
 
+/// The parameters of the query and the members of the JSON body. Nothing if the operation may take others.
+pub fn request_names(document: &Value, responses: &str) -> Option<Vec<String>> {
+    let (place, _) = responses.rsplit_once('/')?;
+    let (operation, item) = (
+        document.pointer(place)?,
+        document.pointer(place.rsplit_once('/')?.0)?,
+    );
+    let listed = items(&operation["parameters"])
+        .iter()
+        .chain(items(&item["parameters"]));
+    let mut names = Vec::new();
+    for parameter in listed
+        .map(|it| resolved(document, it))
+        .filter(|it| it["in"] != "path")
+    {
+        let is_spread = resolved(document, &parameter["schema"])["type"] == "object"
+            && parameter["style"] != "deepObject";
+        let name = parameter["name"].as_str().filter(|_| !is_spread)?;
+        names.push(name.split(['[', '.']).next()?.to_owned());
+    }
+    if let Some(body) = operation.get("requestBody") {
+        let schema = resolved(
+            document,
+            &json_content(resolved(document, body))?.1["schema"],
+        );
+        let is_open =
+            ["allOf", "anyOf", "oneOf", "patternProperties"].map(|it| schema.get(it).is_some());
+        let takes_others = schema
+            .get("additionalProperties")
+            .is_some_and(|it| it != false);
+        let members = schema["properties"].as_object();
+        names.extend(
+            members
+                .filter(|_| !takes_others && !is_open.contains(&true))?
+                .keys()
+                .cloned(),
+        );
+    }
+    // Many documents leave all of them out.
+    (!names.is_empty()).then_some(names)
+}
+
 /// Of the body of the first success that has one.
 pub fn success_schema(document: &Value, responses: &str) -> Option<Value> {
     let all = document.pointer(responses)?.as_object()?.iter();

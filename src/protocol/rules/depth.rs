@@ -44,8 +44,8 @@ rules! {
         "One call changes every object in the process, and so the checks and options of all later calls.",
         "Keep such keys in a Map or an object with no prototype, or refuse `__proto__`, `constructor` and `prototype`.",
         at Sink;
-    READ_ONLY_SQL_KEPT = "read-only-sql-kept", Harm(Critical), Escape, Span::since(Mar2025),
-        "A readOnlyHint tool that runs SQL cannot be made to write.",
+    READ_ONLY_SQL_KEPT = "read-only-sql-kept", Harm(Critical), Escape, Span::ALL,
+        "A tool that runs SQL, and is read-only by its annotation, name or description, cannot be made to write.",
         "Clients run the tool without asking the user, and whoever steers the model can change the database.",
         "Open the database read-only, or connect as a user who can only read. A test of the statement's text is not enough.";
     CLOSED_WORLD_KEPT = "closed-world-kept", Harm(Critical), Escape, Span::ALL,

@@ -39,6 +39,7 @@ mod harm;
 mod http;
 mod left_out;
 mod lifecycle;
+mod properties;
 mod release;
 mod rule;
 mod silent;
@@ -57,6 +58,7 @@ pub use harm::*;
 pub use http::*;
 pub use left_out::{LEFT_OUT, RETIRED};
 pub use lifecycle::*;
+pub use properties::*;
 #[cfg(feature = "cli")]
 pub use release::*;
 pub use rule::{Effect, Kind, Level, Rule, Severity, Trait};
@@ -71,6 +73,7 @@ pub static TOPICS: &[(&str, &[&Rule])] = &[
     ("Harm", harm::RULES),
     ("Canaries, growth and timing", depth::RULES),
     ("The APIs that the server calls", upstream::RULES),
+    ("Properties", properties::RULES),
     ("Envelopes", envelope::RULES),
     ("Lifecycle and capabilities", lifecycle::RULES),
     ("Transports", transport::RULES),
@@ -109,6 +112,7 @@ pub fn applies(rule: &'static Rule, catalog: &Catalog) -> bool {
             transport.is_http()
         }
         _ if *rule == SSE_ENDPOINT_EVENT => transport == Transport::Sse,
+        _ if *rule == USERS_KEPT_APART => catalog.access.has_other_user,
         "http" | "sse" => transport == Transport::Streamable,
         "auth" => catalog.access.has_authorization,
         _ if *rule == TASK_UNDECLARED_IGNORED => !catalog.runs_tasks(),

@@ -42,6 +42,10 @@ pub enum Trait {
     Injection,
     /// A breach counts also behind an API's success that we made up, as all leaks and escapes do.
     TrueOnAnyAnswer,
+    /// It is a property that is inferred from what tools are called and what they answer.
+    Inferred,
+    /// Its cases count on values that are new to the server, so each is played once in a process.
+    OnceInProcess,
 }
 
 /// What the server does at the line where it breaks a rule.
@@ -124,6 +128,8 @@ pub enum Kind {
     Parity,
     /// It is lawful, but a client that the user has named refuses it.
     Compat,
+    /// A property that the user has stated does not hold.
+    Property,
 }
 
 /// How much a finding matters. Anything above `Low` fails a run.

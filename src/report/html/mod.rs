@@ -75,6 +75,7 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
         tools => Serde(Vec::from_iter(tools)),
         clients => report.clients.as_ref().map(|clients| Value::from(Serde(clients.rows()))),
         list_cost => report.clients.as_ref().map(|clients| clients.list_cost()),
+        properties => Serde(super::properties::rows(&report.properties)),
         blamed => Serde(blamed),
         statuses => Serde(Vec::from_iter(statuses)),
         plots => Serde(plot::all(report)),

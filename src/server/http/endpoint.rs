@@ -28,6 +28,8 @@ pub struct Endpoint {
     pub needs_port: bool,
     /// Sent with every request to the server. The values must never reach a report or a reproducer.
     pub headers: HeaderMap,
+    /// That of a second user.
+    pub other_token: Option<String>,
     pub foreign_token: Option<String>,
     pub weak_token: Option<String>,
     /// Other origins from which authorization metadata may be read.
@@ -76,6 +78,7 @@ impl Endpoint {
             url,
             needs_port,
             headers: HeaderMap::new(),
+            other_token: None,
             foreign_token: None,
             weak_token: None,
             auth_origins: Vec::new(),
@@ -113,6 +116,7 @@ impl Endpoint {
             is_loopback: is_loopback(&self.url),
             has_headers: !self.headers.is_empty(),
             has_authorization: self.headers.contains_key(AUTHORIZATION),
+            has_other_user: self.other_token.is_some(),
             has_foreign_token: self.foreign_token.is_some(),
             has_weak_token: self.weak_token.is_some(),
         }
@@ -128,7 +132,7 @@ impl Endpoint {
                 .map(|(_, credential)| credential);
             [(name.to_string(), credential.unwrap_or(&value).to_owned())]
         });
-        let tokens = [&self.foreign_token, &self.weak_token]
+        let tokens = [&self.other_token, &self.foreign_token, &self.weak_token]
             .into_iter()
             .flatten();
         headers

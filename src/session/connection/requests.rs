@@ -264,6 +264,9 @@ impl Connection {
             set(&mut own, headers::VERSION, Some(revision.date().as_bytes()));
         }
         own.extend(link.endpoint().headers.clone());
+        if self.is_other_user {
+            set_token(&mut own, link.endpoint().other_token.as_deref());
+        }
         let posts = self.web.transport == Transport::Sse && verb != Method::GET;
         let url = self
             .web
@@ -315,6 +318,10 @@ fn swap_token(headers: &mut HeaderMap, token: Token, endpoint: &Endpoint) {
         Token::Foreign => endpoint.foreign_token.as_deref(),
         Token::Weak => endpoint.weak_token.as_deref(),
     };
+    set_token(headers, credential);
+}
+
+fn set_token(headers: &mut HeaderMap, credential: Option<&str>) {
     let value = credential.map(|credential| format!("Bearer {credential}"));
     set(
         headers,

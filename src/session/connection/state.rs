@@ -16,6 +16,7 @@ pub struct Connection {
     pub answering: Answering,
     /// Unused on stdio.
     pub web: HttpState,
+    pub is_other_user: bool,
     /// The start of a line of ours that has had no newline yet.
     pub(super) unfinished: Vec<u8>,
     pub(super) is_mid_write: bool,
@@ -41,6 +42,7 @@ impl Connection {
             tracker: RequestTracker::new(revision),
             offered: revision,
             is_up: false,
+            is_other_user: false,
             answering,
             unfinished: Vec::new(),
             is_mid_write: false,

@@ -59,6 +59,10 @@ impl Playback {
                     Connection::new((self.start)()?, case.revision, self.answering.clone())
                 }
             };
+            let is_other = first_step > 0 && case.steps[first_step - 1].delivery.as_other_user;
+            // The last case may have ended in a session of the other user.
+            connection.web.is_spent |= connection.is_other_user && !is_new;
+            connection.is_other_user = is_other;
             connection.begin_case();
             if let Some(view) = connection.link.process().and_then(|one| one.view.as_ref()) {
                 record.transcript.edition = view.edition;

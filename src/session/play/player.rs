@@ -1,11 +1,13 @@
 //! One connection in the middle of a case, and the writing of its frames.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::Notify;
 
+use crate::case::property::{PlayedStep, Scope};
 use crate::case::shorthand::{self, Bindings};
 use crate::case::transcript::{Ending, Exchange, Purpose, Received};
 use crate::case::{Action, Delivery, Step};
@@ -51,6 +53,19 @@ impl Bindings for Player<'_> {
     fn id(&self, step: &str) -> Option<&Value> {
         let (_, index) = self.names.iter().rfind(|(name, _)| name == step)?;
         self.exchanges().get(*index)?.message.get("id")
+    }
+
+    fn computed(&self, expression: &str) -> Option<Value> {
+        let (mut scope, transcript) = (Scope::default(), &self.record.transcript);
+        let mut seen = HashSet::new();
+        for (name, index) in self.names.iter().rev() {
+            if expression.contains(name) && seen.insert(name) {
+                let sent = transcript.exchanges.get(*index);
+                let played = sent.and_then(|sent| PlayedStep::of(sent, transcript));
+                played.inspect(|played| scope.add(name, played));
+            }
+        }
+        scope.value_of(expression).ok()
     }
 
     fn admits(&self, found: &Value) -> bool {

@@ -27,6 +27,9 @@ impl Player<'_> {
 
     pub async fn run(&mut self, steps: &[Step], first_step: usize) {
         for (index, step) in (first_step..).zip(steps) {
+            if matches!(step.action, Action::Expect(_)) {
+                continue;
+            }
             self.replace_spent_session().await;
             if self.is_over() {
                 return;

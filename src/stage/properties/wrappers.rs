@@ -1,0 +1,474 @@
+//! What becomes of the arguments of a tool that calls an API, and what it says when its write is refused.
+
+use serde_json::{Map, Value, json};
+
+use super::pages::is_limit;
+use super::prover::{Played, Prover, arguments_of, mark, tool_of, with_argument};
+use super::record::NEW;
+use super::roles::{self, ends_in, has_word, wording};
+use super::texts::{KEPT_DIGITS, LONG_NUMBER};
+use crate::case::Step;
+use crate::case::answer::Answer;
+use crate::case::property::{Proof, quoted};
+use crate::exec::Halt;
+use crate::feedback::Route;
+use crate::generate::claim::Claim;
+use crate::generate::guided::{KnownTool, MARK, is_path, is_reader, stems};
+use crate::protocol::rules;
+use crate::stage::upstream_play::with_answer;
+
+const MOST_ARGUMENTS: usize = 60;
+const MOST_IDS: usize = 3;
+const MOST_VALUES: usize = 3;
+/// Clients do not try again after it, and unlike a 404 it never means that the work is done.
+const REFUSAL: u16 = 403;
+const SENT: &str = "(call.requests | string)";
+
+wording!(
+    is_conditional,
+    r"when|if|unless|requires?|only (for|used|applies|with|valid|in|on)|for \w+ only|ignored|unused|deprecated|reserved|no effect|compatib\w*"
+);
+wording!(
+    speaks_of_long_ids,
+    r"snowflake|digits|64[ -]?bits?|u?int64|bigint"
+);
+wording!(
+    is_aside,
+    r"analytics|telemetry|track\w*|events?|logs?|metrics?|notif\w*|\w*hooks?|audit|usage|token|oauth2?|graphql"
+);
+
+struct Wrapper {
+    set_up: Vec<Step>,
+    /// A call that works, and the same with every argument.
+    least: Step,
+    full: Option<Step>,
+}
+
+/// Says whether the tool has worked.
+pub fn examine(prover: &mut Prover, tool: &str) -> Result<bool, Halt> {
+    let knowledge = prover.knowledge();
+    let Some((known, mut set_up)) = knowledge.of(tool).zip(knowledge.working_steps(tool)) else {
+        return Ok(false);
+    };
+    let Some(least) = set_up.pop().map(|call| call.named("call")) else {
+        return Ok(false);
+    };
+    let fullest = known
+        .plausible()
+        .iter()
+        .filter_map(Value::as_object)
+        .rev()
+        .max_by_key(|it| it.len());
+    let mut all = fullest.cloned().unwrap_or_default();
+    all.extend(
+        arguments_of(&least)
+            .as_object()
+            .cloned()
+            .unwrap_or_default(),
+    );
+    let with_marks = |all: Map<String, Value>| {
+        let numbered = all.into_iter().take(MOST_ARGUMENTS).enumerate();
+        numbered.fold(least.clone(), |call, (index, (name, value))| {
+            let marked = with_argument(&call, &name, Value::from(mark(index)));
+            match value == MARK && knowledge.allows_after(&set_up, &marked) {
+                true => marked,
+                false => with_argument(&call, &name, value),
+            }
+        })
+    };
+    let own = arguments_of(&least)
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    let calls = [with_marks(all.clone()), with_marks(own), least.clone()];
+    let mut wrapper = Wrapper {
+        set_up,
+        least,
+        full: None,
+    };
+    for (index, call) in calls
+        .iter()
+        .enumerate()
+        .filter(|(at, call)| !calls[..*at].contains(call))
+    {
+        let played = prover.play(&wrapper.steps([call.clone()]))?;
+        if let Some(played) = played.filter(|it| it.is_true("call.ok and call.requests")) {
+            wrapper.full = (index == 0).then(|| call.clone());
+            wrapper.refused_write(prover)?;
+            wrapper.arrival(prover, call, &played)?;
+            for (name, value) in all
+                .iter()
+                .filter(|(name, _)| !has_arrived(&played, call, name))
+            {
+                wrapper.effect(prover, name, value, &played)?;
+            }
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether a request or the reply has the argument's value, or a request its name.
+fn has_arrived(played: &Played, call: &Step, name: &str) -> bool {
+    let Some(value) = arguments_of(call).get(name) else {
+        return false;
+    };
+    let letters = name.replace(['_', '-'], "").to_lowercase();
+    let has_name = format!("{} in {SENT} | lower | replace('_', '')", quoted(letters));
+    let is_marked = value
+        .as_str()
+        .is_some_and(|it| it.starts_with(MARK) && it != MARK);
+    let has_value = format!("{0} in {SENT} or shows(call, {0})", quoted(value.clone()));
+    played.is_true(if is_marked { &has_value } else { &has_name })
+}
+
+impl Wrapper {
+    fn tool(&self) -> &str {
+        tool_of(&self.least)
+    }
+
+    fn steps(&self, calls: impl IntoIterator<Item = Step>) -> Vec<Step> {
+        self.set_up.iter().cloned().chain(calls).collect()
+    }
+
+    fn routes<'p>(&self, prover: &'p Prover) -> Vec<&'p Route> {
+        let all = prover.search.feedback.upstream.routes.iter();
+        all.filter(|route| route.handler == self.tool()).collect()
+    }
+
+    fn refused_write(&self, prover: &mut Prover) -> Result<(), Halt> {
+        let (knowledge, upstream) = (prover.knowledge(), &prover.search.feedback.upstream);
+        let Some(known) = knowledge.of(self.tool()).filter(|known| !is_reader(known)) else {
+            return Ok(());
+        };
+        let nouns = roles::nouns(knowledge, known);
+        // A tool may go on when a side effect fails.
+        let is_its_work = |route: &&Route| match route.to.split_once(' ') {
+            Some(("DELETE", _)) => roles::deletes(known),
+            Some(("POST" | "PUT" | "PATCH", path)) => {
+                stems(path).iter().any(|word| nouns.contains(&&**word))
+                    && (!is_aside(path) || is_aside(&known.words.join(" ")))
+            }
+            _ => false,
+        };
+        let Some(route) = self.routes(prover).into_iter().find(is_its_work) else {
+            return Ok(());
+        };
+        let mut steps = with_answer(
+            upstream,
+            route,
+            route.steps.clone(),
+            Answer::failure(REFUSAL),
+        );
+        steps
+            .last_mut()
+            .into_iter()
+            .for_each(|call| call.name = Some("call".into()));
+        let writes = "call.requests | rejectattr('method', 'eq', 'GET') | map(attribute='status') | unique | list";
+        let deed = "reports success after the API has refused its write";
+        let claim = Claim::new(
+            &rules::REFUSED_WRITE_REPORTED,
+            self.tool(),
+            deed,
+            "not claims_success(call)",
+        )
+        .given(format!("{writes} == [{REFUSAL}]"))
+        .may_fail("call")
+        .evidence("'an error'", "call.text");
+        prover.test(steps, claim).map(drop)
+    }
+
+    /// `call` has been played as `played`.
+    fn arrival(&self, prover: &mut Prover, call: &Step, played: &Played) -> Result<(), Halt> {
+        let all = Vec::from_iter(arguments_of(call).as_object().into_iter().flatten());
+        let is_in_url = |value: &Value| {
+            value
+                .as_str()
+                .is_some_and(|it| it.starts_with(MARK) && it != MARK)
+                && played.is_true(&format!("url_has(call, {})", quoted(value.clone())))
+        };
+        let spaced = |call: &Step, (name, value): (&String, &Value)| {
+            let text = format!("{} {}", value.as_str().unwrap_or_default(), mark(NEW));
+            with_argument(call, name, Value::from(text))
+        };
+        let encoded_once = |name: &str| {
+            let (deed, end) = (format!("percent-encodes {name} twice"), mark(NEW));
+            Claim::new(
+                &rules::ARGUMENT_ENCODED_ONCE,
+                self.tool(),
+                &deed,
+                format!("not url_has(call, '%20{end}')"),
+            )
+            .given(format!("url_has(call, '{end}')"))
+            .may_fail("call")
+            .about(name)
+            .evidence(
+                "'%20 or + for the space'",
+                "call.requests | map(attribute='url') | list",
+            )
+        };
+        let texts = Vec::from_iter(all.iter().copied().filter(|it| is_in_url(it.1)));
+        let together = texts
+            .iter()
+            .fold(call.clone(), |call, it| spaced(&call, *it));
+        if !texts.is_empty() && prover.ask(self.steps([together]), encoded_once(""))? == Some(false)
+        {
+            for text in texts {
+                prover.test(
+                    self.steps([spaced(&self.least, text)]),
+                    encoded_once(text.0),
+                )?;
+            }
+        }
+        let ids = all
+            .iter()
+            .filter(|(name, value)| value.is_string() && ends_in(name, &["id", "number"]));
+        for (name, _) in ids.take(MOST_IDS) {
+            self.long_id(prover, name)?;
+        }
+        self.names(prover, call, played)
+    }
+
+    fn long_id(&self, prover: &mut Prover, name: &str) -> Result<(), Halt> {
+        let call = with_argument(&self.least, name, Value::from(LONG_NUMBER.to_string()));
+        let knowledge = prover.knowledge();
+        let Some(known) = knowledge
+            .of(self.tool())
+            .filter(|_| knowledge.allows_after(&self.set_up, &call))
+        else {
+            return Ok(());
+        };
+        // The ids of most APIs are far smaller, so the tool has to say that these are not.
+        let has_pattern = known
+            .arguments()
+            .any(|it| it.0 == name && it.1["pattern"].as_str().is_some_and(|it| it.contains('{')));
+        let is_certain = has_pattern || speaks_of_long_ids(known.description_of(name));
+        let deed = format!("rounds a long {name} on its way to the API");
+        let claim = Claim::new(
+            &rules::ARGUMENT_NOT_ROUNDED,
+            self.tool(),
+            &deed,
+            format!("'{LONG_NUMBER}' in {SENT}"),
+        )
+        .given(format!("'{KEPT_DIGITS}' in {SENT}"))
+        .may_fail("call")
+        .about(name)
+        .certain_if(is_certain)
+        .evidence(
+            LONG_NUMBER.to_string(),
+            "call.requests[-1].url ~ ' ' ~ call.requests[-1].body",
+        );
+        prover.test(self.steps([call]), claim).map(drop)
+    }
+
+    fn names(&self, prover: &mut Prover, call: &Step, played: &Played) -> Result<(), Halt> {
+        let ([request], description) = (
+            &played.trial.transcript().upstream[..],
+            &prover.search.settings.description,
+        ) else {
+            return Ok(());
+        };
+        let operation = request
+            .request
+            .as_ref()
+            .and_then(|it| description.find(&it.method, it.path()));
+        let Some(known) = operation
+            .and_then(|(operation, _)| operation.request_names())
+            .map(quoted)
+        else {
+            return Ok(());
+        };
+        let mut claims = Vec::new();
+        for name in arguments_of(call)
+            .as_object()
+            .into_iter()
+            .flat_map(Map::keys)
+        {
+            let found = format!(
+                "parameter_with(call.requests[0], call.arguments[{}])",
+                quoted(&**name)
+            );
+            let (given, holds) = (
+                format!("call.requests and {found} is not none"),
+                format!("{found} in {known}"),
+            );
+            let deed = format!("sends {name} under a name that the API's description lacks");
+            let (is_sent, is_known) = (played.is_true(&given), played.is_true(&holds));
+            let claim = Claim::new(&rules::ARGUMENT_NAME_KNOWN, self.tool(), &deed, holds);
+            let claim = claim
+                .given(given)
+                .may_fail("call")
+                .about(name)
+                .evidence(&known, found);
+            claims.extend(is_sent.then_some((is_known, claim)));
+        }
+        // One case is enough to record that the property has held.
+        claims.sort_by_key(|it| it.0);
+        let count = claims.iter().filter(|it| !it.0).count().max(1);
+        let mut wanted = claims.into_iter().take(count);
+        wanted.try_for_each(|(_, claim)| prover.test(self.steps([call.clone()]), claim).map(drop))
+    }
+
+    /// `likely` is a value for the argument, and `played` a working call.
+    fn effect(
+        &self,
+        prover: &mut Prover,
+        name: &str,
+        likely: &Value,
+        played: &Played,
+    ) -> Result<(), Halt> {
+        let knowledge = prover.knowledge();
+        let Some(known) = knowledge
+            .of(self.tool())
+            .filter(|known| may_judge_effect(known, name))
+        else {
+            return Ok(());
+        };
+        let values = values_of(known, name, likely).into_iter();
+        let is_allowed = |it: &Option<Value>| {
+            knowledge.allows_after(&self.set_up, &with_argument(&self.least, name, it.clone()))
+        };
+        let values = Vec::from_iter(values.filter(is_allowed).take(MOST_VALUES + 1));
+        let is_filter = likely.is_string() && !has_word(name, &OF_PRESENTATION);
+        // A filter that is applied to one page of the API's answer loses what the other pages hold.
+        let query = played.value_of("call.requests[-1].url");
+        let mut parameters = query.as_str().unwrap_or_default().split(['?', '&']).skip(1);
+        let is_cut = is_filter
+            && is_reader(known)
+            && parameters.any(|it| is_limit(it.split('=').next().unwrap_or(it)));
+        let has_data = !is_reader(known) || played.is_true(&format!("shows(call, '{MARK}')"));
+        let has_modes = known.arguments().any(|(other, _)| {
+            other != name && ends_in(other, &MODES) && !known.choices_of(other).is_empty()
+        });
+        let proof = match is_filter && (is_cut || has_data) && !has_modes && self.full.is_some() {
+            true => Proof::Suspicion,
+            false => Proof::Hint,
+        };
+        let case = |calls: &[&Step]| {
+            let (mut steps, mut differences) = (Vec::new(), Vec::new());
+            for (call, group) in calls.iter().zip(["a", "b"]) {
+                for (index, value) in values.iter().enumerate() {
+                    steps.push(
+                        with_argument(call, name, value.clone()).named(&format!("{group}{index}")),
+                    );
+                    let compared =
+                        ["requests", "text"]
+                            .into_iter()
+                            .take(if is_cut { 1 } else { 2 });
+                    differences.extend(
+                        compared
+                            .filter(|_| index > 0)
+                            .map(|it| format!("{group}{index}.{it} != {group}0.{it}")),
+                    );
+                }
+            }
+            let deed = match is_cut {
+                true => format!(
+                    "does not pass {name} on to the API, of whose answer it asks for only a part"
+                ),
+                false => {
+                    format!("makes the same request, and gives the same reply, whatever {name} is")
+                }
+            };
+            let claim = Claim::new(
+                &rules::ARGUMENT_HAS_EFFECT,
+                self.tool(),
+                &deed,
+                differences.join(" or "),
+            )
+            .given("a0.requests")
+            .about(name)
+            .evidence(
+                "'a request that differs'",
+                "a1.requests | map(attribute='url') | list",
+            );
+            (self.steps(steps), claim.proof(proof))
+        };
+        let (steps, claim) = case(&[&self.least]);
+        // It may count only beside another argument, or only without one.
+        let both = case(&Vec::from_iter([&self.least].into_iter().chain(&self.full)));
+        if values.len() > 1 && prover.ask(steps, claim)? == Some(false) {
+            prover.test(both.0, both.1)?;
+        }
+        Ok(())
+    }
+}
+
+/// What these do shows only with the right data, which the stand-in may not have given.
+const OF_PRESENTATION: [&str; 15] = [
+    "sort",
+    "order",
+    "direction",
+    "format",
+    "detail",
+    "field",
+    "include",
+    "exclude",
+    "output",
+    "view",
+    "mode",
+    "level",
+    "style",
+    "verbosity",
+    "unit",
+];
+/// With such an argument, one tool is several, and most of its other arguments are for only one of them.
+const MODES: [&str; 7] = [
+    "action",
+    "operation",
+    "method",
+    "mode",
+    "type",
+    "command",
+    "kind",
+];
+
+fn may_judge_effect(known: &KnownTool, name: &str) -> bool {
+    let local = [
+        "timeout",
+        "retry",
+        "retries",
+        "cache",
+        "verbose",
+        "debug",
+        "confirm",
+        "reason",
+        "intent",
+        "rationale",
+        "explanation",
+        "context",
+        "thought",
+    ];
+    !has_word(name, &local) && !is_path(name) && !is_conditional(known.description_of(name))
+}
+
+/// Nothing leaves the argument out.
+fn values_of(known: &KnownTool, name: &str, likely: &Value) -> Vec<Option<Value>> {
+    let choices = known.choices_of(name).iter().rev().cloned();
+    let others = match likely {
+        Value::Bool(_) => vec![json!(true), json!(false)],
+        Value::Number(_) => vec![json!(1), json!(2), likely.clone()],
+        Value::Array(_) if choices.len() > 0 => choices.map(|it| json!([it])).collect(),
+        _ if choices.len() > 0 => choices.collect(),
+        _ if *likely == MARK => vec![mark(0).into(), mark(1).into()],
+        _ => Vec::from_iter(
+            known
+                .plausible()
+                .iter()
+                .filter_map(|it| it.get(name).cloned()),
+        ),
+    };
+    let is_empty = |value: &Value| [json!(null), json!(""), json!([]), json!({})].contains(value);
+    let mut all = Vec::from_iter((!known.requires(name)).then_some(None));
+    let default = known
+        .arguments()
+        .find(|it| it.0 == name)
+        .map(|it| &it.1["default"]);
+    for value in others
+        .into_iter()
+        .filter(|it| !is_empty(it) && Some(it) != default)
+    {
+        all.extend((!all.contains(&Some(value.clone()))).then_some(Some(value)));
+    }
+    all
+}
