@@ -203,6 +203,23 @@ pub fn path_fits(pattern: &str, path: &str) -> bool {
 }
 
 impl Step {
+    /// Leaves it and its members only the answers that something vouches for.
+    pub fn forget_guesses(&mut self) {
+        let forget = |step: &mut Self| {
+            if let Some(all) = step
+                .delivery
+                .upstream
+                .as_mut()
+                .filter(|all| all.iter().any(|it| it.invented))
+            {
+                *all = all.iter().filter(|it| !it.invented).cloned().collect();
+            }
+            step.delivery.upstream.take_if(|all| all.is_empty());
+        };
+        forget(self);
+        self.members_mut().iter_mut().for_each(forget);
+    }
+
     /// Its own, or else those of its members.
     pub fn upstream_answers(&self) -> impl Iterator<Item = &Answer> {
         let holders = match self.delivery.upstream {

@@ -26,6 +26,8 @@ use crate::session::Timing;
 use crate::settings::{Amendment, Settings};
 use crate::text;
 
+/// From so many tools on, a first pass takes a good part of a run, and has to be short for each.
+pub const MANY_TOOLS: usize = 16;
 /// The memory for one era's compiled schemas and generators, and what a tool takes besides its schemas.
 const TOOL_MEMORY: usize = crate::schema::HEAVIEST;
 const PER_TOOL: usize = 32 << 10;

@@ -14,7 +14,7 @@ mod trial;
 mod working_call;
 mod writes;
 
-pub use era::Era;
+pub use era::{Era, MANY_TOOLS};
 pub use long_wait::long_wait;
 pub use runner::{Check, OnePlay, Rigour, Runner};
 pub use slow_call::SlowCall;

@@ -59,7 +59,7 @@ impl<'a> Group<'a> {
             };
             shares_id |= id.take().is_some();
         }
-        (2..=MOST_MEMBERS).contains(&members.len()).then_some(Self {
+        ((2..=MOST_MEMBERS).contains(&members.len()) && get_own_answers(&members)).then_some(Self {
             case,
             at,
             first,
@@ -111,6 +111,18 @@ impl<'a> Group<'a> {
         Ok(NormalizedReplies::of(&transcript, self.first, order)
             .filter(|_| transcript.ending.is_none()))
     }
+}
+
+/// The stand-in cannot tell whose request is whose, so calls in flight together may get each other's answers.
+fn get_own_answers(members: &[Step]) -> bool {
+    let answers = Vec::from_iter(members.iter().flat_map(Step::upstream_answers));
+    let have_endpoints = answers.iter().any(|answer| answer.to.is_some());
+    let is_alike = |step: &Step| step.delivery.upstream == members[0].delivery.upstream;
+    answers.iter().all(|one| {
+        answers
+            .iter()
+            .all(|other| other.to != one.to || other == one)
+    }) && (!have_endpoints || members.iter().all(is_alike))
 }
 
 /// Whether a member of the case's group seems to have got another's result.

@@ -45,6 +45,11 @@ impl Violation {
         self.rule.is(Trait::Fatal)
     }
 
+    /// Whether it counts also behind an API's answer that we made up.
+    pub fn holds_on_any_answer(&self) -> bool {
+        matches!(self.kind, Kind::Escape | Kind::Leak) || self.rule.is(Trait::TrueOnAnyAnswer)
+    }
+
     /// Whether it is an exception that a probe would tell of too, and better.
     pub fn is_reported_exception(&self) -> bool {
         matches!(self.symptom().cause, Cause::Reported(_))

@@ -35,6 +35,11 @@ impl Claim {
         self
     }
 
+    pub fn with_value(mut self, name: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.0.values.insert(name.into(), value.into());
+        self
+    }
+
     pub fn may_fail(mut self, step: &str) -> Self {
         self.0.may_fail.push(step.into());
         self

@@ -18,7 +18,7 @@ use crate::finding::{Label, Origin};
 use crate::generate::value::{is_among, words_of};
 use crate::protocol::catalog::Tool;
 use crate::protocol::json::walk;
-use crate::protocol::rules::{self, Kind, Severity, Trait};
+use crate::protocol::rules::{self, Kind, Severity};
 use crate::secrets::OWN_CREDENTIAL;
 
 const SHOWN_CALLS: usize = 3;
@@ -231,8 +231,7 @@ pub fn settle(judgement: &mut Judgement, oracle: &Oracle, transcript: &Transcrip
 fn weigh_by_answers(judgement: &mut Judgement, transcript: &Transcript) {
     let at_start = Basis::Assumes(AT_START.into());
     for mut violation in std::mem::take(&mut judgement.violations) {
-        let holds_anyway = matches!(violation.kind, Kind::Escape | Kind::Leak)
-            || violation.rule.is(Trait::TrueOnAnyAnswer);
+        let holds_anyway = violation.holds_on_any_answer();
         let calls = transcript.upstream.iter();
         let calls =
             calls.filter(|call| !holds_anyway && violation.step.is_none_or(|it| call.step <= it));

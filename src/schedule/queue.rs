@@ -37,7 +37,7 @@ impl FirstPass {
 
 fn is_due_in_first_pass(work: Work) -> bool {
     let weight = weights::of(work);
-    weight.pass.is_some() && weight.gap.is_some()
+    weight.pass.is_some_and(|pass| pass < weights::SECOND_PASS) && weight.gap.is_some()
 }
 
 struct Account<'s> {
@@ -232,6 +232,9 @@ impl<'s> Scheduler<'s> {
                 LONGEST_FIRST_PASS_FOR_ALL.min(self.longest_first_pass / 4)
             }
             true => LONGEST_FIRST_PASS_FOR_ALL.min(self.longest_first_pass / 3 * 2),
+            false if *work == Some(Work::InferredProperties) => {
+                LONGEST_FIRST_PASS_FOR_ALL.min(self.longest_first_pass / 8)
+            }
             false => LONGEST_FIRST_PASS_OF_STAGE,
         };
         let has_time = *cost < allowance && self.cost < self.longest_first_pass;

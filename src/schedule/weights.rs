@@ -4,6 +4,9 @@ use crate::finding::Gap;
 use crate::generate::Topic;
 use crate::stage::Work;
 
+/// The place of what goes before other work, but is no part of the first pass.
+pub const SECOND_PASS: u8 = 3;
+
 pub struct Weight {
     /// Against 100 for random tool calls.
     pub share: f64,
@@ -78,6 +81,9 @@ pub fn of(work: Work) -> Weight {
         Work::OwnProperties { is_early: true } => first(2, divided(150.0)),
         Work::FirstCanaries => first(2, due(canaries, divided(100.0))),
 
+        // No other stage can come upon a wrong answer by chance, so these follow the first pass at once.
+        Work::InferredProperties => first(SECOND_PASS, due(Gap::PropertiesLeft, each(200.0))),
+
         // What is tried once finds the most for its cost, and its share ends with it.
         Work::Boundaries(Topic::Tool) => due(boundaries, divided(120.0)),
         Work::Boundaries(Topic::Lifecycle) => restarting(1, due(boundaries, each(40.0))),
@@ -86,7 +92,6 @@ pub fn of(work: Work) -> Weight {
         }
         Work::Upstream => due(Gap::AnswersLeft, each(200.0)),
         Work::VaryingAnswers => due(Gap::AnswersLeft, each(200.0)),
-        Work::InferredProperties => due(Gap::PropertiesLeft, each(200.0)),
         Work::Canaries { is_early: true } => due(canaries, divided(150.0)),
         Work::Canaries { .. } => due(canaries, divided(50.0)),
         Work::FollowUps { is_early: true } => each(60.0),

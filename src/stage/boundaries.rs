@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::search::Search;
+use super::share::Share;
 use super::work::{Stage, Turn, Work};
 use crate::case::Case;
 use crate::exec::{Halt, Placement};
@@ -12,8 +13,8 @@ use crate::generate::guided::graft;
 use crate::generate::{Family, Topic};
 use crate::settings::Part;
 
-/// So many of a tool's boundaries belong to the first pass.
-const LIKELIEST: usize = 16;
+/// So many of a tool's boundaries belong to the first pass, and so many on a large server.
+const LIKELIEST: (usize, usize) = (16, 6);
 /// Each family's first boundaries are its plainest cases, which every job needs to build on.
 const FOR_EVERY_JOB: usize = 2;
 const TOOL_TURN: Duration = Duration::from_millis(10);
@@ -36,15 +37,24 @@ pub struct Boundaries {
     /// Nothing until its first turn, then how many of the plausible calls are left.
     working_calls: Option<usize>,
     played: usize,
+    likeliest: usize,
     /// Whether its tool's boundaries have gone through a recipe.
     has_recipe: bool,
 }
 
 impl Boundaries {
-    pub fn new(shared: SharedFamily, part: Part, room: usize) -> Self {
+    pub fn new(shared: SharedFamily, share: &Share, room: usize) -> Self {
         Self {
+            part: shared
+                .family
+                .tool()
+                .map_or(share.of_server, |_| share.of_tool),
+            likeliest: if share.has_many_tools {
+                LIKELIEST.1
+            } else {
+                LIKELIEST.0
+            },
             shared,
-            part,
             room,
             at_hand: VecDeque::new(),
             resume_at: Some(0),
@@ -73,7 +83,7 @@ impl Stage for Boundaries {
     fn work(&self) -> Work {
         match self.shared.family.topic() {
             Topic::Tool if self.working_calls != Some(0) => Work::WorkingCalls,
-            Topic::Tool if self.played < LIKELIEST => Work::FirstBoundaries,
+            Topic::Tool if self.played < self.likeliest => Work::FirstBoundaries,
             topic => Work::Boundaries(topic),
         }
     }

@@ -44,8 +44,7 @@ pub fn all_stages(settings: &Settings, eras: &[Era], share: &Share) -> Vec<Box<d
         .partition(|one| one.family.tool().is_none_or(|tool| share.owns(tool)));
     stages.extend((!foreign.is_empty()).then(|| Box::new(ForeignTools::new(foreign)) as _));
     for shared in families {
-        let part = shared.family.tool().map_or(share.of_server, |_| part);
-        stages.push(Box::new(Boundaries::new(shared.clone(), part, room)));
+        stages.push(Box::new(Boundaries::new(shared.clone(), share, room)));
         stages.push(Box::new(RandomCases::new(
             shared,
             successes.clamp(1, KEPT_SUCCESSES.1),

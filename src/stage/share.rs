@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::check::MANY_TOOLS;
 use crate::settings::Part;
 
-/// From so many tools on, a first pass has to be short for each.
-const MANY_TOOLS: usize = 16;
 /// With fewer, one slow tool would leave the jobs unequal.
 const FEWEST_TOOLS_OF_JOB: usize = 4;
 

@@ -10,7 +10,7 @@ use super::upstream_play::{placement_for, try_route, with_answer};
 use super::work::{Stage, Turn, Work};
 use crate::case::Step;
 use crate::case::answer::Answer;
-use crate::exec::{Halt, Placement};
+use crate::exec::{Halt, Placement, Start};
 use crate::feedback::{Askers, Route};
 use crate::generate::choices::Choose;
 use crate::generate::guided::graft;
@@ -25,6 +25,7 @@ const FIRST_ROUTES: usize = 6;
 const ROUNDS_OF_COSTLY_TRY: usize = 8;
 /// So does one of a slow tool, for each stretch of this length.
 const TIME_OF_ROUND: Duration = Duration::from_millis(100);
+const LONG_START: Duration = Duration::from_secs(2);
 const MOST_PROBED_TEXTS: usize = 12;
 
 /// What every endpoint gets once, and then answers at random with other arguments.
@@ -227,7 +228,16 @@ impl Stage for UpstreamAnswers {
         // The others cost a process, and so come last.
         due.tries
             .retain(|one| is_quick(one) || (is_own(one) && !is_repeat));
-        let quick = due.tries.iter().position(is_quick);
+        // Retries that outlast our wait cost a start, for which the first pass has no time if that is long.
+        let is_hurried =
+            self.first_tries > 0 && search.executor.start_cost(Start::Any) > LONG_START;
+        let is_safe =
+            |one: &Try| !is_hurried || !matches!(one, Try::Answer(_, it) if it.is_transient());
+        let safe = due
+            .tries
+            .iter()
+            .position(|one| is_quick(one) && is_safe(one));
+        let quick = safe.or_else(|| due.tries.iter().position(is_quick));
         let before = search.spent();
         match due.tries.remove(quick.unwrap_or(0)) {
             Some(Try::Answer(_, answer)) => Self::answer(search, index, answer)?,

@@ -86,6 +86,7 @@ pub fn investigate(
         }
     }
     if finding.has_reproduced() && !investigation.is_server_gone {
+        investigation.share_time_after(sighting.search_ends);
         finding = match investigation.minimize(finding.clone()) {
             Ok(small) => small,
             Err(_) => {

@@ -80,6 +80,18 @@ impl<'a> Investigation<'a> {
         }
     }
 
+    /// Once the search is over, all findings shrink within one stretch of time, but for a little that each is sure of.
+    pub fn share_time_after(&mut self, search_ends: Option<Instant>) {
+        let Some((end, budget)) = search_ends.zip(self.settings.budget.time) else {
+            return;
+        };
+        let now = self.executor.now();
+        let shared = self.settings.shrink_time.max(budget / 2) / 2;
+        let left = (end + shared).saturating_duration_since(now);
+        self.allowance = self.allowance.min(left.max(self.settings.shrink_time / 5));
+        self.deadline = self.deadline.min(now + self.allowance);
+    }
+
     pub fn is_late(&self) -> bool {
         self.executor.now() > self.deadline
     }

@@ -3,7 +3,7 @@
 use super::investigation::{Investigation, seen_once};
 use super::late_faults::LONG_PAUSE;
 use super::sighting::Sighting;
-use crate::case::{Action, Case};
+use crate::case::{Action, Case, Step};
 use crate::check::{Era, Rigour, SlowCall};
 use crate::exec::{Halt, Placement, Start};
 use crate::finding::{Finding, Reproduced};
@@ -25,6 +25,11 @@ fn suffix(sighting: &Sighting, most_steps: usize) -> Case {
         is_first || steps <= most_steps
     };
     let mut cases: Vec<_> = sighting.history.newest_first().take_while(fits).collect();
+    // Whatever follows a guessed answer is in doubt, so the history does without those.
+    let earlier = cases.iter_mut().skip(1).flat_map(|case| &mut case.steps);
+    for step in earlier.filter(|_| !sighting.violation.holds_on_any_answer()) {
+        step.forget_guesses();
+    }
     cases.reverse();
     Case::joined(&cases).unwrap_or_else(|| Case::clone(&sighting.suspect))
 }
@@ -112,6 +117,18 @@ impl<'a> Investigation<'a> {
             |timing| -> Candidate { Box::new(move |seen| (Case::clone(&seen.suspect), timing)) };
         if profile.is_experiment {
             return (0..profile.attempts).map(|_| alone(timing)).collect();
+        }
+        let (seen, mut answers) = (
+            &sighting.violation,
+            sighting
+                .suspect
+                .steps
+                .iter()
+                .flat_map(Step::upstream_answers),
+        );
+        // The server has most likely kept a guess from an earlier case.
+        if seen.needs_proof && !seen.holds_on_any_answer() && answers.any(|it| it.invented) {
+            return vec![alone(timing)];
         }
         let last = |steps| -> Candidate { Box::new(move |seen| (suffix(seen, steps), timing)) };
         let mut candidates = vec![alone(self.hurried), alone(timing)];

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::investigation::Investigation;
-use crate::case::shorthand::Shorthand;
+use crate::case::shorthand::{self, Shorthand};
 use crate::case::{Case, Step};
 use crate::check::{Era, Rigour, SlowCall, Trial};
 use crate::exec::{Halt, Placement, Start};
@@ -118,23 +118,28 @@ impl Investigation<'_> {
                 && violation.step.is_some()
                 && !profile.is_experiment
         };
+        // A fork has no canaries, and a history's are seldom what a fault of another kind needs.
+        let has_canary = |step: &Step| {
+            let is_canary = |it: &Shorthand| matches!(it, Shorthand::Canary(_));
+            let mut payloads = step.members().iter().filter_map(Step::payload);
+            payloads.any(|payload| shorthand::holds(payload, &is_canary))
+        };
+        let (mut start, mut bare) = (Start::Plain, finding.clone());
+        bare.case.steps.retain(|step| !has_canary(step));
+        let is_last_kept = !case.steps.last().is_some_and(has_canary);
         let suits_forks = profile.suits_forks
-            && !case.holds(&|shorthand| matches!(shorthand, Shorthand::Canary(_)));
-        let mut start = Start::Plain;
+            && (bare.case == *case || (is_last_kept && violation.kind != Kind::Escape));
         if (!keeps_process(case) || violation.is_fatal())
             && suits_forks
             && self.executor.can_fork(true)
         {
-            let trial = self.try_out(
-                case,
-                self.hurried,
-                Placement::Fresh(Start::Fork),
-                Rigour::Full,
-            )?;
+            let placement = Placement::Fresh(Start::Fork);
+            let trial = self.try_out(&bare.case, self.hurried, placement, Rigour::Full)?;
             start = trial
                 .shows(violation.symptom())
                 .map_or(Start::Plain, |_| Start::Fork);
         }
+        let finding = if start == Start::Fork { &bare } else { finding };
         let placement_for = |best: &Case| match keeps_process(best) {
             true => Placement::Reuse(start),
             false => Placement::Fresh(start),

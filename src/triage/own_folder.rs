@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::one_play::play;
+use super::sighting::Sighting;
 use crate::case::Case;
 use crate::case::shorthand::{self, Canary, Shorthand, canary, join};
 use crate::check::Era;
 use crate::exec::{Executor, Halt, Placement, Start};
-use crate::finding::{Finding, SharedCause};
+use crate::finding::{Finding, Reproduced, SharedCause};
 use crate::protocol::rules::{self, Severity};
 use crate::settings::Settings;
 
@@ -61,6 +62,19 @@ pub fn weigh(
         format!("An argument of {who} can name any path: the server has no folder of its own");
     violation.severity = Some(Severity::Low);
     Ok(())
+}
+
+/// The finding of `sighting`, if it is one more path that has no folder to stay in. That takes no shrinking to tell.
+pub fn as_repeat(
+    sighting: &Sighting,
+    executor: &mut dyn Executor,
+    settings: &Settings,
+    era: &Era,
+) -> Option<Finding> {
+    let (violation, case) = (sighting.violation.clone(), Case::clone(&sighting.suspect));
+    let mut finding = Finding::new(violation, case, Reproduced { times: 1, of: 1 });
+    weigh(&mut finding, executor, settings, era).ok()?;
+    finding.shared_cause.is_some().then_some(finding)
 }
 
 /// `case`, with `start` in place of whatever leads each of its paths to the canaries.

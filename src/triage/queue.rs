@@ -10,16 +10,16 @@ use std::time::{Duration, Instant};
 use super::attribution::Attribution;
 use super::buckets::{Buckets, MOST_TRIAGES};
 use super::conclusion::{Conclusion, investigate};
-use super::identity;
 use super::locate::confirm_quickly;
 use super::sighting::Sighting;
 use super::store::Store;
+use super::{identity, own_folder};
 use crate::case::Case;
-use crate::check::{Era, SlowCall, Trial};
+use crate::check::{Era, MANY_TOOLS, SlowCall, Trial};
 use crate::corpus::{self, CorpusError};
 use crate::error::RunError;
 use crate::exec::{Executor, History, Totals};
-use crate::finding::{Finding, Gap, Symptom, Violation};
+use crate::finding::{Finding, Gap, SharedCause, Symptom, Violation};
 use crate::protocol::rules::{Kind, Severity};
 use crate::settings::Settings;
 
@@ -44,6 +44,8 @@ struct QueueState {
     is_watched: bool,
     /// By index, the jobs in their first pass. A low finding fails no run, so its starts wait for those.
     hurried_jobs: HashSet<usize>,
+    /// So does shrinking on a server with many tools, whose first pass needs every core.
+    defers_shrinking: bool,
     /// No more sightings will come.
     is_closed: bool,
     /// The run has ended at a finding, or at an error.
@@ -60,7 +62,8 @@ impl QueueState {
             .iter()
             .chain(drafts.map(|it| &it.violation));
         let is_low = sighting.violation.severity <= Some(Severity::Low);
-        (!is_low || self.is_closed || self.hurried_jobs.is_empty())
+        let can_wait = is_low || (self.defers_shrinking && sighting.draft.is_some());
+        (!can_wait || self.is_closed || self.hurried_jobs.is_empty())
             && others.all(|other| !may_share_cause(other, &sighting.violation))
     }
 }
@@ -251,6 +254,8 @@ impl<'a> TriageQueue<'a> {
         scope: Scope,
     ) -> Result<bool, RunError> {
         let mut has_found = false;
+        self.lock().defers_shrinking =
+            self.settings.stops_at.is_none() && eras[0].callable.len() >= MANY_TOOLS;
         while let Some(sighting) = self.take(scope) {
             let _claim = Claim(self, sighting.violation.symptom());
             let era = eras
@@ -265,7 +270,7 @@ impl<'a> TriageQueue<'a> {
                     (self.settings, &self.store),
                     (era, &eras[0]),
                     &sighting,
-                    &|| self.has_unconfirmed(scope),
+                    &|| self.has_more_urgent_work(scope),
                 )?,
             };
             if let Conclusion::Found(finding) = &mut conclusion {
@@ -328,7 +333,15 @@ impl<'a> TriageQueue<'a> {
         if sighting.draft.is_some() || !self.with_findings(|all| all.iter().any(is_kin)) {
             return None;
         }
-        let mut repeat = confirm_quickly(sighting, executor, self.settings, era).ok()??;
+        let has_no_folder =
+            |known: &Finding| is_kin(known) && known.shared_cause == Some(SharedCause::NoFolder);
+        let is_likely_free = self.with_findings(|all| all.iter().any(has_no_folder));
+        let free =
+            is_likely_free.then(|| own_folder::as_repeat(sighting, executor, self.settings, era));
+        let mut repeat = match free.flatten() {
+            Some(repeat) => repeat,
+            None => confirm_quickly(sighting, executor, self.settings, era).ok()??,
+        };
         identity::name(&mut repeat, era, &self.store.redactor);
         let is_same = |known: &Finding| {
             is_kin(known)
@@ -339,9 +352,12 @@ impl<'a> TriageQueue<'a> {
             .then_some(repeat)
     }
 
-    /// Whether a sighting that would fail the run is ready to be confirmed.
-    fn has_unconfirmed(&self, scope: Scope) -> bool {
+    /// Whether a first pass, or a sighting that would fail the run, goes before shrinking.
+    fn has_more_urgent_work(&self, scope: Scope) -> bool {
         let (state, least) = (self.lock(), Some(Severity::Medium));
+        if state.defers_shrinking && !state.hurried_jobs.is_empty() && !state.is_closed {
+            return true;
+        }
         // A run that stops at its first finding wants that soon.
         self.settings.stops_at.is_none()
             && state.waiting.iter().any(|one| {

@@ -1,10 +1,12 @@
 //! Writes a commented `shakedown.toml`, with what the checkout gives away filled in.
 
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
+use std::path::Path;
 
-use anyhow::{Context as _, bail};
+use anyhow::{Context as _, ensure};
 
+use super::example_property;
 use crate::options::file::FILE_NAME;
 use crate::qa::Project;
 use crate::report::terminal::say;
@@ -12,11 +14,16 @@ use crate::report::terminal::say;
 const TEMPLATE: &str = include_str!("init.toml");
 
 pub fn run(server: Option<String>, command: Vec<String>) -> anyhow::Result<()> {
+    ensure!(
+        !Path::new(FILE_NAME).exists(),
+        "{FILE_NAME} is already there; edit it, or move it away first"
+    );
     let project = Project::at(".".as_ref());
     let given = Some(command).filter(|command| !command.is_empty());
     let command = given
         .or(project.start_command())
         .filter(|_| server.is_none());
+    let example = command.as_deref().and_then(example_property::for_server);
     let has_target = command.is_some() || server.is_some();
     // An install command stays a comment: the user confirms it by taking the `#` away.
     let known = [
@@ -40,13 +47,11 @@ pub fn run(server: Option<String>, command: Vec<String>) -> anyhow::Result<()> {
             .and_then(|(key, mark, value)| Some(format!("{mark}{key} = {}\n", value.as_ref()?)));
         filled.unwrap_or_else(|| format!("{line}\n"))
     };
-    let text: String = TEMPLATE.lines().map(fill_in).collect();
-    match File::create_new(FILE_NAME).and_then(|mut file| file.write_all(text.as_bytes())) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            bail!("{FILE_NAME} is already there; edit it, or move it away first")
-        }
-        written => written.with_context(|| format!("cannot write {FILE_NAME} in this folder"))?,
-    }
+    let mut text: String = TEMPLATE.lines().map(fill_in).collect();
+    let example = example.unwrap_or_else(|| example_property::GENERAL.into());
+    text.extend(example.lines().map(|line| format!("# {line}\n")));
+    let written = File::create_new(FILE_NAME).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.with_context(|| format!("cannot write {FILE_NAME} in this folder"))?;
     let next = if has_target {
         "Check its [target]"
     } else {

@@ -5,6 +5,7 @@ pub mod bench;
 mod checkpoint;
 pub mod convert;
 pub mod corpus;
+mod example_property;
 pub mod export;
 mod finding_list;
 pub mod fuzz;

@@ -17,6 +17,7 @@ pub mod installs;
 pub mod ledger;
 pub mod misleading;
 pub mod needs;
+pub mod notebook;
 pub mod notes;
 pub mod seeds;
 pub mod thermometer;

@@ -24,6 +24,7 @@ mod hostile;
 mod http;
 mod oracles;
 mod probes;
+mod properties;
 mod qa_install;
 mod rust_sdk;
 mod typescript;

@@ -34,6 +34,7 @@ mod learning;
 mod library;
 mod no_sandbox;
 mod probes;
+mod properties;
 mod qa;
 mod qa_install;
 mod qa_parity;

@@ -5,6 +5,7 @@ use std::fs;
 
 use crate::common::cases::{PLAY_CORPUS, rule_of, saved};
 use crate::common::groups::{GROUPS, Group, NOTED_BY_CHANCE, ON_WEB, case_of};
+use crate::common::notebook::{OWN, USERS, WRONG_ANSWERS};
 use crate::common::restrictions::REFUSED;
 use crate::common::upstream::WAITS;
 use crate::common::workshop::{CONFINED_FAULTS, MEASURED_FAULTS};
@@ -132,7 +133,8 @@ fn every_registered_rule_has_a_test_that_fires_it() {
         .chain(SINKS.iter().map(|sink| sink.rule))
         .chain(PITFALLS.iter().map(|pitfall| pitfall.rule))
         .chain(MISUSES.iter().map(|misuse| misuse.rule))
-        .chain([STRICT_READER])
+        .chain([STRICT_READER, OWN, USERS])
+        .chain(WRONG_ANSWERS.map(|(rule, _)| rule))
         .chain(WAITS.iter().map(|wait| wait.rule))
         .chain(REFUSED.iter().map(|refused| &*refused.rule().leak()))
         .chain(RELEASE_FAULTS.iter().map(|fault| fault.name))

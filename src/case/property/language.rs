@@ -33,6 +33,9 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     all.add_function("claims_success", |step: StepArgument| {
         replies::claims_success(&step)
     });
+    all.add_function("sends", |step: StepArgument, value: Value| {
+        step.requests.iter().any(|one| one.has(&value.to_string()))
+    });
     all.add_function("url_has", |step: StepArgument, text: &str| {
         step.requests.iter().any(|one| one.url_has(text))
     });

@@ -6,7 +6,7 @@ mod replies;
 mod scope;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub use definition::{PropertyDefinition, StepDefinition};
 pub use language::quoted;
@@ -35,6 +35,9 @@ pub struct Expectation {
     /// The arguments that shrinking must leave alone, each with the name of its step.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fixed: Vec<(String, String)>,
+    /// Further names for its expressions.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub values: Map<String, Value>,
     /// Unless this is true, it says nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub given: Option<String>,
@@ -100,8 +103,9 @@ impl Expectation {
     pub fn check(&self) -> Result<(), String> {
         let unknown = || format!("there is no inferred property {:?}", self.property);
         self.rule().ok_or_else(unknown)?;
+        let names = Vec::from_iter(self.steps.iter().chain(self.values.keys()).cloned());
         let mut expressions = self.given.iter().chain([&self.holds]);
-        expressions.try_for_each(|source| language::check(source, &self.steps))
+        expressions.try_for_each(|source| language::check(source, &names))
     }
 
     /// Its steps, if they are the last of `before`.
@@ -117,6 +121,9 @@ impl Expectation {
             return PropertyOutcome::Inapplicable("a step is missing".into());
         };
         let mut scope = Scope::default();
+        self.values
+            .iter()
+            .for_each(|(name, value)| scope.add(name, value));
         for ((step, name), index) in own.iter().zip(&self.steps).zip(before.len() - own.len()..) {
             if step.payload().is_none() && step.method().is_none() {
                 continue;

@@ -54,8 +54,8 @@ impl Scope {
         scope
     }
 
-    pub fn add(&mut self, name: &str, step: &PlayedStep) {
-        self.0.insert(name.into(), Serde(step).into());
+    pub fn add(&mut self, name: &str, value: &impl Serialize) {
+        self.0.insert(name.into(), Serde(value).into());
     }
 
     pub fn is_true(&self, source: &str) -> Result<bool, String> {
@@ -129,6 +129,15 @@ impl Request {
 
     fn query(&self) -> form_urlencoded::Parse<'_> {
         form_urlencoded::parse(self.url.split_once('?').map_or("", |cut| cut.1).as_bytes())
+    }
+
+    /// Whether `text` is anywhere in it, in any case, and with or without `_` and `-`.
+    pub(super) fn has(&self, text: &str) -> bool {
+        let letters = |text: &str| text.to_lowercase().replace(['_', '-'], "");
+        let mut parts = [&self.url, &self.body]
+            .into_iter()
+            .chain(self.headers.values());
+        parts.any(|part| letters(part).contains(&letters(text)))
     }
 
     /// Whether the API finds `text` in the path or the query, once it has decoded them.

@@ -7,7 +7,7 @@ use super::chain::Chain;
 use super::facts::{Fact, outputs_of, stems};
 use super::knowledge::Knowledge;
 use super::known_tool::KnownTool;
-use super::marks::marked;
+use super::marks::{MARK, marked};
 use super::places::{PayloadLeaf, places};
 use crate::case::Step;
 use crate::case::property::PropertyDefinition;
@@ -41,9 +41,7 @@ impl Knowledge {
         known: &KnownTool,
         number: &str,
     ) -> Option<Step> {
-        let learned = known.recipe.as_ref().or(known.chains.first());
-        let likely = || Some(known.tool.call(known.plausible().first()?.clone()));
-        let call = learned.and_then(|it| it.last().cloned()).or_else(likely)?;
+        let call = likely_call(known)?;
         let (mut call, all) = (marked(&call, number), Chain::of(self, &steps[..=source]));
         let facts = Chain::of(self, &steps[source..=source]).facts;
         let is_reference = |one: &Shorthand| matches!(one, Shorthand::Reply { .. });
@@ -119,6 +117,26 @@ impl Knowledge {
     }
 }
 
+/// One that has worked, with a plausible text in the place of each that only its set-up had made.
+fn likely_call(known: &KnownTool) -> Option<Step> {
+    let plausible = known.tool.call(known.plausible().first()?.clone());
+    let Some((call, set_up)) = known.recipe.as_ref().and_then(|recipe| recipe.split_last()) else {
+        return Some(plausible);
+    };
+    let is_of_set_up = |value: &Value| {
+        set_up
+            .iter()
+            .any(|step| places(step).iter().any(|it| it.get(step) == Some(value)))
+    };
+    let freshened = |call: Step, place: &PayloadLeaf| match place.get(&plausible) {
+        Some(text) if *text == MARK && place.get(&call).is_some_and(is_of_set_up) => {
+            place.with(&call, text.clone())
+        }
+        _ => call,
+    };
+    Some(places(call).iter().fold(call.clone(), freshened))
+}
+
 /// The best first. Of two alike, `id` is more likely the thing's own than `parent_id` is.
 fn best_facts<'f>(
     facts: &'f [Fact],
@@ -127,6 +145,13 @@ fn best_facts<'f>(
 ) -> impl Iterator<Item = &'f Fact> + use<'f> {
     let weighed = facts.iter().zip(Fact::fits(facts, place, tool));
     let mut all = Vec::from_iter(weighed.filter(|(_, weight)| *weight >= LINKED));
+    // A time has the dots of a file's name, and the digits of an id.
+    all.retain(|(fact, _)| {
+        fact.name
+            .last()
+            .is_none_or(|it| !["at", "time", "date"].contains(&&**it))
+            || fact.name == stems(&place.name)
+    });
     all.sort_by_key(|(fact, weight)| (std::cmp::Reverse(*weight), fact.name.len()));
     all.into_iter().map(|(fact, _)| fact)
 }

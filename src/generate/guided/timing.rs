@@ -23,7 +23,8 @@ fn pause(milliseconds: f64) -> Option<Step> {
 /// The tools to race against themselves first, by their index: those that work and may write.
 pub fn racers(knowledge: &Knowledge) -> impl Iterator<Item = (usize, &str)> {
     let all = knowledge.tools.iter().enumerate();
-    let writers = all.filter(|(_, known)| !is_reader(known) && !known.chains.is_empty());
+    // What a wrapper writes is the API's to keep in order.
+    let writers = all.filter(|(_, it)| !is_reader(it) && !it.chains.is_empty() && it.works_locally);
     writers.map(|(index, known)| (index, known.tool.name.as_str()))
 }
 

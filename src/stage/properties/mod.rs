@@ -110,19 +110,25 @@ impl Stage for InferredProperties {
     }
 
     fn run(&mut self, search: &mut Search) -> Result<Turn, Halt> {
-        // What the server comes with is listed before anything is added to it.
-        if self.kind == ToolKind::Local && !std::mem::replace(&mut self.has_listed, true) {
+        let has_lists =
+            self.kind == ToolKind::Local && !self.has_listed && self.share.of_server.has(0);
+        let next = self.next_tool(search);
+        // The scheduler has to know of the work before it is charged for.
+        if !std::mem::replace(&mut self.has_work, has_lists || next.is_some()) || !self.has_work {
+            return Ok(if self.has_work {
+                Turn::Worked
+            } else {
+                Turn::Idle
+            });
+        } else if has_lists {
+            // What the server comes with is listed before anything is added to it.
+            self.has_listed = true;
             let placement = prover::clean_placement(search);
-            if self.share.of_server.has(0) {
-                pages::examine(&mut Prover::new(search, placement, &mut self.plays), None)?;
-            }
+            pages::examine(&mut Prover::new(search, placement, &mut self.plays), None)?;
+        } else if let Some((tool, has_recipe)) = next {
+            let is_over = self.examine(search, &tool)?;
+            self.examined.insert(tool, has_recipe || is_over);
         }
-        let Some((tool, has_recipe)) = self.next_tool(search) else {
-            return Ok(Turn::Idle);
-        };
-        self.has_work = true;
-        let is_over = self.examine(search, &tool)?;
-        self.examined.insert(tool, has_recipe || is_over);
         self.has_work = self.next_tool(search).is_some();
         Ok(Turn::Worked)
     }

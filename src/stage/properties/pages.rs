@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::prover::{Prover, mark, tool_of, with_argument};
 use super::record::{Store, Way};
 use super::roles::{has_word, wording};
-use crate::case::property::quoted;
 use crate::case::{Step, shorthand};
 use crate::exec::Halt;
 use crate::generate::claim::Claim;
@@ -98,10 +97,6 @@ impl List {
         with_argument(&self.call, &self.limit, json!(limit)).named(name)
     }
 
-    fn items(&self, step: &str) -> String {
-        format!("items({step}, {})", quoted(self.marks.clone()))
-    }
-
     fn steps(&self, pages: impl IntoIterator<Item = Step>) -> Vec<Step> {
         self.set_up.iter().cloned().chain(pages).collect()
     }
@@ -111,13 +106,8 @@ impl List {
         if !prover.knowledge().allows_after(&self.set_up, &first) {
             return Ok(());
         }
-        let ours = |step| {
-            format!(
-                "({} | select('in', {}) | list | length)",
-                self.items(step),
-                quoted(self.marks.clone())
-            )
-        };
+        let items = |step| format!("items({step}, ours)");
+        let ours = |step| format!("({} | select('in', ours) | list | length)", items(step));
         let deed = format!("gives more items than {} asks for", self.limit);
         let claim = Claim::new(
             &rules::LIMIT_KEPT,
@@ -127,7 +117,8 @@ impl List {
         )
         .given(format!("{} > 1", ours("whole")))
         .about(&self.limit)
-        .evidence("'at most 1 item'", self.items("first"));
+        .evidence("'at most 1 item'", items("first"))
+        .with_value("ours", self.marks.clone());
         let whole = self.page("whole", ITEMS);
         if !self.marks.is_empty() {
             prover.test(self.steps([whole.clone(), first.clone()]), claim)?;
@@ -158,7 +149,7 @@ impl List {
             }
         };
         let second = with_argument(&self.page("second", 1), name, as_text(start));
-        let [all, again, one, two] = ["whole", "again", "first", "second"].map(|it| self.items(it));
+        let [all, again, one, two] = ["whole", "again", "first", "second"].map(items);
         let deed = "repeats or skips an item between two pages";
         let claim = Claim::new(
             &rules::PAGES_HOLD_EACH_ONCE,
@@ -170,7 +161,8 @@ impl List {
             "{all} | length > 1 and {all} == {again} and {one} == {all}[:1]"
         ))
         .about(name)
-        .evidence(format!("{all}[:2]"), format!("{one} + {two}"));
+        .evidence(format!("{all}[:2]"), format!("{one} + {two}"))
+        .with_value("ours", self.marks.clone());
         let pages = [whole, first, second, self.page("again", ITEMS)];
         prover.test(self.steps(pages), claim).map(drop)
     }

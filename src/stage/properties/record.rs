@@ -196,10 +196,30 @@ impl Store {
         let Some(known) = prover.knowledge().of(tool) else {
             return Ok(None);
         };
-        let chain = known.recipe.as_ref().or(known.chains.first());
-        let made = |is_full| Record::new(prover.knowledge(), known, chain?, is_full);
-        let mut records = Vec::from_iter([true, false].into_iter().filter_map(made));
-        records.dedup_by(|a, b| a.steps == b.steps);
+        // The first call to work may have been a boundary, with no mark to make it new each time.
+        let likely = Vec::from_iter(
+            known
+                .plausible()
+                .first()
+                .map(|it| known.tool.call(it.clone())),
+        );
+        let chains = known
+            .recipe
+            .iter()
+            .chain([&likely])
+            .chain(known.chains.first());
+        let variants = chains.flat_map(|chain| [(chain, true), (chain, false)]);
+        let mut records = Vec::<Record>::new();
+        for record in variants
+            .filter_map(|(chain, is_full)| Record::new(prover.knowledge(), known, chain, is_full))
+        {
+            records.extend(
+                records
+                    .iter()
+                    .all(|it| it.steps != record.steps)
+                    .then_some(record),
+            );
+        }
         let readers = local_tools(prover, known)
             .into_iter()
             .filter(|it| is_reader(it));
@@ -222,8 +242,14 @@ impl Store {
             let Some(mut readers) = readers_of(prover, &record, &ways)? else {
                 continue;
             };
+            // A list shows the key too, but only until other records crowd this one out.
             readers.sort_by_key(|it| {
-                Reverse((it.shown.len(), it.is_keyed, matches!(it.way, Way::Tool(_))))
+                let contents = it.shown.iter().filter(|text| is_content(&text.place.name));
+                Reverse((
+                    contents.count(),
+                    it.is_keyed,
+                    matches!(it.way, Way::Tool(_)),
+                ))
             });
             if readers.is_empty() {
                 break;
@@ -236,8 +262,10 @@ impl Store {
             };
             let reads = ["before", "after"].map(|name| store.read(prover, name));
             let played = prover.play(&store.record.and(reads.into_iter().flatten()))?;
-            store.is_steady = played.is_some_and(|it| it.is_true(&store.is_unchanged()));
-            return Ok(Some(store));
+            if let Some(played) = played.filter(|it| it.is_true("made.ok")) {
+                store.is_steady = played.is_true(&store.is_unchanged());
+                return Ok(Some(store));
+            }
         }
         Ok(None)
     }

@@ -22,7 +22,6 @@ const MOST_IDS: usize = 3;
 const MOST_VALUES: usize = 3;
 /// Clients do not try again after it, and unlike a 404 it never means that the work is done.
 const REFUSAL: u16 = 403;
-const SENT: &str = "(call.requests | string)";
 
 wording!(
     is_conditional,
@@ -113,12 +112,14 @@ fn has_arrived(played: &Played, call: &Step, name: &str) -> bool {
     let Some(value) = arguments_of(call).get(name) else {
         return false;
     };
-    let letters = name.replace(['_', '-'], "").to_lowercase();
-    let has_name = format!("{} in {SENT} | lower | replace('_', '')", quoted(letters));
+    let has_name = format!("sends(call, {})", quoted(name));
     let is_marked = value
         .as_str()
         .is_some_and(|it| it.starts_with(MARK) && it != MARK);
-    let has_value = format!("{0} in {SENT} or shows(call, {0})", quoted(value.clone()));
+    let has_value = format!(
+        "sends(call, {0}) or shows(call, {0})",
+        quoted(value.clone())
+    );
     played.is_true(if is_marked { &has_value } else { &has_name })
 }
 
@@ -248,9 +249,9 @@ impl Wrapper {
             &rules::ARGUMENT_NOT_ROUNDED,
             self.tool(),
             &deed,
-            format!("'{LONG_NUMBER}' in {SENT}"),
+            format!("sends(call, '{LONG_NUMBER}')"),
         )
-        .given(format!("'{KEPT_DIGITS}' in {SENT}"))
+        .given(format!("sends(call, '{KEPT_DIGITS}')"))
         .may_fail("call")
         .about(name)
         .certain_if(is_certain)
