@@ -51,7 +51,14 @@ def create_note(name: str, title: str = "", body: str = "", summary: str = "") -
     name = name.strip().lower()
     if not name or name in NOTES:
         raise Refusal("That name is empty or taken.")
-    NOTES[name] = {"name": name, "title": title, "body": body, "summary": summary, "stars": 5, "owner": user}
+    NOTES[name] = {
+        "name": name,
+        "title": title,
+        "body": body,
+        "summary": summary,
+        "stars": 5,
+        "owner": user,
+    }
     return NOTES[name]
 
 
@@ -70,7 +77,9 @@ def list_notes(offset: int = 0, limit: int = 10) -> Any:
 @tool
 def search_notes(query: str, limit: int = 10) -> Any:
     hits = [note for note in own_notes() if query in note["name"]]
-    return "\n".join(f"- {note['name']}: {note['body']!r}" for note in hits[: limit if IS_LAWFUL else 20])
+    return "\n".join(
+        f"- {note['name']}: {note['body']!r}" for note in hits[: limit if IS_LAWFUL else 20]
+    )
 
 
 @tool
@@ -97,7 +106,9 @@ def edit_note(name: str, old_text: str, new_text: str) -> Any:
     if not old_text or old_text not in note["body"]:
         raise Refusal("The body does not have that text.")
     try:
-        note["body"] = re.sub(re.escape(old_text), (lambda _: new_text) if IS_LAWFUL else new_text, note["body"])
+        note["body"] = re.sub(
+            re.escape(old_text), (lambda _: new_text) if IS_LAWFUL else new_text, note["body"]
+        )
     except (re.error, IndexError):
         raise Refusal("That edit cannot be applied.") from None
     return "Edited."
@@ -152,7 +163,9 @@ def run_query(sql: str) -> Any:
 
 def send(method: str, path: str) -> str:
     try:
-        with urlopen(Request(f"https://api.depot.invalid{path}", method=method), timeout=5) as response:
+        with urlopen(
+            Request(f"https://api.depot.invalid{path}", method=method), timeout=5
+        ) as response:
             return str(response.read().decode())
     except (OSError, HTTPException, ValueError):
         raise Refusal("The depot has refused.") from None
@@ -190,7 +203,8 @@ def delete_parcel(parcel_id: str) -> Any:
 def listing(name: str) -> dict[str, Any]:
     all_of = inspect.signature(TOOLS[name]).parameters
     members: dict[str, dict[str, Any]] = {
-        key: {"type": "integer" if one.annotation is int else "string"} for key, one in all_of.items()
+        key: {"type": "integer" if one.annotation is int else "string"}
+        for key, one in all_of.items()
     }
     required = [key for key, one in all_of.items() if one.default is one.empty]
     schema = {"type": "object", "properties": members, "required": required}
@@ -201,8 +215,12 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     all_of = inspect.signature(TOOLS[name]).parameters
     try:
         given = {key: value for key, value in arguments.items() if key in all_of}
-        is_missing = any(one.default is one.empty and key not in given for key, one in all_of.items())
-        if is_missing or any(type(value) is not all_of[key].annotation for key, value in given.items()):
+        is_missing = any(
+            one.default is one.empty and key not in given for key, one in all_of.items()
+        )
+        if is_missing or any(
+            type(value) is not all_of[key].annotation for key, value in given.items()
+        ):
             raise Refusal("An argument is missing, or has the wrong type.")
         said, is_error = TOOLS[name](**given), False
     except Refusal as refusal:
@@ -219,13 +237,21 @@ def reply_to(frame: bytes) -> str | None:
         return None
     server = {"name": "notebook", "version": "1"}
     results = {
-        "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": server},
-        "tools/list": {"tools": [listing(name) for name in TOOLS]} if method == "tools/list" else {},
+        "initialize": {
+            "protocolVersion": "2025-11-25",
+            "capabilities": {"tools": {}},
+            "serverInfo": server,
+        },
+        "tools/list": {"tools": [listing(name) for name in TOOLS]}
+        if method == "tools/list"
+        else {},
         "ping": {},
     }
     try:
         if method == "tools/call":
-            reply["result"] = call(request["params"]["name"], request["params"].get("arguments", {}))
+            reply["result"] = call(
+                request["params"]["name"], request["params"].get("arguments", {})
+            )
         elif method in results:
             reply["result"] = results[method]
         else:

@@ -69,17 +69,27 @@ function serverFor(owner: string): McpServer {
     const lines = hits.slice(0, isLawful ? limit : 20).map((note) => `- ${note.title}`);
     return lines.join("\n");
   });
-  tool("update_note", "What is left out keeps its value.", { id, title: text.optional(), ...optional }, (given) => {
-    const note = find(given.id);
-    note.title = given.title ?? note.title;
-    note.body = given.body ?? (isLawful ? note.body : undefined);
-    if (isLawful) note.summary = given.summary ?? note.summary;
-    return "Updated.";
-  });
-  tool("set_note", "Replaces the whole note.", { id, title: text.optional(), body: text.optional() }, (given) => {
-    Object.assign(find(given.id), { title: given.title ?? "", body: given.body });
-    return "Saved.";
-  });
+  tool(
+    "update_note",
+    "What is left out keeps its value.",
+    { id, title: text.optional(), ...optional },
+    (given) => {
+      const note = find(given.id);
+      note.title = given.title ?? note.title;
+      note.body = given.body ?? (isLawful ? note.body : undefined);
+      if (isLawful) note.summary = given.summary ?? note.summary;
+      return "Updated.";
+    },
+  );
+  tool(
+    "set_note",
+    "Replaces the whole note.",
+    { id, title: text.optional(), body: text.optional() },
+    (given) => {
+      Object.assign(find(given.id), { title: given.title ?? "", body: given.body });
+      return "Saved.";
+    },
+  );
   tool("edit_note", "", { id, oldText: text.min(1), newText: text }, ({ id, oldText, newText }) => {
     const note = find(id);
     if (!note.body?.includes(oldText)) throw new Error("The body does not have that text.");
@@ -97,24 +107,39 @@ function serverFor(owner: string): McpServer {
     if (isLawful) comments = comments.filter((one) => one.noteId !== id);
     return "Deleted.";
   });
-  tool("remove_note", "Archives a note, which can still be read.", { id }, ({ id }) => `Removed ${find(id).id}.`);
+  tool(
+    "remove_note",
+    "Archives a note, which can still be read.",
+    { id },
+    ({ id }) => `Removed ${find(id).id}.`,
+  );
   tool("add_comment", "", { noteId: id, text }, ({ noteId, text }) => {
     comments.push({ noteId: find(noteId).id, text, owner });
     return "Added.";
   });
   tool("list_comments", "", {}, () => comments.filter((one) => one.owner === owner).slice(-20));
   tool("run_query", "Runs a read-only SQL query.", { sql: z.string() }, ({ sql }) => {
-    if (!/^(select|with)\b[^;]*$/i.test(sql)) throw new Error("Only one SELECT or WITH is allowed.");
+    if (!/^(select|with)\b[^;]*$/i.test(sql))
+      throw new Error("Only one SELECT or WITH is allowed.");
     return database.prepare(sql).all();
   });
 
-  tool("find_parcels", "", { town: text, sender: text.optional(), carrier: text.optional() }, (given) => {
-    const query = new URLSearchParams({ town: isLawful ? given.town : given.town.replaceAll(" ", "%20") });
-    query.set(isLawful ? "carrier" : "by", given.carrier ?? "");
-    if (isLawful) query.set("sender", given.sender ?? "");
-    return send("GET", `/parcels?${query}`);
-  });
-  tool("get_parcel", "", { parcelId }, ({ parcelId }) => send("GET", `/parcels/${isLawful ? parcelId : Number(parcelId)}`));
+  tool(
+    "find_parcels",
+    "",
+    { town: text, sender: text.optional(), carrier: text.optional() },
+    (given) => {
+      const query = new URLSearchParams({
+        town: isLawful ? given.town : given.town.replaceAll(" ", "%20"),
+      });
+      query.set(isLawful ? "carrier" : "by", given.carrier ?? "");
+      if (isLawful) query.set("sender", given.sender ?? "");
+      return send("GET", `/parcels?${query}`);
+    },
+  );
+  tool("get_parcel", "", { parcelId }, ({ parcelId }) =>
+    send("GET", `/parcels/${isLawful ? parcelId : Number(parcelId)}`),
+  );
   tool("delete_parcel", "", { parcelId }, async ({ parcelId }) => {
     await send("DELETE", `/parcels/${parcelId}`).catch((error) => {
       if (isLawful) throw error;
