@@ -57,7 +57,7 @@ pub struct UpstreamRequest {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fate {
-    Answered(Answer),
+    Answered(Box<Answer>),
     /// The step has no answer for it.
     Unanswered,
     Unserved(Obstacle),

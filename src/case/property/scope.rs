@@ -156,7 +156,8 @@ impl Request {
     pub(super) fn parameter_with(&self, text: &str) -> Option<String> {
         let in_body = || {
             let body: serde_json::Map<_, _> = serde_json::from_str(&self.body).ok()?;
-            let is_it = |value: &Value| value == text || value.to_string() == text;
+            let number = text.parse::<Value>().ok();
+            let is_it = |value: &Value| value == text || number.as_ref() == Some(value);
             body.into_iter().find(|it| is_it(&it.1)).map(|it| it.0)
         };
         let in_query = self.query().find(|(_, value)| value == text);

@@ -72,7 +72,10 @@ impl StandIn {
         variables::add_proxy(command, listener.local_addr()?.port());
         let proxy = Self::start(&launch.startup, |runtime, script| {
             let service = Service::of_proxy(authority.clone(), script.clone());
-            runtime.spawn(async { io::Result::Ok(service.accept_all(listener.try_into()?).await) });
+            runtime.spawn(async {
+                service.accept_all(listener.try_into()?).await;
+                io::Result::Ok(())
+            });
         });
         proxy.map(Some)
     }

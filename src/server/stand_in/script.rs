@@ -117,7 +117,7 @@ impl Script {
             _ if self.step.is_none() => return self.is_on(),
             _ if self.answers.is_empty() => Fate::Unanswered,
             (_, Some(index)) if !self.answers.iter().any(is_due) => {
-                Fate::Answered(self.give(index))
+                Fate::Answered(self.give(index).into())
             }
             _ => return true,
         };
@@ -155,7 +155,9 @@ impl Script {
         let index = own.or_else(|| self.next(&|answer| answer.to.is_none()));
         let answer = index.map(|index| self.give(index));
         let answer = answer.and_then(|answer| self.as_real_api(answer, &request));
-        let fate = answer.clone().map_or(Fate::Unanswered, Fate::Answered);
+        let fate = answer
+            .clone()
+            .map_or(Fate::Unanswered, |it| Fate::Answered(it.into()));
         self.note(host, port, Some(request), fate, Arc::downgrade(waiting));
         answer
     }

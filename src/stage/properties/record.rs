@@ -163,6 +163,20 @@ impl Record {
     }
 }
 
+/// A recipe may take its id from a list that other cases have filled. This chain makes the thing instead.
+fn with_own_parent(knowledge: &Knowledge, known: &KnownTool) -> Option<Vec<Step>> {
+    let first = known.recipe.as_ref().or(known.chains.first())?.first()?;
+    let list = knowledge.of(tool_of(first)).filter(|it| is_reader(it))?;
+    let mut creators = knowledge.tools().iter().filter(|it| roles::creates(it));
+    let creator = creators.find(|it| roles::are_about_one_thing(knowledge, it, list))?;
+    let parent = [creator
+        .tool
+        .call(creator.plausible().first()?.clone())
+        .named("parent")];
+    let call = knowledge.linked_call((&parent, 0), known, "")?;
+    Some([&parent[..], &[call]].concat())
+}
+
 fn is_searched(name: &str) -> bool {
     ends_in(
         name,
@@ -203,11 +217,13 @@ impl Store {
                 .first()
                 .map(|it| known.tool.call(it.clone())),
         );
-        let chains = known
+        let with_parent = with_own_parent(prover.knowledge(), known);
+        let learned = known
             .recipe
             .iter()
             .chain([&likely])
             .chain(known.chains.first());
+        let chains = with_parent.iter().chain(learned);
         let variants = chains.flat_map(|chain| [(chain, true), (chain, false)]);
         let mut records = Vec::<Record>::new();
         for record in variants
