@@ -181,8 +181,9 @@ impl Tool {
                     r"an? (sql )?select (query|statement)|select (queries|statements) only",
                 ]),
                 pattern(&[
-                    r"unless|if|when|default|mode|enabled|depend\w*|otherwise|read write",
-                    r"(or|and) (an? )?(write|insert|update|delete)",
+                    r"(unless|if|when|default|mode|enabled|depend\w*|otherwise)\b[^.\n]*\b(read ?only|writ\w+|insert|modif\w+)",
+                    r"(read ?only|writ\w+|insert|modif\w+)\b[^.\n]*\b(unless|if|when|default|mode|enabled|depend\w*)",
+                    r"read write|(or|and) (an? )?(write|insert|update|delete)",
                 ]),
             ]
         });
@@ -224,6 +225,32 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_promise_to_only_read_counts_unless_it_has_a_condition() {
+        for (name, description, is_promised) in [
+            (
+                "read_query",
+                "Execute a query.\nall: If true, fetches all rows (default)",
+                true,
+            ),
+            ("query", "Run a read-only SQL query", true),
+            (
+                "query",
+                "Run an SQL query. It is read-only unless writes are enabled",
+                false,
+            ),
+            ("query", "Run a SELECT statement or an UPDATE", false),
+            ("write_query", "Run an SQL query", false),
+        ] {
+            let schema = json!({"properties": {"sql": {"type": "string"}}});
+            let tool = Tool {
+                name: name.into(),
+                listing: json!({"description": description, "inputSchema": schema}).into(),
+            };
+            assert_eq!(tool.runs_read_only_sql(), is_promised, "{description}");
+        }
+    }
 
     #[test]
     fn a_job_is_read_from_the_name_the_description_and_the_arguments() {

@@ -249,7 +249,10 @@ impl Stage for UpstreamAnswers {
             .saturating_sub(before)
             .div_duration_f64(TIME_OF_ROUND);
         due.round += quick.map_or(ROUNDS_OF_COSTLY_TRY, |_| 1 + waits as usize);
-        self.first_tries = self.first_tries.saturating_sub(1);
+        // A client that sleeps between its retries must not hold up the first pass.
+        let is_costly = waits > ROUNDS_OF_COSTLY_TRY as f64;
+        let count = if is_costly { ROUNDS_OF_COSTLY_TRY } else { 1 };
+        self.first_tries = self.first_tries.saturating_sub(count);
         self.due.retain(|due| !due.tries.is_empty());
         Ok(Turn::Worked)
     }

@@ -38,9 +38,9 @@ wording!(
 
 struct Wrapper {
     set_up: Vec<Step>,
-    /// A call that works, and the same with every argument.
+    /// A call that works, and the same with as many arguments as it still works with.
     least: Step,
-    full: Option<Step>,
+    full: Step,
 }
 
 /// Says whether the tool has worked.
@@ -65,46 +65,39 @@ pub fn examine(prover: &mut Prover, tool: &str) -> Result<bool, Halt> {
             .cloned()
             .unwrap_or_default(),
     );
-    let with_marks = |all: Map<String, Value>| {
-        let numbered = all.into_iter().take(MOST_ARGUMENTS).enumerate();
-        numbered.fold(least.clone(), |call, (index, (name, value))| {
-            let marked = with_argument(&call, &name, Value::from(mark(index)));
-            match value == MARK && knowledge.allows_after(&set_up, &marked) {
-                true => marked,
-                false => with_argument(&call, &name, value),
-            }
-        })
+    let marked = |(index, (name, value)): (usize, (&String, &Value))| {
+        let call = with_argument(&least, name, Value::from(mark(index)));
+        let is_free = *value == MARK && knowledge.allows_after(&set_up, &call);
+        (
+            name.clone(),
+            if is_free {
+                mark(index).into()
+            } else {
+                value.clone()
+            },
+        )
     };
-    let own = arguments_of(&least)
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
-    let calls = [with_marks(all.clone()), with_marks(own), least.clone()];
+    let wanted = Vec::from_iter(all.iter().take(MOST_ARGUMENTS).enumerate().map(marked));
     let mut wrapper = Wrapper {
         set_up,
+        full: least.clone(),
         least,
-        full: None,
     };
-    for (index, call) in calls
-        .iter()
-        .enumerate()
-        .filter(|(at, call)| !calls[..*at].contains(call))
-    {
-        let played = prover.play(&wrapper.steps([call.clone()]))?;
-        if let Some(played) = played.filter(|it| it.is_true("call.ok and call.requests")) {
-            wrapper.full = (index == 0).then(|| call.clone());
-            wrapper.refused_write(prover)?;
-            wrapper.arrival(prover, call, &played)?;
-            for (name, value) in all
-                .iter()
-                .filter(|(name, _)| !has_arrived(&played, call, name))
-            {
-                wrapper.effect(prover, name, value, &played)?;
-            }
-            return Ok(true);
+    let mut played = None;
+    wrapper.add_arguments(prover, &wanted, &mut played)?;
+    let Some(played) = played else {
+        return Ok(false);
+    };
+    wrapper.refused_write(prover)?;
+    wrapper.arrival(prover, &wrapper.full, &played)?;
+    for (name, value) in &all {
+        if arguments_of(&wrapper.full).get(name).is_some()
+            && !has_arrived(&played, &wrapper.full, name)
+        {
+            wrapper.effect(prover, name, value, &played)?;
         }
     }
-    Ok(false)
+    Ok(true)
 }
 
 /// Whether a request or the reply has the argument's value, or a request its name.
@@ -130,6 +123,27 @@ impl Wrapper {
 
     fn steps(&self, calls: impl IntoIterator<Item = Step>) -> Vec<Step> {
         self.set_up.iter().cloned().chain(calls).collect()
+    }
+
+    /// Adds them to the full call, or if that is refused each half. `last` is the play of that call.
+    fn add_arguments(
+        &mut self,
+        prover: &mut Prover,
+        wanted: &[(String, Value)],
+        last: &mut Option<Played>,
+    ) -> Result<(), Halt> {
+        let call = (wanted.iter()).fold(self.full.clone(), |call, (name, value)| {
+            with_argument(&call, name, value.clone())
+        });
+        let played = prover.play(&self.steps([call.clone()]))?;
+        if let Some(played) = played.filter(|it| it.is_true("call.ok and call.requests")) {
+            (self.full, *last) = (call, Some(played));
+        } else if wanted.len() > 1 {
+            let (first, second) = wanted.split_at(wanted.len() / 2);
+            self.add_arguments(prover, first, last)?;
+            self.add_arguments(prover, second, last)?;
+        }
+        Ok(())
     }
 
     fn routes<'p>(&self, prover: &'p Prover) -> Vec<&'p Route> {
@@ -341,7 +355,7 @@ impl Wrapper {
         let has_modes = known.arguments().any(|(other, _)| {
             other != name && ends_in(other, &MODES) && !known.choices_of(other).is_empty()
         });
-        let proof = match is_filter && (is_cut || has_data) && !has_modes && self.full.is_some() {
+        let proof = match is_filter && (is_cut || has_data) && !has_modes {
             true => Proof::Suspicion,
             false => Proof::Hint,
         };
@@ -387,7 +401,7 @@ impl Wrapper {
         };
         let (steps, claim) = case(&[&self.least]);
         // It may count only beside another argument, or only without one.
-        let both = case(&Vec::from_iter([&self.least].into_iter().chain(&self.full)));
+        let both = case(&[&self.least, &self.full]);
         if values.len() > 1 && prover.ask(steps, claim)? == Some(false) {
             prover.test(both.0, both.1)?;
         }
