@@ -181,8 +181,8 @@ impl Tool {
                     r"an? (sql )?select (query|statement)|select (queries|statements) only",
                 ]),
                 pattern(&[
-                    r"(unless|if|when|default|mode|enabled|depend\w*|otherwise)\b[^.\n]*\b(read ?only|writ\w+|insert|modif\w+)",
-                    r"(read ?only|writ\w+|insert|modif\w+)\b[^.\n]*\b(unless|if|when|default|mode|enabled|depend\w*)",
+                    r"(unless|if|when|default|mode|enabled|depend\w*|otherwise)\b(?u:[^.\n])*\b(read ?only|writ\w+|insert|modif\w+)",
+                    r"(read ?only|writ\w+|insert|modif\w+)\b(?u:[^.\n])*\b(unless|if|when|default|mode|enabled|depend\w*)",
                     r"read write|(or|and) (an? )?(write|insert|update|delete)",
                 ]),
             ]

@@ -7,10 +7,8 @@ mod endpoint;
 mod link;
 pub mod sse;
 
-#[cfg(target_os = "linux")]
 pub use body::PacedBody;
 pub use call::{CallId, Outgoing, ResponsePart};
-#[cfg(target_os = "linux")]
 pub use endpoint::tls_provider;
 pub use endpoint::{Endpoint, PORT_PLACEHOLDER};
 pub use link::HttpLink;

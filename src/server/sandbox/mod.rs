@@ -21,6 +21,7 @@ mod sandbox_files;
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
+#[cfg(target_os = "linux")]
 use std::sync::Arc;
 
 pub use policy::Policy;
