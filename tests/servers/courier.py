@@ -195,4 +195,4 @@ def strangers(text: str) -> dict[str, Any]:
 text_tools.READ_ONLY.add("peek")
 # As an update check does.
 assert send("/v1/version")[0] != 200
-serve()
+serve(" Most tools leave it unused.")

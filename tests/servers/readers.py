@@ -93,4 +93,4 @@ def decode(text: str) -> dict[str, Any]:
 
 if "signs-in" in sys.argv:
     get("/session")
-serve()
+serve(" It is unused.")

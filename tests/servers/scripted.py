@@ -11,12 +11,12 @@ SCRIPT = json.loads(Path(sys.argv[1]).read_text())
 usual_answer = text_tools.answer
 
 
-def answer(method: str, params: Any) -> dict[str, Any]:
+def answer(method: str, params: Any, remark: str) -> dict[str, Any]:
     if method == "tools/list":
         return {"result": {"tools": SCRIPT["tools"]}}
     if method == "tools/call":
         return {"result": SCRIPT["result"]}
-    return usual_answer(method, params)
+    return usual_answer(method, params, remark)
 
 
 text_tools.answer = answer

@@ -23,14 +23,14 @@ def error(code: int, message: str) -> dict[str, Any]:
     return {"error": {"code": code, "message": message}}
 
 
-def listing(name: str) -> dict[str, Any]:
-    text = {"type": "string", "description": TOOLS[name].__doc__ or "Any text."}
+def listing(name: str, remark: str) -> dict[str, Any]:
+    text = {"type": "string", "description": (TOOLS[name].__doc__ or "Any text.") + remark}
     schema = {"type": "object", "properties": {"text": text}, "required": ["text"]}
     hints = {"annotations": {"readOnlyHint": True}} if name in READ_ONLY else {}
     return {"name": name, "inputSchema": schema, **hints}
 
 
-def answer(method: str, params: Any) -> dict[str, Any]:
+def answer(method: str, params: Any, remark: str) -> dict[str, Any]:
     if method == "initialize":
         server = {"name": "pitfalls", "version": "1"}
         return {
@@ -41,7 +41,7 @@ def answer(method: str, params: Any) -> dict[str, Any]:
             }
         }
     if method == "tools/list":
-        return {"result": {"tools": [listing(name) for name in TOOLS]}}
+        return {"result": {"tools": [listing(name, remark) for name in TOOLS]}}
     if method != "tools/call":
         return {"result": {}} if method == "ping" else error(-32601, "No such method")
     if params["name"] not in TOOLS:
@@ -50,7 +50,8 @@ def answer(method: str, params: Any) -> dict[str, Any]:
     return TOOLS[params["name"]](text) if isinstance(text, str) else say("Give a text.", True)
 
 
-def serve() -> None:
+def serve(remark: str = "") -> None:
+    """`remark` ends the description of each tool's argument."""
     for line in sys.stdin.buffer:
         try:
             request = json.loads(line)
@@ -59,7 +60,7 @@ def serve() -> None:
         except (ValueError, KeyError, TypeError, RecursionError):
             continue
         try:
-            reply |= answer(method, request.get("params"))
+            reply |= answer(method, request.get("params"), remark)
         except (KeyError, TypeError, AttributeError):
             reply |= error(-32602, "Bad params")
         print(json.dumps(reply), flush=True)

@@ -401,7 +401,7 @@ impl Wrapper {
         };
         let (steps, claim) = case(&[&self.least]);
         // It may count only beside another argument, or only without one.
-        let both = case(&[&self.least, &self.full]);
+        let both = case(&[&self.least, &self.full][..1 + usize::from(self.least != self.full)]);
         if values.len() > 1 && prover.ask(steps, claim)? == Some(false) {
             prover.test(both.0, both.1)?;
         }
