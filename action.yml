@@ -6,7 +6,7 @@ branding:
 
 inputs:
   check:
-    description: "`fuzz` for a pull request, `qa` for a release."
+    description: "`diff` for a pull request, `fuzz` for a search of everything, `qa` for a release."
     default: fuzz
   server:
     description: >-
@@ -84,4 +84,5 @@ runs:
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_MIN_WORKING: ${{ inputs.min-working }}
         INPUT_OUT: ${{ inputs.out }}
+        EVENT_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
       run: '"$GITHUB_ACTION_PATH/.github/action/run"'

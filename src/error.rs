@@ -18,6 +18,10 @@ pub enum RunError {
     NoSession(Refusal),
     #[error("{0}")]
     Property(String),
+    #[error(
+        "the base and the working tree speak no revision of the protocol in common, so they cannot be compared; name a later base"
+    )]
+    NoSharedRevision,
     #[error("a job panicked, which is a bug in Shakedown; please report it with the lines above")]
     Panicked,
 }

@@ -26,7 +26,7 @@ use crate::secrets::{LearnedSecrets, Redactor, credentials_in_command};
 use crate::server::Target;
 use crate::server::shell::ShellCommand;
 use crate::session::{SlowCalls, Timing};
-use crate::source::Sources;
+use crate::source::{CodeChange, Sources};
 
 const DEFAULT_SHRINK_TIME: Duration = Duration::from_secs(30);
 
@@ -74,6 +74,7 @@ pub struct Settings {
     pub learned_secrets: LearnedSecrets,
     pub slow_calls: SlowCalls,
     pub sources: Sources,
+    pub change: CodeChange,
 
     pub seed: u64,
     /// That of this shard.
@@ -142,6 +143,7 @@ impl Settings {
             clients: Vec::new(),
             amendment: None,
             slow_calls: SlowCalls::default(),
+            change: CodeChange::default(),
             seed: 0,
             budget: Budget::default(),
             stops_at: None,

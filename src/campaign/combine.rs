@@ -38,6 +38,9 @@ pub fn in_turn(earlier: &Outcome, later: &Outcome) -> Outcome {
     if earlier.first_pass.percent() > later.first_pass.percent() {
         sum.first_pass = earlier.first_pass;
     }
+    if let Some((sum, later)) = sum.comparison.as_mut().zip(later.comparison.as_ref()) {
+        sum.unsettled.clone_from(&later.unsettled);
+    }
     if later.has_tried_boundaries {
         sum.gaps
             .retain(|gap| !gap.is_work_left() || later.gaps.contains(gap));
@@ -73,6 +76,7 @@ fn add_counts(sum: &mut Outcome, other: &Outcome) {
         stats,
         tools,
         properties,
+        comparison,
         tested,
         sample_calls,
         negative_paths,
@@ -119,6 +123,11 @@ fn add_counts(sum: &mut Outcome, other: &Outcome) {
     properties
         .values()
         .for_each(|tally| sum.add_property(tally));
+    match (&mut sum.comparison, comparison) {
+        (Some(known), Some(other)) => known.merge(other),
+        (known @ None, other) => known.clone_from(other),
+        _ => {}
+    }
     sum.tested.extend(tested);
     if sample_calls.len() > sum.sample_calls.len() {
         sum.sample_calls.clone_from(sample_calls);

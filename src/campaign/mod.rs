@@ -2,9 +2,12 @@
 
 mod budget;
 mod combine;
+mod compare;
+pub mod comparison;
 mod inputs;
 mod job;
 pub mod merge;
+mod mirror;
 pub mod outcome;
 pub mod property_tally;
 mod run;

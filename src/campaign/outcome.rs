@@ -6,6 +6,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
+use super::comparison::Comparison;
 use super::property_tally::PropertyTally;
 use super::tool_errors::ToolErrors;
 use super::tool_upstream::ToolUpstream;
@@ -123,6 +124,8 @@ pub struct Outcome {
     pub tools: BTreeMap<String, ToolTally>,
     /// By tool and name. The user's own have no tool.
     pub properties: BTreeMap<(Option<String>, String), PropertyTally>,
+    /// Set if there is a base.
+    pub comparison: Option<Comparison>,
     /// The ids of the rules that were put to the test.
     pub tested: BTreeSet<&'static str>,
     /// A few successful exchanges, as sent and as answered.

@@ -23,8 +23,8 @@ use crate::interrupt::Interrupt;
 use crate::protocol::catalog::Listing;
 use crate::settings::{Isolation, Settings};
 use crate::stage::{Provenance, Sink, Stage};
-use crate::triage::Scope;
 use crate::triage::regressions::Regressions;
+use crate::triage::{Base, Scope};
 
 const TICK: Duration = Duration::from_millis(200);
 /// How often the folder of inputs is searched for those of other runs.
@@ -56,12 +56,12 @@ type Thread<'scope> = ScopedJoinHandle<'scope, Result<(), RunError>>;
 impl Campaign<'_> {
     /// Opens a campaign and runs it to its end. An interrupt ends it early, with all that it has found.
     pub fn complete(
-        settings: &Settings,
+        (settings, base): (&Settings, Option<&Base>),
         interrupt: &Interrupt,
         plan: Plan,
         watcher: &mut dyn Watcher,
     ) -> Result<Outcome, RunError> {
-        let campaign = Campaign::open(settings, interrupt.clone(), None)?;
+        let campaign = Campaign::open((settings, base), interrupt.clone(), None)?;
         campaign.run(plan, watcher)?;
         let mut outcome = campaign.outcome();
         let unsaved = outcome.findings.iter().filter(|finding| !finding.is_saved);
@@ -158,6 +158,7 @@ impl Campaign<'_> {
             checked.map_err(RunError::Property)?;
         }
         self.progress(0).figures.note_offer(&eras);
+        let pair = self.pair_with(&eras)?;
         let mut time = SearchTime::new(self.settings.budget, executor.now());
         job.search_ends.set(time.end());
 
@@ -197,6 +198,15 @@ impl Campaign<'_> {
                         Worker::new(&job, &mut executor, eras, time, is_beside).search()
                     };
                     searches.push(self.spawn(scope, format!("job {index}"), search)?);
+                }
+                if let Some(pair) = pair {
+                    let (leads, taken) = mpsc::channel();
+                    let (seek, prove) = (
+                        move || self.seek_differences(pair, time, leads),
+                        move || self.prove_breaks(pair, taken),
+                    );
+                    searches.push(self.spawn(scope, "comparison".into(), seek)?);
+                    triages.push(self.spawn(scope, "breaks".into(), prove)?);
                 }
                 let worker = Worker::new(&job, &mut executor, eras, time, is_beside);
                 match plan {

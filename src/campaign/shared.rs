@@ -14,7 +14,7 @@ use crate::finding::{Finding, Gap, Reproduced};
 use crate::interrupt::Interrupt;
 use crate::settings::Settings;
 use crate::triage::identity::is_same_bug;
-use crate::triage::{Store, TriageQueue};
+use crate::triage::{Base, Store, TriageQueue};
 
 pub struct Campaign<'a> {
     /// Its budget is what is left after a resume.
@@ -59,7 +59,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<'a> Campaign<'a> {
     pub fn open(
-        settings: &'a Settings,
+        (settings, base): (&'a Settings, Option<&'a Base>),
         interrupt: Interrupt,
         earlier: Option<Earlier>,
     ) -> Result<Self, CorpusError> {
@@ -95,7 +95,7 @@ impl<'a> Campaign<'a> {
             known: earlier.known.into_iter().chain(ids).collect(),
             settings,
             interrupt,
-            queue: TriageQueue::new(settings, store),
+            queue: TriageQueue::new(settings, base, store),
             inputs: InputExchange::default(),
             recipes: RecipeBook::open(settings.recipes.as_deref(), settings.redactor())?,
             saved,
@@ -165,6 +165,11 @@ impl<'a> Campaign<'a> {
     pub fn figures(&self) -> Outcome {
         let jobs: Vec<_> = self.jobs.iter().map(lock).collect();
         let mut now = combine::side_by_side(jobs.iter().map(|job| &job.figures));
+        if let Some(comparison) = &mut now.comparison {
+            let covered =
+                Vec::from_iter(jobs.iter().filter_map(|job| job.figures.coverage.as_ref()));
+            comparison.note_reach(&self.settings.change, &covered, &self.queue.store.redactor);
+        }
         drop(jobs);
         let triage = self.queue.totals();
         now.stats.triaged += triage.cost;

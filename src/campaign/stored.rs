@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::comparison::Comparison;
 use super::outcome::{Note, Outcome, Sample, Stats, ToolTally};
 use super::property_tally::PropertyTally;
 use crate::corpus::Reproducer;
@@ -35,6 +36,8 @@ pub struct StoredOutcome {
     tools: BTreeMap<String, ToolTally>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     properties: Vec<PropertyTally>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comparison: Option<Comparison>,
     tested: Vec<String>,
     sample_calls: Vec<(String, String)>,
     negative_paths: BTreeMap<String, BTreeSet<String>>,
@@ -62,6 +65,8 @@ struct StoredFinding {
     dialogue: Vec<Line>,
     insight: Option<Insight>,
     path: PathBuf,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    in_base: bool,
     /// The text of its file.
     reproducer: String,
 }
@@ -155,6 +160,7 @@ impl StoredOutcome {
                 dialogue,
                 insight,
                 path,
+                in_base: finding.is_in_base,
                 reproducer,
             }
         };
@@ -192,6 +198,7 @@ impl StoredOutcome {
                 .values()
                 .map(|it| it.masked(redactor))
                 .collect(),
+            comparison: figures.comparison.clone(),
             tested: figures.tested.iter().map(|id| (*id).into()).collect(),
             sample_calls: (figures.sample_calls.iter())
                 .map(|(sent, got)| (hide(sent), hide(got)))
@@ -235,6 +242,7 @@ impl StoredOutcome {
                 .into_iter()
                 .map(|it| (it.key(), it))
                 .collect(),
+            comparison: self.comparison,
             tested: self
                 .tested
                 .iter()
@@ -273,6 +281,7 @@ impl StoredFinding {
             frame_limit: reproducer.frame_limit,
             schemas: reproducer.schemas,
             reproducer: self.path,
+            is_in_base: self.in_base,
             ..Finding::new(violation, reproducer.case, self.reproduced)
         })
     }

@@ -59,7 +59,10 @@ impl<'a> Worker<'a> {
     pub fn search(mut self) -> Result<(), RunError> {
         let (job, settings) = (self.job, self.search.settings);
         let tools = self.search.eras[0].callable.iter().map(|tool| &tool.name);
-        let share = Share::new(settings.shard, job.among_jobs(), tools);
+        let mut share = Share::new(settings.shard, job.among_jobs(), tools);
+        if !settings.change.hunks.is_empty() {
+            share.own_every_tool();
+        }
         for property in settings.properties.iter() {
             let mut progress = job.campaign.progress(job.index);
             progress
@@ -70,6 +73,7 @@ impl<'a> Worker<'a> {
         let mut scheduler = Scheduler::new(
             stages.iter_mut().map(|stage| &mut **stage as _),
             self.time.longest_first_pass(),
+            settings.change.clone(),
         );
         let mut ended = self.take_turns(&mut scheduler, true);
         if ended.is_ok() && settings.has_modelled_clock() && !job.campaign.is_stopped() {
@@ -106,7 +110,8 @@ impl<'a> Worker<'a> {
 
     /// Goes through one stage to its end, whatever the budget.
     pub fn follow(mut self, stage: &mut dyn Stage) -> Result<(), RunError> {
-        let ended = self.take_turns(&mut Scheduler::new([stage as _], Duration::ZERO), false);
+        let mut scheduler = Scheduler::new([stage as _], Duration::ZERO, Default::default());
+        let ended = self.take_turns(&mut scheduler, false);
         self.conclude(ended)
     }
 

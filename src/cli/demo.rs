@@ -25,29 +25,32 @@ pub struct DemoArgs {
 
 pub fn run(args: DemoArgs) -> anyhow::Result<ExitCode> {
     let program = std::env::current_exe().context("cannot find this program's own file")?;
-    let report = fuzz::fuzz(&FuzzArgs {
-        seed: Some(1),
-        cases: NonZeroU64::new(3000),
-        run: RunArgs {
-            corpus: Some(args.corpus.unwrap_or_else(|| args.out.join("corpus"))),
-            out: Some(args.out),
-            gate: GateArgs::for_demo(),
-            server: ServerArgs {
-                no_config: true,
-                target: TargetArgs {
-                    timeout: Some(Duration::from_millis(500)),
-                    start_timeout: Some(Duration::from_secs(5)),
-                    // Its tools touch nothing, so they may be called where there is no sandbox.
-                    tools: vec!["*".into()],
-                    command: vec![program.into(), "demo-server".into()],
-                    ..TargetArgs::default()
+    let report = fuzz::fuzz(
+        &FuzzArgs {
+            seed: Some(1),
+            cases: NonZeroU64::new(3000),
+            run: RunArgs {
+                corpus: Some(args.corpus.unwrap_or_else(|| args.out.join("corpus"))),
+                out: Some(args.out),
+                gate: GateArgs::for_demo(),
+                server: ServerArgs {
+                    no_config: true,
+                    target: TargetArgs {
+                        timeout: Some(Duration::from_millis(500)),
+                        start_timeout: Some(Duration::from_secs(5)),
+                        // Its tools touch nothing, so they may be called where there is no sandbox.
+                        tools: vec!["*".into()],
+                        command: vec![program.into(), "demo-server".into()],
+                        ..TargetArgs::default()
+                    },
+                    ..ServerArgs::default()
                 },
-                ..ServerArgs::default()
+                ..RunArgs::default()
             },
-            ..RunArgs::default()
+            ..FuzzArgs::default()
         },
-        ..FuzzArgs::default()
-    })?;
+        (&Default::default(), &None),
+    )?;
     if !report.has_findings() || report.exit_status != 0 {
         return Ok(TROUBLE.into());
     }

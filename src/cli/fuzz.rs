@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use crate::campaign::Deadline;
 use crate::options::file::CoverageMode;
-use crate::options::{Options, RunArgs, ensure_writable, parse, shard};
+use crate::options::{BaseArgs, Options, RunArgs, ensure_writable, parse, shard};
 use crate::report::Report;
 use crate::report::terminal::mention;
 use crate::settings::{Budget, Part, Settings};
+use crate::workflow::base::PreparedBase;
 use crate::{signals, workflow};
 
 const MOST_JOBS: usize = 256;
@@ -60,10 +61,16 @@ pub struct FuzzArgs {
 }
 
 pub fn run(args: FuzzArgs) -> anyhow::Result<ExitCode> {
-    Ok(fuzz(&args)?.exit_status.into())
+    Ok(fuzz(&args, (&BaseArgs::default(), &None))?
+        .exit_status
+        .into())
 }
 
-pub fn fuzz(args: &FuzzArgs) -> anyhow::Result<Report> {
+/// With a base, and the command that builds it, this is `diff`.
+pub fn fuzz(
+    args: &FuzzArgs,
+    (base, build): (&BaseArgs, &Option<String>),
+) -> anyhow::Result<Report> {
     let began = Instant::now();
     // Resolving runs the set-up command, which must not disturb another run.
     let (options, _lock) = workflow::claim(args.read(), args.run.out.as_deref())?;
@@ -73,9 +80,11 @@ pub fn fuzz(args: &FuzzArgs) -> anyhow::Result<Report> {
         .or(options.config.fuzz.deadline)
         .map(|length| Deadline::new(began, length));
     deadline.inspect(|deadline| interrupt.raise_at(deadline.for_triage));
-    let mut settings = args.resolve(&options)?;
+    let mut settings = args.resolve(&options, base.is_given())?;
     settings.budget.ends_by = deadline.map(|deadline| deadline.for_search);
-    workflow::fuzz::run(&options, settings, args.fresh)
+    let build = options.command_of(build, &options.config.qa.build);
+    let base = PreparedBase::new(base, build, &options, &mut settings)?;
+    workflow::fuzz::run(&options, (settings, base.as_ref()), args.fresh)
 }
 
 impl FuzzArgs {
@@ -88,7 +97,7 @@ impl FuzzArgs {
         Ok(options)
     }
 
-    fn resolve(&self, options: &Options) -> anyhow::Result<Settings> {
+    fn resolve(&self, options: &Options, has_base: bool) -> anyhow::Result<Settings> {
         let file = &options.config.fuzz;
         let mut settings = options.resolve()?;
         settings.seed = self
@@ -123,12 +132,17 @@ impl FuzzArgs {
         let inputs = options.inputs(&self.inputs);
         ensure_writable("--inputs", &inputs)?;
         settings.inputs = Some(path::absolute(&inputs)?);
-        settings.jobs = self.jobs(options, &settings)?;
+        settings.jobs = self.jobs(options, &settings, has_base)?;
         Ok(settings)
     }
 
     /// Servers that are not isolated could trip each other up, and that would look like a fault of theirs.
-    fn jobs(&self, options: &Options, settings: &Settings) -> anyhow::Result<usize> {
+    fn jobs(
+        &self,
+        options: &Options,
+        settings: &Settings,
+        has_base: bool,
+    ) -> anyhow::Result<usize> {
         let wanted = self
             .jobs
             .or(options.config.fuzz.jobs)
@@ -162,7 +176,8 @@ impl FuzzArgs {
         Ok(match (wanted, settings.budget.cases) {
             (Some(jobs), Some(cases)) => jobs.min(cases.try_into().unwrap_or(jobs)),
             (Some(jobs), None) => jobs,
-            (None, None) if is_isolated => cores.min(MOST_JOBS),
+            // The comparison takes a core.
+            (None, None) if is_isolated => (cores - usize::from(has_base)).clamp(1, MOST_JOBS),
             (None, _) => 1,
         })
     }

@@ -5,6 +5,7 @@ mod completions;
 mod convert;
 mod corpus;
 mod demo;
+mod diff;
 mod export;
 mod fuzz;
 mod init;
@@ -41,6 +42,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Verb {
     Fuzz(fuzz::FuzzArgs),
+    Diff(diff::DiffArgs),
     Qa(qa::QaArgs),
     Bench(bench::BenchArgs),
     Replay(replay::ReplayArgs),
@@ -66,6 +68,7 @@ pub fn main() -> ExitCode {
         .verb
     {
         Verb::Fuzz(args) => fuzz::run(args),
+        Verb::Diff(args) => diff::run(args),
         Verb::Qa(args) => qa::run(args),
         Verb::Bench(args) => bench::run(args),
         Verb::Replay(args) => replay::run(args),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::ensure;
 
 use crate::options::file::CommandWords;
-use crate::options::{Options, RunArgs, or_else};
+use crate::options::{BaseArgs, Options, RunArgs, or_else};
 use crate::qa::ReleasePlan;
 use crate::server::shell::ShellCommand;
 use crate::workflow;
@@ -39,13 +39,17 @@ pub struct QaArgs {
     #[arg(long, value_name = "COMMAND")]
     regenerate: Option<String>,
     #[command(flatten)]
+    base: BaseArgs,
+    #[command(flatten)]
     run: RunArgs,
 }
 
 pub fn run(args: QaArgs) -> anyhow::Result<ExitCode> {
     let (options, _lock) = workflow::claim(args.run.read(), args.run.out.as_deref())?;
     let plan = args.plan(&options)?;
-    Ok(workflow::release::run(options, plan)?.exit_status.into())
+    Ok(workflow::release::run(options, plan, &args.base)?
+        .exit_status
+        .into())
 }
 
 impl QaArgs {
@@ -65,21 +69,15 @@ impl QaArgs {
             Ok(paths)
         };
         let here = |line: &String| ShellCommand::new(line, ".".as_ref());
-        let command = |given: &Option<String>, in_file: &Option<String>| {
-            given
-                .as_ref()
-                .map(here)
-                .or(in_file.as_deref().map(|line| options.shell(line)))
-        };
         Ok(ReleasePlan {
             sources: paths("--source", &self.source, &file.source)?,
             metadata: paths("--metadata", &self.metadata, &file.metadata)?,
             docs: paths("--docs", &self.docs, &file.docs)?,
-            build: command(&self.build, &file.build),
+            build: options.command_of(&self.build, &file.build),
             tests: or_else(&self.test.iter().map(here).collect::<Vec<_>>(), || {
                 file.test.iter().map(|line| options.shell(line)).collect()
             }),
-            regenerate: command(&self.regenerate, &file.regenerate),
+            regenerate: options.command_of(&self.regenerate, &file.regenerate),
             install: self.install.clone().or(file.install.clone()),
             installed: self
                 .installed

@@ -126,6 +126,9 @@ pub trait Executor {
         false
     }
 
+    /// Ends every process that is in use.
+    fn release(&mut self) {}
+
     /// What a start of this kind costs.
     fn start_cost(&self, start: Start) -> Duration;
 

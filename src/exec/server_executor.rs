@@ -127,11 +127,6 @@ impl ServerExecutor {
         self.has_opened = [false; 2];
     }
 
-    /// Ends every process that is in use.
-    pub fn release(&mut self) {
-        (0..=TRACED).for_each(|slot| self.vacate(slot));
-    }
-
     fn is_isolated(&self) -> bool {
         self.settings.isolation() == Isolation::Full && self.launcher.borrow().keeps_spares()
     }
@@ -463,6 +458,10 @@ impl Executor for ServerExecutor {
         self.launcher
             .borrow_mut()
             .can_fork(self.start_time(), waits)
+    }
+
+    fn release(&mut self) {
+        (0..=TRACED).for_each(|slot| self.vacate(slot));
     }
 
     fn start_cost(&self, start: Start) -> Duration {

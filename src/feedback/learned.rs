@@ -21,6 +21,7 @@ use crate::generate::choices::Choose;
 use crate::generate::follow_ups::FollowUps;
 use crate::generate::guided::{Knowledge, Surroundings};
 use crate::settings::{Isolation, Settings};
+use crate::source::CodeChange;
 
 pub struct Feedback {
     pub knowledge: Knowledge,
@@ -39,6 +40,7 @@ pub struct Feedback {
     pub batch_sizes: HashMap<String, BatchSize>,
     /// Inputs that are new in the pool, and yet to be shared.
     pub unshared: Vec<Case>,
+    change: CodeChange,
     cases: u64,
 }
 
@@ -87,6 +89,7 @@ impl Feedback {
                 .map(|tool| (tool.name.clone(), BatchSize::default()))
                 .collect(),
             unshared: Vec::new(),
+            change: settings.change.clone(),
             cases: 0,
         }
     }
@@ -206,6 +209,7 @@ impl Feedback {
     }
 
     /// For steps that may be of any tool: a slow one is taken less often, so that the others keep their time.
+    /// The tools of a change are taken more often.
     pub fn draw_steps(
         &self,
         u: &mut Unstructured,
@@ -217,6 +221,10 @@ impl Feedback {
                 .iter()
                 .flat_map(Step::members)
                 .filter_map(Step::tool_call);
+            let is_changed = |(tool, _)| self.change.count_with(tool).is_some();
+            if self.change.has_tools() && !calls.clone().any(is_changed) {
+                continue;
+            }
             let sizes = calls.filter_map(|(tool, _)| self.batch_sizes.get(tool));
             let time = sizes.map(BatchSize::latency).max().unwrap_or_default();
             if time <= QUICK_CALL

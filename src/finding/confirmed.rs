@@ -43,6 +43,8 @@ pub struct Finding {
     /// Its file, which a full disk may have kept from being written.
     pub reproducer: PathBuf,
     pub is_saved: bool,
+    /// Whether the version that the run compares with has it too.
+    pub is_in_base: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,6 +87,7 @@ impl Finding {
             schemas: BTreeMap::new(),
             reproducer: PathBuf::new(),
             is_saved: false,
+            is_in_base: false,
         }
     }
 

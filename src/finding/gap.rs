@@ -115,6 +115,15 @@ pub enum Gap {
     /// Only the release check tries it.
     InstallNotChecked,
     Release(ReleaseGap),
+    /// The files that name them.
+    OtherDependencies(Vec<String>),
+    BaseCodeUnseen,
+    ToolsNotCompared(Vec<String>),
+    /// The tools of the differences.
+    DifferencesUnsettled(Vec<String>),
+    /// So many lines, and so many files that were never loaded.
+    ChangeNotReached(usize, usize),
+    VersionsUnknown,
     /// One that was read from `campaign.json`, and so is known only by its sentence.
     Stated(String),
 }
@@ -460,6 +469,40 @@ impl fmt::Display for Gap {
             Self::InstallNotChecked => write!(
                 out,
                 "The install smoke test: a fuzzing run starts only the command that it is given"
+            ),
+            Self::OtherDependencies(files) => write!(
+                out,
+                "The base asks for other dependencies ({}), and ran with the working tree's, so a break that comes from those cannot show; let --build install them, or give --base-command",
+                clip(&files.join(", "), 200)
+            ),
+            Self::BaseCodeUnseen => write!(
+                out,
+                "No probe saw which files the base ran, and its command names none. If that starts an installed copy, both sides ran the same code; name the program in the checkout"
+            ),
+            Self::ToolsNotCompared(tools) => write!(
+                out,
+                "No call of these tools worked in the base and could be compared, so a break in them would not show; give examples, or raise --time: {}",
+                clip(&tools.join(", "), 2000)
+            ),
+            Self::DifferencesUnsettled(tools) => write!(
+                out,
+                "These differ from the base, and the run ended before that was proved or ruled out as a break; raise --deadline: {}",
+                clip(&tools.join(", "), 2000)
+            ),
+            Self::ChangeNotReached(lines, files) => {
+                write!(out, "{} never ran", counted(lines, "changed line"))?;
+                if *files > 0 {
+                    write!(
+                        out,
+                        ", and the server never loaded {}",
+                        counted(files, "changed file")
+                    )?;
+                }
+                write!(out, "; the report lists them")
+            }
+            Self::VersionsUnknown => write!(
+                out,
+                "Neither a package nor the server gives both versions, so nothing says whether the new one announces its breaks"
             ),
             Self::Release(gap) => gap.fmt(out),
             Self::Stated(sentence) => out.write_str(sentence),

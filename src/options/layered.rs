@@ -250,6 +250,18 @@ impl Options {
         ShellCommand::new(line, &self.whole_folder())
     }
 
+    /// The flag's command, or else that of the file.
+    pub fn command_of(
+        &self,
+        flag: &Option<String>,
+        in_file: &Option<String>,
+    ) -> Option<ShellCommand> {
+        let given = flag
+            .as_ref()
+            .map(|line| ShellCommand::new(line, ".".as_ref()));
+        given.or(in_file.as_deref().map(|line| self.shell(line)))
+    }
+
     pub fn names_server(&self) -> bool {
         !self.target.command.is_empty() || self.target.http.url.is_some()
     }

@@ -2,6 +2,7 @@
 //!
 //! [`Options`] is the whole. The groups of flags and the tables of the file are its parts.
 
+mod base;
 pub mod client_config;
 mod clients;
 pub mod file;
@@ -22,6 +23,7 @@ pub mod toml_file;
 mod upstream;
 mod yaml;
 
+pub use base::BaseArgs;
 pub use findings::FindingListArgs;
 pub use gate::{Baseline, FindingGateArgs, GateArgs, USUAL_BASELINE};
 pub use hints::HintArgs;

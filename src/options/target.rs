@@ -19,6 +19,7 @@ use crate::server::{Authority, DEFAULT_MEMORY_CAP, Launch, Target};
 use crate::session::Timing;
 use crate::settings::Settings;
 use crate::settings::ToolFilter;
+use crate::source::Checkout;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Target")]
@@ -67,6 +68,9 @@ pub struct TargetArgs {
     /// Folders that the sandbox hides, for the install smoke test.
     #[arg(skip)]
     pub hidden: Vec<PathBuf>,
+    /// The version that the sandbox shows, for `diff`.
+    #[arg(skip)]
+    pub checkout: Option<Checkout>,
 }
 
 fn secret_name(text: &str) -> Result<String, String> {
@@ -194,7 +198,7 @@ impl TargetArgs {
     }
 
     /// The sandbox, or why there is none.
-    fn sandbox(&self) -> anyhow::Result<Result<Sandbox, String>> {
+    pub fn sandbox(&self) -> anyhow::Result<Result<Sandbox, String>> {
         let folder = |path: &PathBuf| {
             let found = fs::canonicalize(path).ok().filter(|found| found.is_dir());
             found.with_context(|| {
@@ -226,6 +230,7 @@ impl TargetArgs {
             readable,
             workplaces,
             hidden: self.hidden.clone(),
+            checkout: self.checkout.clone(),
         }) {
             Err(why) if self.require_sandbox => bail!("--require-sandbox was given, but {why}"),
             prepared => Ok(prepared.map_err(|why| why.to_string())),

@@ -7,6 +7,7 @@ mod asks;
 mod authorization;
 pub mod compat;
 mod context;
+pub mod difference;
 mod disguised_failures;
 mod envelope;
 pub mod escape;

@@ -8,7 +8,7 @@ use crate::case::Case;
 use crate::case::property::{Expectation, Proof, PropertyOutcome};
 use crate::case::transcript::Transcript;
 use crate::finding::Origin;
-use crate::protocol::rules::Trait;
+use crate::protocol::rules::{Kind, Trait};
 
 /// The ids of inferred properties, each with the tools that it is switched off for.
 #[derive(Clone, Default)]
@@ -38,9 +38,14 @@ pub fn judge(
         match &outcome {
             PropertyOutcome::Held => review.pass(rule),
             PropertyOutcome::Broken { expected, got } if proof != Some(Proof::None) => {
-                let breach = breach_of(expectation, index, transcript)
-                    .line("expected", expected)
-                    .line("but got", got)
+                let breach = breach_of(expectation, index, transcript);
+                let breach = match &expectation.inferred {
+                    Some(it) if rule.kind == Kind::Breaking => (breach.cause(&it.title))
+                        .line("the base", expected)
+                        .line("but now", got),
+                    _ => breach.line("expected", expected).line("but got", got),
+                };
+                let breach = breach
                     .origin(Origin::Own)
                     .low_if(proof == Some(Proof::Suspicion))
                     .note_if(proof == Some(Proof::Hint));

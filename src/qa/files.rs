@@ -7,7 +7,7 @@ use ignore::{DirEntry, WalkBuilder};
 const MOST_FILES: usize = 2000;
 
 /// Folders that hold other people's code, or other servers than the one that is released.
-const FOREIGN: &[&str] = &[
+pub const FOREIGN: &[&str] = &[
     "node_modules",
     "site-packages",
     "vendor",

@@ -13,12 +13,14 @@ mod project;
 mod recorder;
 mod source;
 pub mod tool_code;
+pub mod version_step;
 
 use std::path::PathBuf;
 
 pub use install::SetupFactory;
 pub use project::Project;
 pub use recorder::Recorder;
+pub use source::is_source_file;
 
 use crate::campaign::Outcome;
 use crate::exec::Halt;

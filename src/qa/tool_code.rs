@@ -1,6 +1,7 @@
 //! Where the source has each tool, and how much of its handler a search reached.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::{self, Path, PathBuf};
 
 use super::files;
@@ -46,6 +47,22 @@ pub(super) fn places_of(source: &SourceInventory) -> BTreeMap<String, Place> {
         .collect()
 }
 
+/// Each tool whose handler is in one of `files`, with the whole path of that, and its lines.
+pub fn handlers_in(files: &[PathBuf]) -> Vec<(String, PathBuf, RangeInclusive<u64>)> {
+    let of_tool = |Registration { item, handler, .. }: &Registration| {
+        let (Place { file, line }, last) = handler.clone()?;
+        Some((
+            item.id.clone(),
+            path::absolute(file).ok()?,
+            line as u64..=last as u64,
+        ))
+    };
+    SourceInventory::read(files)
+        .tools()
+        .filter_map(of_tool)
+        .collect()
+}
+
 /// The source files that coverage is counted in.
 pub fn files_of(covered: &[FileCoverage]) -> Vec<PathBuf> {
     let paths = covered.iter().map(|file| PathBuf::from(&file.path));
@@ -57,21 +74,12 @@ pub fn files_of(covered: &[FileCoverage]) -> Vec<PathBuf> {
 
 /// By tool.
 pub fn handler_coverage(covered: &[FileCoverage]) -> BTreeMap<String, HandlerCoverage> {
-    let by_name: BTreeMap<_, _> = covered
-        .iter()
-        .map(|file| (files::shown(Path::new(&file.path)), file))
-        .collect();
-    let of_tool = |Registration { item, handler, .. }: &Registration| {
-        let (Place { file, line }, last) = handler.clone()?;
-        let coverage = by_name
-            .get(&file)?
-            .of_handler(file, line as u64..=last as u64)?;
-        Some((item.id.clone(), coverage))
+    let of_tool = |(tool, path, lines): (String, PathBuf, _)| {
+        let file = covered.iter().find(|it| path == Path::new(&it.path))?;
+        Some((tool, file.of_handler(files::shown(&path), lines)?))
     };
-    SourceInventory::read(&files_of(covered))
-        .tools()
-        .filter_map(of_tool)
-        .collect()
+    let handlers = handlers_in(&files_of(covered));
+    handlers.into_iter().filter_map(of_tool).collect()
 }
 
 #[cfg(test)]

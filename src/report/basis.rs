@@ -55,11 +55,6 @@ impl Basis {
             lines_reachable: files.and_then(|files| files.iter().map(|file| file.reachable).sum()),
         }
     }
-
-    /// Of the tools that could be called. Nothing if there are none.
-    pub fn working_percent(&self) -> Option<usize> {
-        (self.tools_working * 100).checked_div(self.tools - self.tools_left_out)
-    }
 }
 
 impl fmt::Display for Basis {

@@ -66,7 +66,7 @@ fn head(report: &Report) -> Vec<String> {
 /// The worst are shown in full, as far as `room` goes. The next get a line each, and the rest a count.
 fn findings(all: &[ReportedFinding], room: usize, columns: usize) -> Vec<String> {
     let mut all: Vec<_> = all.iter().collect();
-    all.sort_by_key(|finding| finding.accepted.is_some());
+    all.sort_by_key(|finding| finding.excuse().is_some());
     let mut lines = Vec::from_iter((!all.is_empty()).then(String::new));
     let mut is_short = false;
     for (index, finding) in all.iter().enumerate() {
@@ -87,6 +87,7 @@ fn heading(finding: &ReportedFinding, columns: usize) -> String {
     let reproduced = finding.reproduced.map(|count| (count.times, count.of));
     let doubt = match reproduced {
         _ if finding.accepted.is_some() => ", accepted".into(),
+        _ if finding.is_in_base() => ", already in the base".into(),
         Some((times, of)) if times < of => format!(", {times} of {of} times"),
         _ => String::new(),
     };
@@ -97,7 +98,7 @@ fn heading(finding: &ReportedFinding, columns: usize) -> String {
 }
 
 fn details(finding: &ReportedFinding, columns: usize) -> Vec<String> {
-    if finding.accepted.is_some() {
+    if finding.excuse().is_some() {
         return Vec::new();
     }
     let place = finding.location.as_ref().map(|place| {
@@ -170,6 +171,11 @@ fn counts(report: &Report) -> Option<String> {
         (
             report.own_gaps.len().saturating_sub(SHOWN_GAPS),
             "more gap",
+            "",
+        ),
+        (
+            report.comparison.as_ref().map_or(0, |it| it.changes.len()),
+            "other change",
             "",
         ),
         (report.notes.len(), "note", ""),

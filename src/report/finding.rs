@@ -83,6 +83,9 @@ pub struct ReportedFinding {
     pub reproducer: Option<PathBuf>,
     #[serde(skip_deserializing)]
     pub replay: Option<String>,
+    /// Whether the base has it too. Nothing if there is no base.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_base: Option<bool>,
     /// The baseline's reason for it.
     pub accepted: Option<String>,
     #[serde(skip_deserializing)]
@@ -253,11 +256,25 @@ impl ReportedFinding {
             sightings: 1,
             reproducer: None,
             replay: None,
+            in_base: None,
             accepted: None,
             fails_gate: false,
             step_lines: Vec::new(),
             remark: None,
         }
+    }
+
+    pub fn is_in_base(&self) -> bool {
+        self.in_base == Some(true)
+    }
+
+    /// Why it fails no job, whatever its severity.
+    pub fn excuse(&self) -> Option<String> {
+        let accepted = self
+            .accepted
+            .as_ref()
+            .map(|reason| format!("accepted: {reason}"));
+        accepted.or(self.is_in_base().then(|| "already in the base".into()))
     }
 
     pub fn has_id(&self, id: &str) -> bool {

@@ -24,6 +24,7 @@ pub fn of(outcome: &Outcome, checks: &Checks) -> Vec<Gap> {
         tries: sighting.reproduced.of,
     }));
     gaps.extend(super::properties::gaps(outcome));
+    gaps.extend(outcome.comparison.iter().flat_map(super::comparison::gaps));
     let (undescribed, others): (Vec<_>, Vec<_>) =
         (outcome.tools.iter()).partition(|(_, tally)| tally.upstream.has_had_only_failures());
     let names: Vec<_> = undescribed
@@ -52,7 +53,10 @@ pub fn of(outcome: &Outcome, checks: &Checks) -> Vec<Gap> {
     gaps.extend(outcome.gaps.iter().cloned());
     // What decides the verdict comes first. The user knows of the last, which must not crowd out the rest.
     gaps.sort_by_key(|gap| match gap {
-        Gap::Unconfirmed { .. } | Gap::EndedEarly { .. } | Gap::PropertyUntested(..) => 0,
+        Gap::Unconfirmed { .. }
+        | Gap::DifferencesUnsettled(_)
+        | Gap::EndedEarly { .. }
+        | Gap::PropertyUntested(..) => 0,
         Gap::ToolsLeftOut { .. } => 2,
         _ if gap.is_work_left() => 3,
         Gap::ShellTextWithheld => 4,

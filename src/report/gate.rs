@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::basis::Basis;
 use super::checks::Checks;
 use super::finding::ReportedFinding;
 use super::note::ReportedNote;
@@ -127,14 +126,16 @@ impl Gate {
         self.reason_for(ids).is_none() && self.severity(check, usual) >= Some(self.fail_on)
     }
 
-    pub(super) fn lacks_working_tools(&self, basis: &Basis) -> bool {
-        (basis.working_percent()).is_some_and(|working| working < self.min_working.0)
+    /// Whether so many working tools are too small a part of `all`.
+    pub(super) fn is_too_few(&self, working: usize, all: usize) -> bool {
+        ((working * 100).checked_div(all)).is_some_and(|share| share < self.min_working.0)
     }
 
     /// Marks each finding, and moves those of rules that are overridden to notes.
     pub(super) fn apply(&self, findings: &mut Vec<ReportedFinding>, notes: &mut Vec<ReportedNote>) {
         findings.retain_mut(|finding| {
-            finding.fails_gate = self.fails(finding.ids(), finding.check(), finding.severity);
+            finding.fails_gate = !finding.is_in_base()
+                && self.fails(finding.ids(), finding.check(), finding.severity);
             finding.accepted = self
                 .reason_for(finding.ids())
                 .map(|reason| reason.0.clone());

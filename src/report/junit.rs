@@ -102,12 +102,12 @@ fn whole_run(report: &Report) -> TestCaseStatus {
 }
 
 fn status_of(finding: &ReportedFinding) -> TestCaseStatus {
-    let (mut status, message) = match &finding.accepted {
+    let (mut status, message) = match finding.excuse() {
         _ if finding.fails_gate => (
             TestCaseStatus::non_success(NonSuccessKind::Failure),
             finding.title.clone(),
         ),
-        Some(reason) => (TestCaseStatus::skipped(), format!("accepted: {reason}")),
+        Some(excuse) => (TestCaseStatus::skipped(), excuse),
         None => (TestCaseStatus::skipped(), "below --fail-on".into()),
     };
     status.set_type(format!("{} {}", finding.severity, finding.kind));

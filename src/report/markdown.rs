@@ -4,7 +4,7 @@ use super::checks::Release;
 use super::finding::ReportedFinding;
 use super::markup::{block, code, prose, table};
 use super::model::Report;
-use super::{course, properties};
+use super::{comparison, course, properties};
 use crate::feedback::FileCoverage;
 use crate::text::clip;
 
@@ -150,6 +150,9 @@ fn findings(report: &Report) -> Vec<String> {
         lines.extend([String::new(), "The evidence in full:".into()]);
     }
     lines.extend(report.findings.iter().flat_map(evidence));
+    if let Some(compared) = &report.comparison {
+        lines.extend(comparison::markdown(compared, report, usize::MAX));
+    }
     if !report.notes.is_empty() {
         lines.extend([
             String::new(),
@@ -219,6 +222,7 @@ fn summary(finding: &ReportedFinding) -> String {
             .map(|place| code(&place.to_string())),
     );
     names.extend(finding.accepted.iter().map(|_| "accepted".into()));
+    names.extend(finding.is_in_base().then(|| "already in the base".into()));
     format!("{title} ({})", names.join(", "))
 }
 

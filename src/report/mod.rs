@@ -4,6 +4,7 @@ mod basis;
 pub mod benchmark;
 pub mod checks;
 mod clients;
+mod comparison;
 mod context;
 mod course;
 pub mod detail;

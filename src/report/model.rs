@@ -14,8 +14,9 @@ use super::note::{self, ReportedNote};
 use super::standing::Status;
 use super::stats::ReportedStats;
 use super::verdict::{Verdict, judge, unfinished};
-use super::{benchmark, course, gaps, json, properties, rules, session};
+use super::{benchmark, comparison, course, gaps, json, properties, rules, session};
 use crate::campaign::Outcome;
+use crate::campaign::comparison::Comparison;
 use crate::campaign::outcome::Sample;
 use crate::feedback::CoverageSummary;
 use crate::finding::{Gap, Origin};
@@ -49,6 +50,7 @@ pub struct Report {
     pub(super) session: session::Session,
     pub(super) parity: Vec<ParityRow>,
     pub(super) clients: Option<ReportedClients>,
+    pub(super) comparison: Option<Comparison>,
     pub(super) gate: Gate,
     pub(super) findings: Vec<ReportedFinding>,
     /// Faults that the search saw, and no fresh server showed. They fail no job.
@@ -75,8 +77,9 @@ impl Report {
             *text = context.redactor.text(text)
         });
         let redactor = &context.redactor;
-        let found = outcome.findings.iter().map(|finding| {
-            ReportedFinding::of_campaign(finding, checks, &context.target, redactor)
+        let found = outcome.findings.iter().map(|finding| ReportedFinding {
+            in_base: outcome.comparison.as_ref().map(|_| finding.is_in_base),
+            ..ReportedFinding::of_campaign(finding, checks, &context.target, redactor)
         });
         let mismatched = checks
             .mismatches
@@ -128,6 +131,7 @@ impl Report {
         findings.sort_by_key(|one| {
             (
                 one.origin == Origin::Sdk,
+                one.is_in_base(),
                 Reverse(one.severity),
                 one.id.clone(),
             )
@@ -165,6 +169,7 @@ impl Report {
             release,
             commands,
             parity,
+            comparison: outcome.comparison.clone(),
             gate,
             missing_evidence: gaps.iter().map(sentence).collect(),
             own_gaps: gaps
@@ -188,7 +193,7 @@ impl Report {
         self.findings.split_at(own)
     }
 
-    /// Whether the baseline or `--fail-on` lets the job pass, though the verdict is FAIL.
+    /// Whether the baseline, the base or `--fail-on` lets the job pass, though the verdict is FAIL.
     pub(super) fn passes_by_gate(&self) -> bool {
         self.verdict == Verdict::Fail && self.exit_status == 0 && !self.gate.expects_findings
     }
@@ -201,9 +206,13 @@ impl Report {
         }
     }
 
-    /// What the gate did, in sentences; none if it changed nothing.
+    /// What the comparison with a base came to, and what the gate did, in sentences.
     pub(super) fn gate_remarks(&self) -> Vec<String> {
-        self.gate.remarks(&self.findings)
+        let of_base = self
+            .comparison
+            .iter()
+            .map(|it| comparison::remark(it, self));
+        of_base.chain(self.gate.remarks(&self.findings)).collect()
     }
 
     pub fn has_findings(&self) -> bool {

@@ -58,6 +58,9 @@ impl RuleResults {
                 _ if findings.iter().any(|finding| finding.check() == rule.id) => {
                     &mut results.failed
                 }
+                _ if rule.kind == Kind::Breaking && outcome.comparison.is_none() => {
+                    &mut results.not_applicable
+                }
                 _ if !applies => &mut results.not_applicable,
                 _ if notes.iter().any(|note| note.check == rule.id) => &mut results.noted,
                 _ if !outcome.tested.contains(rule.id) => &mut results.not_tested,

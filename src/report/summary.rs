@@ -1,5 +1,6 @@
 //! `summary.md`: one screen for a CI job's page, with what is new first.
 
+use super::comparison;
 use super::finding::ReportedFinding;
 use super::markup::{code, prose, table};
 use super::model::Report;
@@ -16,6 +17,17 @@ pub fn render(report: &Report) -> String {
     let mut lines = vec![
         format!("## Shakedown: {}", report.headline()),
         String::new(),
+    ];
+    for finding in comparison::breaks(report).take(MOST_LINES) {
+        let excuse = finding.excuse().map(|it| format!(" ({})", short(&it)));
+        lines.push(format!(
+            "- **Breaks:** {}{}",
+            short(&finding.title),
+            excuse.unwrap_or_default()
+        ));
+    }
+    lines.extend(comparison::breaks(report).next().map(|_| String::new()));
+    lines.extend([
         format!(
             "Exit status {}: {}.",
             report.exit_status,
@@ -28,7 +40,7 @@ pub fn render(report: &Report) -> String {
             report.seed
         ),
         format!("- {}", report.stats.summary()),
-    ];
+    ]);
     let remarks = report.gate_remarks();
     lines.extend(
         remarks
@@ -39,8 +51,8 @@ pub fn render(report: &Report) -> String {
     let mut findings: Vec<_> = report.findings.iter().collect();
     findings.sort_by_key(|finding| (!finding.fails_gate, finding.accepted.is_some()));
     let row = |finding: &&ReportedFinding| {
-        let standing = match &finding.accepted {
-            Some(reason) => format!("accepted: {}", short(reason)),
+        let standing = match finding.excuse() {
+            Some(excuse) => short(&excuse),
             None if finding.fails_gate => "**fails the job**".into(),
             None => "below the threshold".into(),
         };
@@ -82,6 +94,9 @@ pub fn render(report: &Report) -> String {
     if let Some(replay) = findings.iter().find_map(|finding| finding.replay.as_ref()) {
         let line = format!("To replay the first: {}", code(&clip(replay, LONGEST_LINE)));
         lines.extend([String::new(), line]);
+    }
+    if let Some(compared) = &report.comparison {
+        lines.extend(comparison::markdown(compared, report, MOST_LINES));
     }
     let gaps = &report.missing_evidence;
     if !gaps.is_empty() {

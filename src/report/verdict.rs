@@ -113,10 +113,17 @@ fn lack_of_evidence(outcome: &Outcome, gate: &Gate, basis: &Basis) -> Option<Str
     let is_open_question = |seen: &Finding| {
         !seen.has_reproduced() && gate.fails(seen.ids(), seen.violation.rule.id, seen.severity())
     };
+    let comparison = outcome.comparison.as_ref();
+    let (shared, uncompared) =
+        comparison.map_or((0, 0), |it| (it.calls.len(), it.uncompared().len()));
     let has_ended_early = |gap: &Gap| matches!(gap, Gap::EndedEarly { .. });
     Some(match () {
         () if outcome.findings.iter().any(is_open_question) => {
             "a fault was seen in the search, and not again on a fresh server; see Missing evidence"
+                .into()
+        }
+        () if comparison.is_some_and(|it| !it.unsettled.is_empty()) => {
+            "a difference from the base was neither proved nor ruled out; see Missing evidence"
                 .into()
         }
         () if outcome.gaps.iter().any(has_ended_early) => {
@@ -129,10 +136,16 @@ fn lack_of_evidence(outcome: &Outcome, gate: &Gate, basis: &Basis) -> Option<Str
             "no tool had a successful call, so the run proves nothing; see Missing evidence".into()
         }
         () if outcome.stats.cases == 0 => "the run ended before its first case".into(),
-        () if gate.lacks_working_tools(basis) => format!(
+        () if gate.is_too_few(basis.tools_working, callable) => format!(
             "only {} of {} worked, and --min-working asks for {}; see Missing evidence",
             basis.tools_working,
             counted(callable, "tool"),
+            gate.min_working
+        ),
+        () if gate.is_too_few(shared - uncompared, shared) => format!(
+            "only {} of {} could be compared with the base, and --min-working asks for {}; see Missing evidence",
+            shared - uncompared,
+            counted(shared, "tool"),
             gate.min_working
         ),
         () => {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::weights;
 use crate::exec::{Halt, MODELLED_CASE};
 use crate::finding::Gap;
+use crate::source::CodeChange;
 use crate::stage::{Search, Stage, Turn, Work};
 
 /// How long a stage that cannot work is left alone.
@@ -65,12 +66,14 @@ pub struct Scheduler<'s> {
     longest_first_pass: Duration,
     /// It is, once no stage has any of it left. A tool or an endpoint that is found later does not undo that.
     is_first_pass_over: bool,
+    change: CodeChange,
 }
 
 impl<'s> Scheduler<'s> {
     pub fn new(
         stages: impl IntoIterator<Item = &'s mut dyn Stage>,
         longest_first_pass: Duration,
+        change: CodeChange,
     ) -> Self {
         let mut scheduler = Self {
             accounts: Vec::new(),
@@ -81,6 +84,7 @@ impl<'s> Scheduler<'s> {
             cost: Duration::ZERO,
             longest_first_pass,
             is_first_pass_over: false,
+            change,
         };
         for (index, stage) in stages.into_iter().enumerate() {
             let work = Some(stage.work());
@@ -117,7 +121,12 @@ impl<'s> Scheduler<'s> {
 
     /// Whether the first pass still goes before other work.
     pub fn is_in_first_pass(&self) -> bool {
-        !self.is_first_pass_over && self.cost < self.longest_first_pass
+        !self.is_first_pass_over && self.has_time_for_first_pass()
+    }
+
+    /// Most of the budget is for a change, if there is one.
+    fn has_time_for_first_pass(&self) -> bool {
+        self.cost < self.longest_first_pass / if self.change.has_tools() { 3 } else { 1 }
     }
 
     pub fn first_pass(&self) -> FirstPass {
@@ -237,7 +246,7 @@ impl<'s> Scheduler<'s> {
             }
             false => LONGEST_FIRST_PASS_OF_STAGE,
         };
-        let has_time = *cost < allowance && self.cost < self.longest_first_pass;
+        let has_time = *cost < allowance && self.has_time_for_first_pass();
         work.and_then(|work| weights::of(work).pass)
             .filter(|_| has_time)
             .unwrap_or(AFTER_FIRST_PASS)
@@ -247,7 +256,10 @@ impl<'s> Scheduler<'s> {
         let Some(work) = self.accounts[index].work else {
             return 1.0;
         };
-        let weight = weights::of(work);
+        let (weight, tool) = (weights::of(work), self.accounts[index].stage.tool());
+        if let Some(count) = tool.and_then(|tool| self.change.count_with(tool)) {
+            return weight.share * weights::FOCUS / count as f64;
+        }
         weight.share
             / if weight.is_divided {
                 self.members[&work] as f64

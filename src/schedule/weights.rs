@@ -7,6 +7,9 @@ use crate::stage::Work;
 /// The place of what goes before other work, but is no part of the first pass.
 pub const SECOND_PASS: u8 = 3;
 
+/// The tools that reach a change get, together, so many times the share that all tools have in a kind of work.
+pub const FOCUS: f64 = 12.0;
+
 pub struct Weight {
     /// Against 100 for random tool calls.
     pub share: f64,
@@ -73,6 +76,7 @@ pub fn of(work: Work) -> Weight {
             pass: Some(0),
             ..for_all(each(1.0))
         },
+        Work::ChangeReach => following(first(1, each(100.0))),
         Work::GuessingAnswers => for_all(due(Gap::AnswersLeft, each(400.0))),
         Work::FirstUnlocking => for_all(each(200.0)),
         Work::FirstUpstream { has_begun: false } => first(2, for_all(each(150.0))),

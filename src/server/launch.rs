@@ -10,7 +10,7 @@ use super::http::Endpoint;
 use super::sandbox::Sandbox;
 use super::start_cache::StartCache;
 use super::startup::Startup;
-use crate::source::Sources;
+use crate::source::{Disk, Sources};
 
 /// The default cap on the resident memory of a server's processes.
 pub const DEFAULT_MEMORY_CAP: u64 = 2 << 30;
@@ -45,9 +45,12 @@ impl Launch {
             .chain(arguments)
             .map(|word| &**word)
             .collect();
-        let hidden = sandbox.iter().flat_map(|sandbox| sandbox.hidden.clone());
+        let disk = Disk {
+            hidden: sandbox.iter().flat_map(|it| it.hidden.clone()).collect(),
+            checkout: sandbox.as_ref().and_then(|it| it.checkout.clone()),
+        };
         Self {
-            sources: Sources::new(&command, hidden.collect()),
+            sources: Sources::new(&command, disk),
             program: program.clone(),
             arguments: arguments.to_vec(),
             environment,

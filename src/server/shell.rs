@@ -1,4 +1,4 @@
-//! Runs a command line that the user wrote: outside the sandbox, with the user's own environment.
+//! Runs a command line that the user wrote, with the user's own environment.
 
 use std::ffi::OsString;
 use std::io::{self, Read, Seek};
@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::exit::exit_of;
 use super::process_tree;
+use super::sandbox::Sandbox;
 use crate::case::transcript::Exit;
 use crate::interrupt::Interrupt;
 use crate::text;
@@ -41,50 +42,65 @@ impl ShellCommand {
 
     /// Ends the command, and all that it has started, when `interrupt` is raised.
     pub fn run_until(&self, interrupt: &Interrupt) -> io::Result<Finished> {
-        self.run_and_wait(
-            |_| {},
-            |child| {
-                let mut pause = Duration::from_micros(500);
-                while child.try_wait()?.is_none() && !interrupt.is_raised() {
-                    std::thread::sleep(pause);
-                    pause = LONGEST_PAUSE.min(pause * 2);
-                }
-                if child.try_wait()?.is_none() {
-                    process_tree::kill(process_tree::members(child.id()));
-                    let _ = child.kill();
-                }
-                child.wait()
-            },
-        )
+        run_and_wait(self.command(), |child| wait_until(child, interrupt))
+    }
+
+    /// The same, in a sandbox.
+    pub fn run_confined(&self, sandbox: &Sandbox, interrupt: &Interrupt) -> io::Result<Finished> {
+        // A sandbox starts in our working folder, whatever the command's is.
+        let words = in_folder(
+            &self.folder,
+            ["sh", "-c", &self.line].map(OsString::from).into(),
+        );
+        let mut command = Command::new(&words[0]);
+        let _init_channel = sandbox.confine_unattended(command.args(&words[1..]))?;
+        run_and_wait(command, |child| wait_until(child, interrupt))
     }
 
     pub fn run_with(&self, adjust: impl FnOnce(&mut Command)) -> io::Result<Finished> {
-        self.run_and_wait(adjust, Child::wait)
+        let mut command = self.command();
+        adjust(&mut command);
+        run_and_wait(command, Child::wait)
     }
 
-    fn run_and_wait(
-        &self,
-        adjust: impl FnOnce(&mut Command),
-        wait: impl FnOnce(&mut Child) -> io::Result<ExitStatus>,
-    ) -> io::Result<Finished> {
-        // A file, since a pipe would stay open as long as anything that the command left running.
-        let mut log = tempfile::tempfile()?;
+    fn command(&self) -> Command {
         let mut command = Command::new("sh");
         command.arg("-c").arg(&self.line).current_dir(&self.folder);
         command
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log.try_clone()?);
-        adjust(&mut command);
-        let exit = exit_of(wait(&mut command.spawn()?)?);
-        let mut end = Vec::new();
-        log.seek(io::SeekFrom::Start(
-            log.metadata()?.len().saturating_sub(64 << 10),
-        ))?;
-        log.read_to_end(&mut end)?;
-        let output = text::last_lines(&String::from_utf8_lossy(&end), KEPT_LINES);
-        Ok(Finished { exit, output })
     }
+}
+
+fn wait_until(child: &mut Child, interrupt: &Interrupt) -> io::Result<ExitStatus> {
+    let mut pause = Duration::from_micros(500);
+    while child.try_wait()?.is_none() && !interrupt.is_raised() {
+        std::thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+    if child.try_wait()?.is_none() {
+        process_tree::kill(process_tree::members(child.id()));
+        let _ = child.kill();
+    }
+    child.wait()
+}
+
+fn run_and_wait(
+    mut command: Command,
+    wait: impl FnOnce(&mut Child) -> io::Result<ExitStatus>,
+) -> io::Result<Finished> {
+    // A file, since a pipe would stay open as long as anything that the command left running.
+    let mut log = tempfile::tempfile()?;
+    command
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log.try_clone()?);
+    let exit = exit_of(wait(&mut command.spawn()?)?);
+    let mut end = Vec::new();
+    log.seek(io::SeekFrom::Start(
+        log.metadata()?.len().saturating_sub(64 << 10),
+    ))?;
+    log.read_to_end(&mut end)?;
+    let output = text::last_lines(&String::from_utf8_lossy(&end), KEPT_LINES);
+    Ok(Finished { exit, output })
 }
 
 impl Finished {

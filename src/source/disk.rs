@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::checkout::Checkout;
+
 pub const LARGEST_FILE: u64 = 32 << 20;
 
 const JAVASCRIPT: [&str; 4] = ["js", "mjs", "cjs", "jsx"];
@@ -13,6 +15,7 @@ const OTHER_SOURCE: [&str; 8] = ["py", "go", "rs", "java", "kt", "scala", "cs", 
 pub struct Disk {
     /// What the sandbox hides from the server, in canonical form.
     pub hidden: Vec<PathBuf>,
+    pub checkout: Option<Checkout>,
 }
 
 impl Disk {
@@ -26,7 +29,8 @@ impl Disk {
 
     /// Nothing unless it is visible, and is source code.
     pub fn read(&self, file: impl AsRef<Path>) -> Option<String> {
-        let path = self.visible(file.as_ref())?;
+        let moved = (self.checkout.as_ref()).and_then(|it| it.in_tree(file.as_ref()));
+        let path = self.visible(moved.as_deref().unwrap_or(file.as_ref()))?;
         let name = path.to_str()?;
         let bytes = fs::read(&path).ok()?;
         let is_source =
@@ -65,7 +69,10 @@ mod tests {
             std::os::unix::fs::symlink(target, top.join(link)).unwrap();
         }
         let hidden = vec![top.join("hidden")];
-        let disk = Disk { hidden };
+        let disk = Disk {
+            hidden,
+            checkout: None,
+        };
         assert!(disk.read(top.join("open.ts")).is_some());
         for name in ["token", "hidden/key.ts", "a.ts", "b.ts"] {
             assert_eq!(disk.read(top.join(name)), None, "{name}");

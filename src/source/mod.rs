@@ -3,6 +3,8 @@
 //! A *script* is JavaScript or TypeScript as Node loads it. A *written* file is what its author edits.
 //! They are one file unless a source map leads from the first to the second.
 
+mod change;
+mod checkout;
 mod disk;
 mod former;
 mod frame;
@@ -21,7 +23,9 @@ mod tests;
 mod types;
 mod written;
 
-pub use disk::LARGEST_FILE;
+pub use change::{CodeChange, Hunk};
+pub use checkout::Checkout;
+pub use disk::{Disk, LARGEST_FILE};
 pub use frame::{Act, Edition, Frame, Owner, RawFrame};
 pub use ownership::{is_launcher, path_in_package};
 pub use places::CoveredFile;

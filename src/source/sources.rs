@@ -93,9 +93,7 @@ impl std::ops::Deref for Loaded {
 
 /// What the judges ask.
 impl Sources {
-    /// `hidden` has the paths that the server cannot read, and so must not be read for it.
-    pub fn new(command: &[&OsStr], hidden: Vec<PathBuf>) -> Self {
-        let disk = Disk { hidden };
+    pub fn new(command: &[&OsStr], disk: Disk) -> Self {
         let (ownership, mut state) = (Ownership::new(command, &disk), State::default());
         let program = command
             .first()

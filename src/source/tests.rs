@@ -169,7 +169,8 @@ fn a_map_that_fits_nothing_is_harmless() {
 
 #[test]
 fn deno_and_bun_are_not_watched() {
-    let unwatched = |program: &str| Sources::new(&[program.as_ref()], Vec::new()).unwatched();
+    let unwatched =
+        |program: &str| Sources::new(&[program.as_ref()], Default::default()).unwatched();
     assert_eq!(unwatched("/opt/bun"), [Unwatched::Program("bun".into())]);
     assert_eq!(unwatched("node"), []);
 }

@@ -80,6 +80,10 @@ impl Boundaries {
 }
 
 impl Stage for Boundaries {
+    fn tool(&self) -> Option<&str> {
+        self.shared.family.tool()
+    }
+
     fn work(&self) -> Work {
         match self.shared.family.topic() {
             Topic::Tool if self.working_calls != Some(0) => Work::WorkingCalls,

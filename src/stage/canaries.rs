@@ -103,6 +103,10 @@ impl CanaryProbes {
 }
 
 impl Stage for CanaryProbes {
+    fn tool(&self) -> Option<&str> {
+        self.tool.as_ref().map(|tool| &*tool.name)
+    }
+
     fn work(&self) -> Work {
         match self.rank {
             ..FIRST_RANKS if self.is_in_groups || !self.has_had_groups => Work::FirstCanaries,

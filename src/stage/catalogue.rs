@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::boundaries::{Boundaries, SharedFamily};
 use super::canaries::CanaryProbes;
+use super::change_reach::ChangeReach;
 use super::costly_programs::CostlyPrograms;
 use super::eras::EraSwitch;
 use super::follow_ups::{RandomAnswers, ScriptedFollowUps};
@@ -26,7 +27,7 @@ use super::writes::WriteAudits;
 use crate::check::Era;
 use crate::generate::guided::probes::Payloads;
 use crate::generate::{self, Family};
-use crate::settings::{Isolation, Settings};
+use crate::settings::{Isolation, Part, Settings};
 
 const MOST_PROBED_TOOLS: usize = 500;
 /// For all families together, and for each.
@@ -97,6 +98,8 @@ pub fn all_stages(settings: &Settings, eras: &[Era], share: &Share) -> Vec<Box<d
     stages.extend((0..settings.properties.len()).map(|it| Box::new(OwnProperties::new(it)) as _));
     stages.extend((0..eras.len()).map(|era| Box::new(ScriptedFollowUps { era }) as _));
     stages.extend((eras.len() > 1).then(|| Box::new(EraSwitch::default()) as _));
+    let has_change = !settings.change.hunks.is_empty() && settings.follows_coverage;
+    stages.extend(has_change.then(|| Box::new(ChangeReach::default()) as _));
     let tools = eras[0].callable.len();
     stages.extend::<[Box<dyn Stage>; 11]>([
         Box::new(Unlocking::new(settings, tools, share.foreign_tools())),
@@ -114,6 +117,38 @@ pub fn all_stages(settings: &Settings, eras: &[Era], share: &Share) -> Vec<Box<d
         Box::new(Mutations::default()),
         Box::new(SharedInputs),
     ]);
+    stages
+}
+
+/// For the search of a base version, which is only after calls that it serves.
+pub fn stages_of_base(settings: &Settings, eras: &[Era]) -> Vec<Box<dyn Stage>> {
+    let tools = &eras[0].callable;
+    let share = Share::new(
+        settings.shard,
+        Part::default(),
+        tools.iter().map(|it| &it.name),
+    );
+    let mut families = families_of(settings, eras);
+    families.retain(|it| {
+        matches!(
+            *it.family,
+            Family::Tool(_) | Family::Resources(_) | Family::Prompts(_)
+        )
+    });
+    let room = BOUNDARY_MEMORY / families.len().max(1);
+    let mut stages: Vec<Box<dyn Stage>> = vec![
+        Box::new(Unlocking::new(settings, tools.len(), share.foreign_tools())),
+        Box::new(Sequences {
+            tools: tools.len(),
+            played: 0,
+        }),
+        Box::new(SharedInputs),
+    ];
+    for shared in families {
+        stages.push(Box::new(Boundaries::new(shared.clone(), &share, room)));
+        stages.push(Box::new(RandomCases::new(shared, KEPT_SUCCESSES.1)));
+    }
+    stages.extend((settings.target.has_stand_in()).then(|| Box::new(ApiLearning::new(share)) as _));
     stages
 }
 

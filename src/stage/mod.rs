@@ -5,6 +5,7 @@ pub mod bench;
 mod boundaries;
 mod canaries;
 mod catalogue;
+mod change_reach;
 pub mod checklist;
 mod costly_programs;
 mod eras;
@@ -29,7 +30,7 @@ mod upstream_waits;
 mod work;
 mod writes;
 
-pub use catalogue::all_stages;
+pub use catalogue::{all_stages, stages_of_base};
 pub use search::Search;
 pub use share::Share;
 pub use sink::{Provenance, Sink};

@@ -43,6 +43,10 @@ impl RandomCases {
 }
 
 impl Stage for RandomCases {
+    fn tool(&self) -> Option<&str> {
+        self.shared.family.tool()
+    }
+
     fn work(&self) -> Work {
         Work::Random(self.shared.family.topic())
     }

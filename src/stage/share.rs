@@ -39,6 +39,11 @@ impl Share {
         }
     }
 
+    /// For a run whose budget goes to a few tools, which then need every job.
+    pub fn own_every_tool(&mut self) {
+        (self.of_tool, self.foreign) = (self.of_server, Arc::default());
+    }
+
     pub fn owns(&self, handler: &str) -> bool {
         !self.foreign.contains(handler)
     }

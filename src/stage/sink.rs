@@ -31,10 +31,12 @@ pub trait Sink {
     /// Whether to leave out a case that looks doomed. Now and then it is no, in case the look deceives.
     fn advises_skipping(&self, case: &Case) -> bool;
 
-    fn count_findings(&self, is_counted: &dyn Fn(&Finding) -> bool) -> usize;
+    fn count_findings(&self, _is_counted: &dyn Fn(&Finding) -> bool) -> usize {
+        0
+    }
 
     /// Tells the user why no case is played for now, or that they go on.
-    fn note_activity(&self, activity: Option<&'static str>);
+    fn note_activity(&self, _activity: Option<&'static str>) {}
 
     /// An input that another job, shard or run has kept.
     fn take_shared_input(&self) -> Option<Case>;
@@ -43,10 +45,10 @@ pub trait Sink {
     fn stored_recipe(&self, tool: &str) -> Option<Case>;
 
     /// One that is not final has worked, but is yet to be proved and shortened.
-    fn offer_recipe(&self, tool: &str, recipe: Case, is_final: bool);
+    fn offer_recipe(&self, _tool: &str, _recipe: Case, _is_final: bool) {}
 
     /// `trial` has played the recipe of `tool`, which needs nothing that earlier cases left behind.
-    fn note_recipe_play(&self, tool: &str, trial: &Trial);
+    fn note_recipe_play(&self, _tool: &str, _trial: &Trial) {}
 
-    fn note_closest_call(&self, tool: &str, call: ClosestCall);
+    fn note_closest_call(&self, _tool: &str, _call: ClosestCall) {}
 }

@@ -9,6 +9,11 @@ pub trait Stage {
     /// What its next turn would be, which decides its share.
     fn work(&self) -> Work;
 
+    /// Set if all its cases are for one tool.
+    fn tool(&self) -> Option<&str> {
+        None
+    }
+
     fn run(&mut self, search: &mut Search) -> Result<Turn, Halt>;
 
     /// Follows up what it still suspects when a budget in cases is spent.
@@ -33,6 +38,7 @@ pub enum Work {
     FixedList,
     WorkingCalls,
     ForeignTools,
+    ChangeReach,
     /// The steps of learning an API: by evidence, by trial, and what comes once a tool works.
     AwaitingEndpoints,
     LearningAnswers,

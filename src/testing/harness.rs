@@ -234,7 +234,12 @@ impl Harness {
             },
             ..settings
         };
-        let outcome = Campaign::complete(&settings, &Interrupt::default(), Plan::Search, &mut ());
+        let outcome = Campaign::complete(
+            (&settings, None),
+            &Interrupt::default(),
+            Plan::Search,
+            &mut (),
+        );
         let (outcome, redactor) = (outcome.map_err(Error::new)?, settings.redactor());
         if let Some(refusal) = &outcome.refusal {
             return Err(Error::of_refusal(&refusal.masked(&redactor)));

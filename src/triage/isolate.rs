@@ -3,11 +3,12 @@
 use super::investigation::{Investigation, seen_once};
 use super::late_faults::LONG_PAUSE;
 use super::sighting::Sighting;
+use crate::case::shorthand::Shorthand;
 use crate::case::{Action, Case, Step};
 use crate::check::{Era, Rigour, SlowCall};
 use crate::exec::{Halt, Placement, Start};
 use crate::finding::{Finding, Reproduced};
-use crate::protocol::rules::{Kind, Severity};
+use crate::protocol::rules::{self, Kind, Severity};
 use crate::session::Timing;
 
 /// A case that fails only now and then is repeated this often in one process.
@@ -17,7 +18,7 @@ const HEAVIEST_REPETITIONS: usize = 8 << 20;
 const LATE_HISTORY: usize = 4096;
 
 /// The end of the history as one case: at least its last case, and as many more as fit into so many steps.
-fn suffix(sighting: &Sighting, most_steps: usize) -> Case {
+pub fn suffix(sighting: &Sighting, most_steps: usize) -> Case {
     let mut steps = 0;
     let fits = |case: &Case| {
         let is_first = steps == 0;
@@ -25,6 +26,12 @@ fn suffix(sighting: &Sighting, most_steps: usize) -> Case {
         is_first || steps <= most_steps
     };
     let mut cases: Vec<_> = sighting.history.newest_first().take_while(fits).collect();
+    // An earlier path to the canaries could make the file, and the last tool would get the blame.
+    if *sighting.violation.rule == rules::PATH_STAYS_INSIDE {
+        let has_canary = |case: &Case| case.holds(&|it| matches!(it, Shorthand::Canary(_)));
+        let earlier = cases.split_off(cases.len().min(1));
+        cases.extend(earlier.into_iter().filter(|case| !has_canary(case)));
+    }
     // Whatever follows a guessed answer is in doubt, so the history does without those.
     let earlier = cases.iter_mut().skip(1).flat_map(|case| &mut case.steps);
     for step in earlier.filter(|_| !sighting.violation.holds_on_any_answer()) {

@@ -1,7 +1,9 @@
 //! From sightings to findings: telling bugs apart, confirming, shrinking, explaining and replaying.
 
 mod attribution;
+mod base;
 mod blame;
+pub mod breaks;
 mod buckets;
 mod conclusion;
 pub mod explain;
@@ -25,6 +27,7 @@ mod sighting;
 mod store;
 mod unchecked_arguments;
 
+pub use base::Base;
 pub use queue::{Scope, TriageQueue};
 pub use replayer::{Replayed, Replayer};
 pub use store::Store;

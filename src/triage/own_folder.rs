@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::isolate::suffix;
 use super::one_play::play;
 use super::sighting::Sighting;
 use crate::case::Case;
@@ -71,10 +72,14 @@ pub fn as_repeat(
     settings: &Settings,
     era: &Era,
 ) -> Option<Finding> {
-    let (violation, case) = (sighting.violation.clone(), Case::clone(&sighting.suspect));
-    let mut finding = Finding::new(violation, case, Reproduced { times: 1, of: 1 });
-    weigh(&mut finding, executor, settings, era).ok()?;
-    finding.shared_cause.is_some().then_some(finding)
+    // The tool may need a file that an earlier case has made.
+    let cases = [Case::clone(&sighting.suspect), suffix(sighting, usize::MAX)];
+    cases.into_iter().find_map(|case| {
+        let once = Reproduced { times: 1, of: 1 };
+        let mut finding = Finding::new(sighting.violation.clone(), case, once);
+        weigh(&mut finding, executor, settings, era).ok()?;
+        finding.shared_cause.is_some().then_some(finding)
+    })
 }
 
 /// `case`, with `start` in place of whatever leads each of its paths to the canaries.

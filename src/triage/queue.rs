@@ -8,6 +8,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::attribution::Attribution;
+use super::base::Base;
 use super::buckets::{Buckets, MOST_TRIAGES};
 use super::conclusion::{Conclusion, investigate};
 use super::locate::confirm_quickly;
@@ -25,6 +26,7 @@ use crate::settings::Settings;
 
 pub struct TriageQueue<'a> {
     settings: &'a Settings,
+    pub base: Option<&'a Base>,
     pub store: Store,
     pub(super) attribution: Attribution,
     state: Mutex<QueueState>,
@@ -92,9 +94,10 @@ impl Scope {
 }
 
 impl<'a> TriageQueue<'a> {
-    pub fn new(settings: &'a Settings, store: Store) -> Self {
+    pub fn new(settings: &'a Settings, base: Option<&'a Base>, store: Store) -> Self {
         Self {
             settings,
+            base,
             store,
             attribution: Attribution::default(),
             state: Mutex::default(),
@@ -229,10 +232,14 @@ impl<'a> TriageQueue<'a> {
         }
     }
 
-    /// Takes in a finding of the corpus that still fails. A draft is yet to be shrunk.
-    pub fn adopt(&self, finding: Finding, era: &Era) -> Result<(), CorpusError> {
+    /// Takes in a break, or a finding of the corpus that still fails. A draft is yet to be shrunk.
+    pub fn adopt(&self, mut finding: Finding, era: &Era) -> Result<(), CorpusError> {
         let (violation, suspect) = (finding.violation.clone(), finding.case.clone());
         if !corpus::is_draft(&finding.reproducer) {
+            // A break that is yet to be saved has just been proved against the base.
+            if finding.is_saved {
+                self.try_on_base(&mut finding);
+            }
             return self.enter(&mut self.lock(), &violation, &suspect, finding, era);
         }
         self.lock().waiting.push(Sighting {
@@ -275,6 +282,7 @@ impl<'a> TriageQueue<'a> {
             };
             if let Conclusion::Found(finding) = &mut conclusion {
                 self.attribution.attribute(finding, executor, self.settings);
+                self.try_on_base(finding);
             }
             let mut state = self.lock();
             state.totals.cost += executor.now() - began;
@@ -319,6 +327,11 @@ impl<'a> TriageQueue<'a> {
             }
         }
         Ok(has_found)
+    }
+
+    fn try_on_base(&self, finding: &mut Finding) {
+        finding.is_in_base =
+            finding.has_reproduced() && self.base.is_some_and(|it| it.shows(finding));
     }
 
     /// The finding of `sighting`, if its cause is that of one which is shrunk already.
@@ -443,11 +456,9 @@ impl<'a> TriageQueue<'a> {
         if !finding.is_saved {
             self.store.save(&mut finding)?;
         }
-        state.is_stopped |= self
-            .settings
-            .stops_at
-            .as_ref()
-            .is_some_and(|stops_at| finding.has_reproduced() && stops_at(&finding));
+        state.is_stopped |= self.settings.stops_at.as_ref().is_some_and(|stops_at| {
+            finding.has_reproduced() && !finding.is_in_base && stops_at(&finding)
+        });
         let index = twin.unwrap_or(findings.len());
         findings.splice(index..index + usize::from(twin.is_some()), [finding]);
         state.buckets.link(sighting, suspect, index, era);

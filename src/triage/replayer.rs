@@ -12,8 +12,8 @@ use crate::case::transcript::Transcript;
 use crate::check::Era;
 use crate::corpus::Reproducer;
 use crate::error::RunError;
-use crate::exec::ServerExecutor;
 use crate::exec::survey::{self, Opening};
+use crate::exec::{Executor, ServerExecutor};
 use crate::finding::dialogue::{self, Line};
 use crate::finding::insight::Insight;
 use crate::finding::{Finding, Reproduced, Violation};
@@ -188,7 +188,8 @@ impl Replayer {
         };
         let mut findings: Vec<_> = findings
             .iter_mut()
-            .filter(|one| one.has_reproduced())
+            // With no base at hand, nothing says which part of a break matters.
+            .filter(|one| one.has_reproduced() && one.violation.kind != Kind::Breaking)
             .collect();
         findings.sort_by_key(|finding| {
             (

@@ -25,7 +25,7 @@ pub fn run(options: &Options, grid: Grid) -> anyhow::Result<Report> {
     };
     checks.gaps.extend(settings.sandbox_gap.clone());
     let mut bench = Bench::new(grid);
-    let outcome = run::follow(options, &mut bench, &settings)?;
+    let outcome = run::follow(options, &mut bench, (&settings, None))?;
     let figures = bench.into_figures();
     checks.add_gap(Gap::OnlyValidCalls);
     if figures.unreached > 0 {

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::base::PreparedBase;
 use super::checkpoint::{self, Checkpoints};
 use super::start_advice::explained;
 use super::tool_knowledge;
@@ -24,12 +25,19 @@ const EXAMINING_SHARE: u32 = 20;
 const SHORTEST_EXAMINATION: Duration = Duration::from_secs(2);
 
 /// Runs the campaign or resumes it, then writes and prints its report.
-pub fn run(options: &Options, mut settings: Settings, is_fresh: bool) -> anyhow::Result<Report> {
+pub fn run(
+    options: &Options,
+    (mut settings, base): (Settings, Option<&PreparedBase>),
+    is_fresh: bool,
+) -> anyhow::Result<Report> {
     let interrupt = signals::interrupt()?;
     let sources = options.paths(&options.config.qa.source);
     let project = Project::find(&options.whole_folder(), &sources);
     tool_knowledge::add_to(&mut settings, &project.root);
     let (mut about, released_key) = about(options, &settings, project.candidate());
+    let opened = base
+        .map(|it| it.open(options, &settings, &mut about.gaps))
+        .transpose()?;
 
     let budget = settings.budget;
     let may_resume = !is_fresh && (budget.time.is_some() || budget.cases.is_some());
@@ -37,7 +45,7 @@ pub fn run(options: &Options, mut settings: Settings, is_fresh: bool) -> anyhow:
         .then(|| checkpoint::resume(&options.out, &mut about, &released_key, &settings.corpus));
     let earlier = earlier.flatten();
     (settings.seed, settings.budget) = (about.seed, what_is_left(budget, earlier.as_ref()));
-    let campaign = Campaign::open(&settings, interrupt.clone(), earlier)?;
+    let campaign = Campaign::open((&settings, opened.as_ref()), interrupt.clone(), earlier)?;
     about.known = campaign.known();
     mention(format_args!(
         "fuzzing with seed {} and {}",
@@ -67,10 +75,9 @@ pub fn run(options: &Options, mut settings: Settings, is_fresh: bool) -> anyhow:
     let is_whole = !outcome.was_interrupted
         && outcome.refusal.is_none()
         && !outcome.gaps.contains(&Gap::DeadlineReached);
-    let fails = outcome
-        .findings
-        .iter()
-        .any(|finding| finding.has_reproduced() && finding.severity() > Severity::Low);
+    let fails = outcome.findings.iter().any(|finding| {
+        finding.has_reproduced() && !finding.is_in_base && finding.severity() > Severity::Low
+    });
     if is_whole && fails && settings.stops_at.is_none() && budget.cases.is_none() {
         checkpoints.checkpoint(&campaign);
         mention("examining what the findings depend on");

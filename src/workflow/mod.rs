@@ -1,6 +1,7 @@
 //! What each verb does once its flags are read: the work that needs both the engine and the reports.
 
 pub mod accept;
+pub mod base;
 pub mod bench;
 mod checkpoint;
 pub mod convert;

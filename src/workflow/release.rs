@@ -2,12 +2,13 @@
 
 use anyhow::anyhow;
 
+use super::base::PreparedBase;
 use super::run;
 use crate::campaign::Outcome;
 use crate::case::{Step, shorthand};
 use crate::finding::ReleaseGap;
-use crate::options::{Options, TargetArgs};
-use crate::qa::{CampaignResult, Project, Recorder, ReleaseCheck, ReleasePlan};
+use crate::options::{BaseArgs, Options, TargetArgs};
+use crate::qa::{CampaignResult, Project, Recorder, ReleaseCheck, ReleasePlan, version_step};
 use crate::report::terminal::mention;
 use crate::report::{Report, shell_word};
 use crate::stage::checklist::Checklist;
@@ -16,7 +17,7 @@ use crate::{corpus, signals};
 
 const TRANSCRIPT: &str = "transcript.jsonl";
 
-pub fn run(mut options: Options, plan: ReleasePlan) -> anyhow::Result<Report> {
+pub fn run(mut options: Options, plan: ReleasePlan, base: &BaseArgs) -> anyhow::Result<Report> {
     let project = Project::find(&options.whole_folder(), &plan.sources);
     if let Some(command) = project.start_command().filter(|_| !options.names_server()) {
         mention(one_line(&format!(
@@ -29,6 +30,7 @@ pub fn run(mut options: Options, plan: ReleasePlan) -> anyhow::Result<Report> {
         options.set_command(command, &project.root);
     }
     let options = &options;
+    let build = plan.build.clone();
     let mut check = ReleaseCheck::new(plan, &project);
     if options.names_server() && !check.build()? {
         let settings = options.resolve_without_setup()?;
@@ -46,6 +48,11 @@ pub fn run(mut options: Options, plan: ReleasePlan) -> anyhow::Result<Report> {
     let mut settings = options.resolve()?;
     super::tool_knowledge::add_to(&mut settings, &project.root);
     check.checks.gaps.extend(settings.sandbox_gap.clone());
+    let prepared = PreparedBase::new(base, build, options, &mut settings)?;
+    let opened = prepared
+        .as_ref()
+        .map(|it| it.open(options, &settings, &mut check.checks.gaps));
+    let base = opened.transpose()?;
     let call = options.config.qa.failing_call.as_ref();
     let failing_call = call.map(|call| {
         Step::call(
@@ -56,7 +63,7 @@ pub fn run(mut options: Options, plan: ReleasePlan) -> anyhow::Result<Report> {
     let (interrupt, mut recorder) = (signals::interrupt()?, Recorder::new(settings.redactor()));
     let listener = &mut |transcript: &_| recorder.record(transcript);
     let mut checklist = Checklist::new(&settings, failing_call.as_ref(), listener);
-    let mut outcome = run::follow(options, &mut checklist, &settings)?;
+    let mut outcome = run::follow(options, &mut checklist, (&settings, base.as_ref()))?;
     outcome.note_checklist(checklist);
     corpus::write_atomically(&options.out.join(TRANSCRIPT), &recorder.transcript)?;
 
@@ -79,6 +86,10 @@ pub fn run(mut options: Options, plan: ReleasePlan) -> anyhow::Result<Report> {
         },
     });
     finished.map_err(|error| anyhow!(settings.redactor().text(&format!("{error:#}"))))?;
+    if let Some((prepared, base)) = prepared.as_ref().zip(base.as_ref()) {
+        let versions = prepared.versions(base, &project, &outcome);
+        version_step::check(versions, &outcome, &mut check.checks);
+    }
     outcome.was_interrupted = interrupt.is_raised();
     if settings.frame_sizes.limit.is_none() {
         check.checks.add_gap(ReleaseGap::NoFrameLimit);

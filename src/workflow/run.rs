@@ -13,15 +13,21 @@ use crate::settings::Settings;
 use crate::signals;
 use crate::stage::Stage;
 use crate::text::nearest;
+use crate::triage::Base;
 
 /// Goes through one stage, and confirms and shrinks what fails.
 pub fn follow(
     options: &Options,
     stage: &mut (dyn Stage + Send),
-    settings: &Settings,
+    (settings, base): (&Settings, Option<&Base>),
 ) -> anyhow::Result<Outcome> {
     let (interrupt, mut progress) = (signals::interrupt()?, Progress::start(settings.redactor()));
-    let outcome = Campaign::complete(settings, &interrupt, Plan::Only(stage), &mut progress);
+    let outcome = Campaign::complete(
+        (settings, base),
+        &interrupt,
+        Plan::Only(stage),
+        &mut progress,
+    );
     outcome.map_err(|error| start_advice::explained(error, &options.target, settings))
 }
 

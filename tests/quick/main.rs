@@ -20,6 +20,7 @@ mod config;
 mod copies;
 mod coverage;
 mod depth;
+mod diff;
 mod examples;
 mod export;
 mod false_alarms;

@@ -134,6 +134,7 @@ fn every_registered_rule_has_a_test_that_fires_it() {
         .chain(PITFALLS.iter().map(|pitfall| pitfall.rule))
         .chain(MISUSES.iter().map(|misuse| misuse.rule))
         .chain([STRICT_READER, OWN, USERS])
+        .chain(crate::diff::BREAKS)
         .chain(WRONG_ANSWERS.map(|(rule, _)| rule))
         .chain(WAITS.iter().map(|wait| wait.rule))
         .chain(REFUSED.iter().map(|refused| &*refused.rule().leak()))

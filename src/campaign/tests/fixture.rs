@@ -73,7 +73,7 @@ impl Fixture {
     }
 
     pub fn campaign(&self) -> Campaign<'_> {
-        Campaign::open(&self.settings, Interrupt::default(), None).unwrap()
+        Campaign::open((&self.settings, None), Interrupt::default(), None).unwrap()
     }
 
     /// One job, with its triage between its turns.

@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 use minijinja::value::Serde;
 use minijinja::{Environment, Expression, UndefinedBehavior, Value};
 
+use super::outline::Outline;
 use super::replies;
 use super::scope::{PlayedStep, Request};
 use crate::text::suggestion;
 
-const MEMBERS_OF_STEP: [&str; 5] = ["arguments", "ok", "text", "result", "requests"];
+const MEMBERS_OF_STEP: [&str; 6] = ["arguments", "ok", "text", "result", "reply", "requests"];
 
 type StepArgument = Serde<PlayedStep>;
 
@@ -29,6 +30,12 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     });
     all.add_function("items", |step: StepArgument, names: Option<Vec<String>>| {
         Value::from(Serde(replies::items(&step, &names.unwrap_or_default())))
+    });
+    all.add_function("values_at", |step: StepArgument, path: &str| {
+        Value::from(Serde(Outline::of(&step).values_at(path)))
+    });
+    all.add_function("types_at", |step: StepArgument, path: &str| {
+        Value::from(Serde(Outline::of(&step).types_at(path)))
     });
     all.add_function("claims_success", |step: StepArgument| {
         replies::claims_success(&step)

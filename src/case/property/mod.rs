@@ -2,6 +2,7 @@
 
 mod definition;
 mod language;
+mod outline;
 mod replies;
 mod scope;
 
@@ -10,6 +11,7 @@ use serde_json::{Map, Value};
 
 pub use definition::{PropertyDefinition, StepDefinition};
 pub use language::quoted;
+pub use outline::{Outline, without_ids};
 pub use scope::{PlayedStep, Scope};
 
 use super::shorthand::Shorthand;

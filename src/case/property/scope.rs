@@ -14,7 +14,7 @@ use super::language;
 use crate::case::Case;
 use crate::case::transcript::{Exchange, Transcript};
 use crate::case::upstream::UpstreamCall;
-use crate::protocol::catalog::items;
+use crate::protocol::catalog::{Listing, items};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PlayedStep {
@@ -23,6 +23,8 @@ pub struct PlayedStep {
     pub text: String,
     /// The structured content, or the text read as JSON. Of another method, the whole result.
     pub result: Value,
+    /// The result as it was sent.
+    pub reply: Value,
     pub requests: Vec<Request>,
 }
 
@@ -71,9 +73,18 @@ impl Scope {
 impl PlayedStep {
     /// That of this index in its case. After a 429 a step is sent again, and its last request counts.
     pub fn at(index: usize, transcript: &Transcript) -> Option<Self> {
-        let mut all = transcript.exchanges.iter();
-        let sent = all.rfind(|sent| sent.step() == Some(index) && sent.sequel_of.is_none())?;
-        Self::of(sent, transcript)
+        let all = transcript.exchanges.iter();
+        let mut own = all.filter(|sent| sent.step() == Some(index) && sent.sequel_of.is_none());
+        let last = own.next_back()?;
+        let mut played = Self::of(last, transcript)?;
+        // A list has the items of all its pages.
+        if let Some(listing) = Listing::of(last.method())
+            && let Some(all) = (played.result.get_mut(listing.items)).and_then(Value::as_array_mut)
+        {
+            let pages = own.filter_map(|sent| transcript.reply_to(sent)?.result());
+            all.splice(..0, pages.flat_map(|page| listing.items_of(page)).cloned());
+        }
+        Some(played)
     }
 
     pub fn of(sent: &Exchange, transcript: &Transcript) -> Option<Self> {
@@ -87,7 +98,7 @@ impl PlayedStep {
             Some(_) => Vec::from_iter(texts).join("\n"),
             None => reply.gist().into(),
         };
-        let (arguments, ok, result) = match sent.tool() {
+        let (arguments, ok, read) = match sent.tool() {
             Some(_) => (
                 sent.params()["arguments"].clone(),
                 reply.success().is_some() && !reply.disguises_failure(sent),
@@ -100,7 +111,8 @@ impl PlayedStep {
             arguments,
             ok,
             text,
-            result,
+            result: read,
+            reply: result.clone(),
             requests: Vec::from_iter(transcript.upstream_of(sent).filter_map(Request::of)),
         })
     }

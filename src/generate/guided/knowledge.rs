@@ -155,7 +155,7 @@ impl Knowledge {
     }
 
     /// `steps` with this number in their marks, unless a schema has no room for it.
-    pub(super) fn marked(&self, steps: &[Step], number: &str) -> Vec<Step> {
+    pub fn marked(&self, steps: &[Step], number: &str) -> Vec<Step> {
         let all: Vec<_> = steps.iter().map(|step| marked(step, number)).collect();
         let is_allowed = |step| self.allows(step, &|_| None);
         let is_spoilt = |(old, new)| old != new && !is_allowed(new) && is_allowed(old);

@@ -30,6 +30,7 @@ macro_rules! rules {
 }
 
 mod authorization;
+mod breaks;
 mod client;
 mod compat;
 mod depth;
@@ -49,6 +50,7 @@ mod upstream;
 mod utilities;
 
 pub use authorization::*;
+pub use breaks::*;
 pub use client::*;
 pub use compat::*;
 pub use depth::*;
@@ -74,6 +76,7 @@ pub static TOPICS: &[(&str, &[&Rule])] = &[
     ("Canaries, growth and timing", depth::RULES),
     ("The APIs that the server calls", upstream::RULES),
     ("Properties", properties::RULES),
+    ("Breaking changes", breaks::RULES),
     ("Envelopes", envelope::RULES),
     ("Lifecycle and capabilities", lifecycle::RULES),
     ("Transports", transport::RULES),

@@ -27,6 +27,10 @@ rules! {
         "Metadata has the package's version, and each claimed revision is spoken.",
         "People install another release than this one, or count on a revision that is refused.",
         "Correct the version or the claim.";
+    VERSION_FITS_BREAK = "version-fits-break", Harm(Low), Parity, Span::ALL,
+        "A release that breaks callers raises its major version, or below 1.0 its minor one.",
+        "People who allow compatible updates get the break without asking for it.",
+        "Raise the version, or undo the break.";
     DERIVED_FILES_FRESH = "derived-files-fresh", Harm(Medium), Parity, Span::ALL,
         "Regenerating derived files changes none.",
         "The release would ship catalogs or manifests of an earlier state.",

@@ -130,6 +130,8 @@ pub enum Kind {
     Compat,
     /// A property that the user has stated does not hold.
     Property,
+    /// A caller of the base version would notice that something is gone.
+    Breaking,
 }
 
 /// How much a finding matters. Anything above `Low` fails a run.

@@ -76,6 +76,7 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
         clients => report.clients.as_ref().map(|clients| Value::from(Serde(clients.rows()))),
         list_cost => report.clients.as_ref().map(|clients| clients.list_cost()),
         properties => Serde(super::properties::rows(&report.properties)),
+        of_change => report.comparison.as_ref().map(|it| super::comparison::sentences(it, report)),
         blamed => Serde(blamed),
         statuses => Serde(Vec::from_iter(statuses)),
         plots => Serde(plot::all(report)),

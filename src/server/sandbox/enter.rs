@@ -61,6 +61,8 @@ pub struct SandboxPlan {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Then {
     Run,
+    /// With no system call held back.
+    RunUnattended,
     Exit,
 }
 
@@ -124,7 +126,7 @@ pub fn on_spawn(
 ) -> io::Result<InitChannel> {
     let (init_channel, inside) = InitChannel::new()?;
     let enter = move || {
-        enter(&plan, &inside);
+        enter(&plan, &inside, then);
         if then == Then::Exit { exit(0) } else { Ok(()) }
     };
     // SAFETY: `enter` makes only system calls on data prepared before the fork.
@@ -133,7 +135,7 @@ pub fn on_spawn(
 }
 
 /// Returns only in the process that is to become the server.
-fn enter(plan: &SandboxPlan, init_channel: &OwnedFd) {
+fn enter(plan: &SandboxPlan, init_channel: &OwnedFd, then: Then) {
     die_with_parent();
     if process::getppid() != Some(plan.parent) {
         exit(BUILD_FAILED);
@@ -167,7 +169,10 @@ fn enter(plan: &SandboxPlan, init_channel: &OwnedFd) {
         must(network::raise_loopback(), "bring up loopback", c"");
     }
     // Some containers allow no watcher. Only the stand-in cannot do without one.
-    let notices = held_calls::hold(plan.has_stand_in);
+    let notices = match then {
+        Then::RunUnattended => Err(Errno::NOSYS),
+        Then::Run | Then::Exit => held_calls::hold(plan.has_stand_in),
+    };
     if plan.has_stand_in {
         must(
             notices.as_ref().map_err(|errno| *errno),

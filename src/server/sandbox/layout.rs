@@ -19,6 +19,7 @@ use super::Policy;
 use super::network::RESOLV_CONF;
 use crate::server::authority::Authority;
 use crate::server::shared_folders::{CANARIES, CANARIES_INSIDE, PROBES, PROBES_INSIDE, SCRIPTS};
+use crate::source::Checkout;
 
 /// The sandbox gets its own of the first five. The others hold only other containers' mounts.
 const NOT_MIRRORED: &[&str] = &[
@@ -108,6 +109,9 @@ pub fn plan(
     {
         layout.make_writable(&workplace);
     }
+    if let Some(checkout) = &policy.checkout {
+        layout.replace_checkout(checkout)?;
+    }
     for folder in &policy.hidden {
         layout.hide(folder);
     }
@@ -182,6 +186,18 @@ impl MountLayout {
 
     /// A folder that cannot be overlaid stays empty, unless no server could do without it.
     fn overlay(&mut self, folder: &Path, facts: &fs::Metadata) {
+        let is_needed = folder == Path::new("/usr") || self.work_folder.starts_with(folder);
+        self.overlay_from(folder, folder, facts, is_needed);
+    }
+
+    /// Shows the host's `source` at `folder`.
+    fn overlay_from(
+        &mut self,
+        source: &Path,
+        folder: &Path,
+        facts: &fs::Metadata,
+        is_needed: bool,
+    ) {
         let (upper, work) = (
             format!("{LAYERS}/{}", self.overlaid.len()),
             format!("/work{}", self.overlaid.len()),
@@ -190,7 +206,7 @@ impl MountLayout {
         self.folder(&work, 0o700);
         let mut options =
             format!("userxattr,upperdir={upper},workdir={work},lowerdir=/old").into_bytes();
-        for &byte in folder.as_os_str().as_bytes() {
+        for &byte in source.as_os_str().as_bytes() {
             options.extend(b"\\,:".contains(&byte).then_some(b'\\'));
             options.push(byte);
         }
@@ -199,9 +215,22 @@ impl MountLayout {
             kind: c"overlay",
             flags: MountFlags::NOSUID | MountFlags::NODEV,
             options: c_string(OsString::from_vec(options)),
-            is_needed: folder == Path::new("/usr") || self.work_folder.starts_with(folder),
+            is_needed,
         });
         self.overlaid.push(folder.into());
+    }
+
+    fn replace_checkout(&mut self, checkout: &Checkout) -> io::Result<()> {
+        let Checkout { at, tree, .. } = checkout;
+        if checkout.is_writable {
+            self.bind(under("/old", tree), under("/new", at), false, true);
+        } else {
+            self.overlay_from(tree, at, &fs::metadata(at)?, true);
+        }
+        for folder in &checkout.borrowed {
+            self.overlay_from(folder, folder, &fs::metadata(folder)?, true);
+        }
+        Ok(())
     }
 
     /// A write copies the folders above it into the layer, which fails for those of other users.

@@ -35,6 +35,7 @@ pub use {
 
 #[cfg(target_os = "linux")]
 use super::authority::Authority;
+use crate::source::Checkout;
 
 /// Why this machine cannot make a sandbox, and what would help.
 #[derive(Debug, thiserror::Error)]
@@ -54,6 +55,7 @@ pub struct Sandbox {
     pub hidden_credentials: Vec<PathBuf>,
     /// All that is empty inside, in canonical form.
     pub hidden: Vec<PathBuf>,
+    pub checkout: Option<Checkout>,
     #[cfg(target_os = "linux")]
     plan: Arc<enter::SandboxPlan>,
     #[cfg(target_os = "linux")]
@@ -99,6 +101,7 @@ impl Sandbox {
             stand_in_trouble: None,
             hidden_credentials,
             hidden: [&covered[..], &policy.hidden].concat(),
+            checkout: policy.checkout.clone(),
             plan,
             authority,
         })
@@ -106,6 +109,11 @@ impl Sandbox {
 
     pub(super) fn confine(&self, command: &mut Command) -> io::Result<InitChannel> {
         enter::on_spawn(command, self.plan.clone(), enter::Then::Run)
+    }
+
+    /// For a command that is no server, and whose system calls nobody attends to.
+    pub(super) fn confine_unattended(&self, command: &mut Command) -> io::Result<InitChannel> {
+        enter::on_spawn(command, self.plan.clone(), enter::Then::RunUnattended)
     }
 
     /// Nothing if the sandbox could not be built.
@@ -145,6 +153,10 @@ impl Sandbox {
     /// Never called: `prepare` gives no sandbox on this system.
     pub(super) fn confine(&self, _: &mut Command) -> io::Result<InitChannel> {
         Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(super) fn confine_unattended(&self, command: &mut Command) -> io::Result<InitChannel> {
+        self.confine(command)
     }
 
     pub(super) fn sandbox_files(&self, init_channel: &InitChannel) -> Option<SandboxFiles> {

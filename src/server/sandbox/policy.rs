@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::source::Checkout;
+
 /// The holes that the user asked for.
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
@@ -19,4 +21,5 @@ pub struct Policy {
     pub workplaces: Vec<PathBuf>,
     /// Folders, in canonical form, that the server sees as empty.
     pub hidden: Vec<PathBuf>,
+    pub checkout: Option<Checkout>,
 }

@@ -79,6 +79,9 @@ impl Playback {
             );
             player.prepare(is_new, case.open).await;
             if is_new {
+                if case.open {
+                    player.settle_era(steps).await;
+                }
                 (self.opened)();
             }
             player.run(steps, first_step).await;

@@ -6,8 +6,8 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::player::{MOST_RESENDS, Player};
-use crate::case::Step;
 use crate::case::transcript::{Ending, Phase, Purpose, Transcript};
+use crate::case::{Action, Step};
 use crate::protocol::offer::opening_params;
 use crate::protocol::transport::Transport;
 use crate::session::connection::{Connection, Heard};
@@ -61,6 +61,25 @@ impl Player<'_> {
             if self.connection.web.transport == Transport::Streamable {
                 self.open_channel().await;
             }
+        }
+    }
+
+    /// A server of both eras goes by the first message after `server/discover`, so that has to name the revision.
+    pub async fn settle_era(&mut self, steps: &[Step]) {
+        let names_it = |step: &Step| {
+            let params = step.payload();
+            matches!(step.action, Action::Request { .. } | Action::List(_))
+                && !step.delivery.without_meta
+                && params.is_none_or(|it| it.is_object() && it.get("_meta").is_none())
+        };
+        let first = steps.first().and_then(|step| step.members().first());
+        if self.connection.offered.is_stateless()
+            && !self.connection.is_http()
+            && first.is_some_and(|step| !names_it(step))
+            && !self.is_over()
+        {
+            self.exchange(&Step::request("tools/list", None), Purpose::Fence)
+                .await;
         }
     }
 

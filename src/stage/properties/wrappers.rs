@@ -25,7 +25,7 @@ const REFUSAL: u16 = 403;
 
 wording!(
     is_conditional,
-    r"when|if|unless|requires?|only (for|used|applies|with|valid|in|on)|for \w+ only|ignored|unused|deprecated|reserved|no effect|compatib\w*"
+    r"when|if|unless|requires?|only (for|used|applies|with|valid|in|on)|for \w+ only|ignored|unused|deprecated|reserved|no effect|alias|same as|instead of|alternative\w*|compatib\w*"
 );
 wording!(
     speaks_of_long_ids,
