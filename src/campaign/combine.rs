@@ -1,7 +1,6 @@
 //! Adds up the figures of searches that ran side by side, or one after another.
 
 use super::outcome::{MOST_NOTES, MOST_SAMPLES, Outcome, Sample, Stats};
-use crate::feedback::CoverageSummary;
 use crate::finding::Gap;
 
 /// The figures of `all`, which ran at the same time. Catalogs and findings are left out.
@@ -136,10 +135,10 @@ fn add_counts(sum: &mut Outcome, other: &Outcome) {
         let known = sum.negative_paths.entry(input.clone()).or_default();
         known.extend(fates.iter().cloned());
     }
-    // Searches trade their inputs, so the best of them stands for all; the union is no smaller.
-    let reach = |coverage: &Option<CoverageSummary>| coverage.as_ref().map(|best| best.reached);
-    if reach(coverage) > reach(&sum.coverage) {
-        sum.coverage.clone_from(coverage);
+    if let Some(other) = coverage {
+        sum.coverage
+            .get_or_insert_with(|| other.clone())
+            .merge(other);
     }
 }
 

@@ -147,11 +147,10 @@ impl Comparison {
         }
     }
 
-    /// `covered` has what each job has reached.
     pub fn note_reach(
         &mut self,
         change: &CodeChange,
-        covered: &[&CoverageSummary],
+        covered: Option<&CoverageSummary>,
         redactor: &Redactor,
     ) {
         self.focus = change.tools().iter().map(|it| redactor.text(it)).collect();
@@ -165,12 +164,12 @@ impl Comparison {
         );
         self.unloaded.clear();
         for hunk in change.hunks.iter() {
-            let own = Vec::from_iter(files.iter().filter(|file| file.path == hunk.file));
+            let own = files.iter().find(|file| file.path == hunk.file);
             let path = std::path::Path::new(&hunk.file);
             let name = redactor.text(&path.strip_prefix(&here).unwrap_or(path).to_string_lossy());
-            self.unloaded.extend(own.is_empty().then(|| name.clone()));
+            self.unloaded.extend(own.is_none().then(|| name.clone()));
             for line in hunk.lines.clone() {
-                if own.iter().filter_map(|file| file.lines.get(&line)).max() == Some(&false) {
+                if own.and_then(|file| file.lines.get(&line)) == Some(&false) {
                     unreached.entry(name.clone()).or_default().insert(line);
                 }
             }

@@ -25,7 +25,7 @@ use crate::triage::breaks::{Suspect, has_changed_default};
 const MOST_TRIES: u32 = 3;
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_secs(1);
 /// Its words may hold a part of the input that was not told from the rest.
-const MOST_REASONS_OF_TOOL: usize = 8;
+const MOST_REASONS_OF_TOOL: usize = 5;
 const MOST_VALUES_OF_TOOL: usize = 3;
 const LONGEST_HISTORY: usize = 400;
 const HEAVIEST_CASE: usize = 16 << 10;

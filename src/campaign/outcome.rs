@@ -279,6 +279,9 @@ impl Outcome {
     pub(super) fn tally(&mut self, execution: &Execution, has_invalid_arguments: bool) {
         let transcript = &execution.transcript;
         self.stats.starts += transcript.starts;
+        if transcript.has_lost_service() {
+            self.add_gap(Gap::ServiceEnded);
+        }
         self.stats.requests += transcript.exchanges.len() as u64;
         for exchange in transcript
             .exchanges

@@ -218,10 +218,9 @@ impl Campaign<'_> {
             let searched = searches.into_iter().map(joined).fold(led, Result::and);
             self.queue.close();
             let rest = self.guarded(|| triage(&mut executor, Scope::All));
-            triages
-                .into_iter()
-                .map(joined)
-                .fold(searched.and(rest), Result::and)
+            let ended = (triages.into_iter().map(joined)).fold(searched.and(rest), Result::and);
+            self.queue.drop_explained_breaks();
+            ended
         })
     }
 

@@ -166,9 +166,8 @@ impl<'a> Campaign<'a> {
         let jobs: Vec<_> = self.jobs.iter().map(lock).collect();
         let mut now = combine::side_by_side(jobs.iter().map(|job| &job.figures));
         if let Some(comparison) = &mut now.comparison {
-            let covered =
-                Vec::from_iter(jobs.iter().filter_map(|job| job.figures.coverage.as_ref()));
-            comparison.note_reach(&self.settings.change, &covered, &self.queue.store.redactor);
+            let redactor = &self.queue.store.redactor;
+            comparison.note_reach(&self.settings.change, now.coverage.as_ref(), redactor);
         }
         drop(jobs);
         let triage = self.queue.totals();

@@ -26,6 +26,9 @@ pub struct ErrorCount {
     /// With `*` for numbers and for what we sent.
     pub text: String,
     pub count: u64,
+    /// The first of them, as the server worded it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub example: String,
 }
 
 impl ToolErrors {
@@ -34,10 +37,15 @@ impl ToolErrors {
             Regex::new("Input validation error|Invalid arguments for tool|validation errors? for")
                 .unwrap()
         });
-        let message = start_of(message);
-        match VALIDATOR.is_match(message) {
-            true => self.add(REFUSED_BY_VALIDATOR, 1),
-            false => self.add(&without_input(message, arguments), 1),
+        let start = start_of(message);
+        // A secret that lost its end could no longer be found and hidden.
+        let example = match start.len() < message.len() {
+            true => start.trim_end_matches(|it: char| !it.is_whitespace() && !"\",".contains(it)),
+            false => start,
+        };
+        match VALIDATOR.is_match(start) {
+            true => self.add(REFUSED_BY_VALIDATOR, 1, example),
+            false => self.add(&without_input(start, arguments), 1, example),
         }
     }
 
@@ -45,11 +53,11 @@ impl ToolErrors {
         other
             .0
             .iter()
-            .for_each(|one| self.add(&one.text, one.count));
+            .for_each(|one| self.add(&one.text, one.count, &one.example));
     }
 
     /// A full table gives up an entry that is no more common than the new one.
-    fn add(&mut self, text: &str, count: u64) {
+    fn add(&mut self, text: &str, count: u64, example: &str) {
         if let Some(known) = self.0.iter_mut().find(|known| known.text == text) {
             return known.count += count;
         }
@@ -59,8 +67,12 @@ impl ToolErrors {
             };
             self.0.remove(rare);
         }
-        let text = text.into();
-        self.0.push(ErrorCount { text, count });
+        let (text, example) = (text.into(), example.into());
+        self.0.push(ErrorCount {
+            text,
+            count,
+            example,
+        });
     }
 
     pub fn commonest_first(&self) -> Vec<ErrorCount> {
@@ -73,7 +85,7 @@ impl ToolErrors {
         let mut masked = Self::default();
         self.0
             .iter()
-            .for_each(|one| masked.add(&hide(&one.text), one.count));
+            .for_each(|one| masked.add(&hide(&one.text), one.count, &hide(&one.example)));
         masked
     }
 }

@@ -214,10 +214,18 @@ pub enum Exit {
     Signal(i32),
 }
 
+impl Exit {
+    /// SIGPWR, with which a sandbox ends when one of its services has.
+    pub const SIGNAL_OF_LOST_SERVICE: i32 = 30;
+}
+
 impl fmt::Display for Exit {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Status(status) => write!(formatter, "exit status {status}"),
+            Self::Signal(Self::SIGNAL_OF_LOST_SERVICE) if cfg!(target_os = "linux") => {
+                formatter.write_str("the end of a service")
+            }
             Self::Signal(signal) => write!(formatter, "signal {signal}"),
         }
     }
@@ -506,6 +514,12 @@ impl Transcript {
     }
 
     /// Whether the server failed before it had answered anything of a session that we opened.
+    pub fn has_lost_service(&self) -> bool {
+        let exit = Exit::Signal(Exit::SIGNAL_OF_LOST_SERVICE);
+        cfg!(target_os = "linux")
+            && matches!(self.ending, Some(Ending::Exited(it) | Ending::Closed(Some(it))) if it == exit)
+    }
+
     pub fn failed_to_open(&self) -> bool {
         let first = self
             .exchanges

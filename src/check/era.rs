@@ -9,7 +9,7 @@ use globset::GlobSet;
 use super::trial::Trial;
 use crate::case::Case;
 use crate::exec::Execution;
-use crate::finding::Gap;
+use crate::finding::{Gap, Violation};
 use crate::generate::Callable;
 use crate::generate::value::Generator;
 use crate::interrupt::Interrupt;
@@ -20,6 +20,7 @@ use crate::oracle::{
 };
 use crate::protocol::catalog::Catalog;
 use crate::protocol::revision::Revision;
+use crate::protocol::rules::Kind;
 use crate::schema::tools::ToolSchemas;
 use crate::server::environment::Environment;
 use crate::session::Timing;
@@ -185,6 +186,11 @@ impl Era {
         {
             judgement.put_first(upstream::judge(oracle, transcript, &self.unconfined));
             upstream::settle(&mut judgement, oracle, transcript);
+        }
+        if transcript.has_lost_service() {
+            let is_harm = |it: &Violation| matches!(it.kind, Kind::Escape | Kind::Leak);
+            judgement.violations.retain(is_harm);
+            judgement.doubted.clear();
         }
         if let Some(amend) = &self.amendment {
             amend(&self.oracle, transcript, &mut judgement);

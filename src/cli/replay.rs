@@ -14,6 +14,9 @@ pub struct ReplayArgs {
     /// Reproducers, or folders of them
     #[arg(value_name = "FILE_OR_DIR", required = true)]
     paths: Vec<PathBuf>,
+    /// Print a short record for each reproducer as JSON, and nothing else on stdout
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     gate: FindingGateArgs,
     #[command(flatten)]
@@ -22,7 +25,8 @@ pub struct ReplayArgs {
 
 pub fn run(args: ReplayArgs) -> anyhow::Result<ExitCode> {
     let reproducers = replay::read(&args.paths)?;
-    let options = args.server.read()?;
+    let mut options = args.server.read()?;
+    options.prints_json = args.json;
     let gate = args.gate.read(&options)?;
     replay::run(&options, &reproducers, &args.paths, &gate)
 }

@@ -86,6 +86,27 @@ pub struct HandlerCoverage {
     pub missed: Vec<u64>,
 }
 
+impl CoverageSummary {
+    /// Adds what another search has reached. Where lines are not known, the better of the two stands for both.
+    pub fn merge(&mut self, other: &Self) {
+        let worse = match other.reached > self.reached {
+            true => &std::mem::replace(self, other.clone()),
+            false => other,
+        };
+        for theirs in worse.files.iter().filter(|it| !it.lines.is_empty()) {
+            let Some(ours) = self.files.iter_mut().find(|it| it.path == theirs.path) else {
+                continue;
+            };
+            for (line, _) in theirs.lines.iter().filter(|(_, is_reached)| **is_reached) {
+                if ours.lines.get(line) == Some(&false) {
+                    Arc::make_mut(&mut ours.lines).insert(*line, true);
+                    (ours.reached, self.reached) = (ours.reached + 1, self.reached + 1);
+                }
+            }
+        }
+    }
+}
+
 impl FileCoverage {
     /// Nothing if no line of code is known there.
     pub fn of_handler(&self, file: String, lines: RangeInclusive<u64>) -> Option<HandlerCoverage> {

@@ -9,6 +9,7 @@ use super::affected_tools::AffectedTools;
 use super::dialogue::Line;
 use super::insight::Insight;
 use super::origin::{Sdk, SourceLine};
+use super::signature::Symptom;
 use super::violation::Violation;
 use crate::case::Case;
 use crate::protocol::rules::Severity;
@@ -43,8 +44,12 @@ pub struct Finding {
     /// Its file, which a full disk may have kept from being written.
     pub reproducer: PathBuf,
     pub is_saved: bool,
+    /// Whether the time for shrinking ran out.
+    pub is_partly_shrunk: bool,
     /// Whether the version that the run compares with has it too.
     pub is_in_base: bool,
+    /// For a break, the faults that its call shows too. A finding of one of them stands for it.
+    pub causes: Vec<Symptom>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,7 +92,9 @@ impl Finding {
             schemas: BTreeMap::new(),
             reproducer: PathBuf::new(),
             is_saved: false,
+            is_partly_shrunk: false,
             is_in_base: false,
+            causes: Vec::new(),
         }
     }
 

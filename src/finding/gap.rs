@@ -88,6 +88,9 @@ pub enum Gap {
     /// A part of a file of `--upstream`, with its place and what is wrong with it.
     DescriptionUnusable(String),
     StartedOnGuess,
+    ServiceEnded,
+    /// The port on loopback that nothing listened on.
+    ServiceMissing(u16),
     /// So many had no successful call, beyond those that are named.
     MoreIdleTools(usize),
     ExamplesUnused {
@@ -474,6 +477,14 @@ impl fmt::Display for Gap {
                 out,
                 "The base asks for other dependencies ({}), and ran with the working tree's, so a break that comes from those cannot show; let --build install them, or give --base-command",
                 clip(&files.join(", "), 200)
+            ),
+            Self::ServiceEnded => write!(
+                out,
+                "A service ended during the search, and was started again with the server. What the server did at that moment was not judged"
+            ),
+            Self::ServiceMissing(port) => write!(
+                out,
+                "The server connects to port {port} of this machine, and in the sandbox nothing listens there. If that is its database, start one beside it with --service COMMAND --service-port {port}"
             ),
             Self::BaseCodeUnseen => write!(
                 out,

@@ -72,6 +72,8 @@ tables! {
         pub allow_write: Vec<PathBuf>,
         pub allow_read: Vec<PathBuf>,
         pub allow_net: bool,
+        pub service: Vec<String>,
+        pub service_port: Vec<u16>,
         pub upstream: Vec<PathBuf>,
         pub sandbox: Option<SandboxMode>,
         pub protocol: Option<Revision>,

@@ -106,6 +106,7 @@ pub struct Options {
 
     // Only verbs that run a campaign fill these in: a reproducer brings its own revision and limit, and is judged for every client.
     pub gate: Gate,
+    pub prints_json: bool,
     pub(super) hints: Hints,
     pub(super) clients: Vec<Client>,
     pub(super) protocol: Option<Revision>,
@@ -174,6 +175,7 @@ impl ServerArgs {
             out: folder.join(config.out.as_deref().unwrap_or(USUAL_OUT.as_ref())),
             corpus: folder.join(config.corpus.as_deref().unwrap_or("corpus".as_ref())),
             gate: Gate::default(),
+            prints_json: false,
             hints: Hints::default(),
             clients: Client::ALL.into(),
             protocol: None,
@@ -295,7 +297,14 @@ impl Options {
             }
         });
         self.target.upstream = or_else(&self.target.upstream, || upstream.collect());
+        let folder = shell_word(&self.whole_folder().to_string_lossy());
         let (target, file) = (&mut self.target, &self.config.target);
+        let services = file
+            .service
+            .iter()
+            .map(|line| format!("cd {folder} || exit\n{line}"));
+        target.service = or_else(&target.service, || services.collect());
+        target.service_port = or_else(&target.service_port, || file.service_port.clone());
         target.timeout = target.timeout.or(file.timeout);
         target.start_timeout = target.start_timeout.or(file.start_timeout);
         target.memory = target.memory.or(file.memory);

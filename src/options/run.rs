@@ -21,6 +21,9 @@ pub struct RunArgs {
     /// Where reproducers are kept; those already there are replayed first [default: corpus]
     #[arg(long, value_name = "DIR")]
     pub corpus: Option<PathBuf>,
+    /// Print the verdict and a short record for each finding as JSON, and nothing else on stdout
+    #[arg(long)]
+    pub json: bool,
     /// Speak only this revision, such as 2025-06-18 [default: the newest of each era]
     #[arg(long, value_name = "REVISION")]
     pub protocol: Option<Revision>,
@@ -47,6 +50,7 @@ impl RunArgs {
         // Better now than after a night of fuzzing.
         ensure_writable("--out", &options.out)?;
         ensure_writable("--corpus", &options.corpus)?;
+        options.prints_json = self.json;
         options.gate = self.gate.read(&options)?;
         options.hints = self.hints.read()?;
         let clients = or_else(&self.client, || options.config.gate.client.clone());

@@ -6,20 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 
 use super::http::HttpArgs;
 use super::{parse, upstream};
 use crate::finding::Gap;
 use crate::report::shell_word;
 use crate::report::terminal::mention;
+use crate::secrets::Redactor;
 use crate::server::environment::Environment;
-use crate::server::sandbox::{Policy, Sandbox};
+use crate::server::sandbox::{Policy, Sandbox, Services};
 use crate::server::{Authority, DEFAULT_MEMORY_CAP, Launch, Target};
 use crate::session::Timing;
 use crate::settings::Settings;
 use crate::settings::ToolFilter;
 use crate::source::Checkout;
+use crate::text::last_lines;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Target")]
@@ -48,6 +50,12 @@ pub struct TargetArgs {
     /// Let the server use this machine's network
     #[arg(long)]
     pub allow_net: bool,
+    /// Run this shell command, such as a database, in the sandbox before the server, and reset it with the server; may be repeated
+    #[arg(long, value_name = "COMMAND")]
+    pub service: Vec<String>,
+    /// Start the server once a service listens on this port of loopback; may be repeated
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub service_port: Vec<u16>,
     /// Who answers the APIs that the server calls: `auto` is a stand-in, `off` nobody. An OpenAPI or HAR file gives the stand-in successes; may be repeated [default: auto]
     #[arg(long, value_name = "auto|off|FILE")]
     pub upstream: Vec<PathBuf>,
@@ -91,6 +99,10 @@ impl TargetArgs {
                 !self.require_sandbox,
                 "--require-sandbox was given, but a server that is already running cannot be confined; give its command after `--`"
             );
+            ensure!(
+                self.service.is_empty(),
+                "--service runs beside a server that Shakedown starts; give its command after `--`"
+            );
             return self.resolved(
                 Target::Attached(endpoint),
                 Some("it was not launched by Shakedown".into()),
@@ -113,7 +125,7 @@ impl TargetArgs {
                 )
                 .collect::<Result<_, _>>()?,
         );
-        let sandbox = self.sandbox()?;
+        let sandbox = self.sandbox(&environment)?;
         if self.allow_net && sandbox.is_ok() && self.tools.is_empty() {
             mention(
                 "warning: with --allow-net, every tool is called and can reach the network; --tools narrows that",
@@ -197,8 +209,56 @@ impl TargetArgs {
         self.memory.map_or(DEFAULT_MEMORY_CAP, |bytes| bytes as u64)
     }
 
-    /// The sandbox, or why there is none.
-    pub fn sandbox(&self) -> anyhow::Result<Result<Sandbox, String>> {
+    /// The sandbox, or why there is none. Its services get the server's `environment`, and have been seen to start.
+    pub fn sandbox(&self, environment: &Environment) -> anyhow::Result<Result<Sandbox, String>> {
+        let services = self.services(environment)?;
+        let sandbox = self.sandbox_with(services)?;
+        match &sandbox {
+            _ if self.service.is_empty() => {}
+            Err(why) => bail!("--service needs the sandbox, and {why}"),
+            Ok(sandbox) => sandbox.try_services().map_err(|output| {
+                let output = Redactor::new(environment.given()).text(&last_lines(&output, 20));
+                anyhow!(
+                    "a service ended, or did not listen on its port in time; correct --service so that it stays in the foreground, or --service-port, or raise --start-timeout\n{output}"
+                )
+            })?,
+        }
+        Ok(sandbox)
+    }
+
+    fn services(&self, environment: &Environment) -> anyhow::Result<Option<Services>> {
+        ensure!(
+            self.service.is_empty() == self.service_port.is_empty(),
+            "--service and --service-port go together: give the command, and the port that it listens on"
+        );
+        ensure!(
+            self.service.is_empty() || !self.allow_net,
+            "--service runs in the sandbox's own network; leave out --allow-net"
+        );
+        ensure!(
+            self.service.len() <= Services::MOST,
+            "there can be at most {} services",
+            Services::MOST
+        );
+        let variables = environment.variables(None).map(|(name, value)| {
+            OsString::from_iter(
+                [name.into(), "=".into(), value]
+                    .iter()
+                    .map(OsString::as_os_str),
+            )
+        });
+        Ok((!self.service.is_empty()).then(|| Services {
+            commands: self.service.clone(),
+            variables: variables.collect(),
+            ports: self.service_port.clone(),
+            patience: self.timing().start,
+        }))
+    }
+
+    pub fn sandbox_with(
+        &self,
+        services: Option<Services>,
+    ) -> anyhow::Result<Result<Sandbox, String>> {
         let folder = |path: &PathBuf| {
             let found = fs::canonicalize(path).ok().filter(|found| found.is_dir());
             found.with_context(|| {
@@ -231,6 +291,7 @@ impl TargetArgs {
             workplaces,
             hidden: self.hidden.clone(),
             checkout: self.checkout.clone(),
+            services,
         }) {
             Err(why) if self.require_sandbox => bail!("--require-sandbox was given, but {why}"),
             prepared => Ok(prepared.map_err(|why| why.to_string())),
@@ -265,6 +326,8 @@ impl TargetArgs {
         self.upstream
             .iter()
             .for_each(|value| flag("--upstream", Some(value.to_string_lossy().into())));
+        (self.service.iter()).for_each(|line| flag("--service", Some(line.clone())));
+        (self.service_port.iter()).for_each(|port| flag("--service-port", Some(port.to_string())));
         let switches = [
             ("--allow-net", self.allow_net),
             ("--no-sandbox", self.no_sandbox),

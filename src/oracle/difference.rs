@@ -13,7 +13,9 @@ use crate::case::{Case, Step};
 use crate::protocol::json::walk;
 use crate::text::clip;
 
-const MOST_WORDS: usize = 12;
+const MOST_WORDS: usize = 16;
+/// A clause with one of these only says that there is an error.
+const LEAD_IN: [&str; 3] = ["error", "failed", "tool"];
 /// Two members of an [`Outline`].
 const STRUCTURED: &str = "structuredContent";
 pub const REQUESTS: &str = "requests";
@@ -224,7 +226,8 @@ pub fn has_guess(index: usize, transcript: &Transcript) -> bool {
 /// Those whose answers the step got, each with the status.
 fn endpoints(index: usize, transcript: &Transcript) -> Vec<(Option<&str>, u16)> {
     let calls = transcript.upstream.iter().filter(|call| call.step == index);
-    let answers = calls.filter_map(|call| call.answer());
+    let answers =
+        (calls.filter(|call| call.other_claimant().is_none())).filter_map(|it| it.answer());
     let mut all = Vec::from_iter(answers.map(|it| (it.to.as_deref(), it.status())));
     all.sort_unstable();
     all.dedup();
@@ -254,16 +257,27 @@ fn own_words(text: &str, arguments: &Value) -> String {
     } else {
         &unquoted
     };
-    let words = unquoted.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     let is_own = |word: &&str| {
-        word.bytes()
-            .all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
-            && !given
-                .split(|it: char| !it.is_alphanumeric())
-                .any(|it| it == *word)
+        let mut sent = given.split(|it: char| !it.is_alphanumeric());
+        (word.bytes()).all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
+            && (word.len() < 4 || !sent.any(|it| it == *word))
     };
-    let words = words.filter(|word| !word.is_empty()).filter(is_own);
-    format!("\"{}\"", Vec::from_iter(words.take(MOST_WORDS)).join(" "))
+    let mut own = Vec::new();
+    // What follows a whole clause is mostly detail about the input.
+    for clause in unquoted.split([':', '(', '\n']) {
+        let words = clause.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        let words = Vec::from_iter(words.filter(|word| !word.is_empty()).filter(is_own));
+        let is_lead_in = words.len() < 3
+            || words
+                .iter()
+                .any(|it| LEAD_IN.contains(&&*it.to_lowercase()));
+        own.extend(words);
+        if !is_lead_in {
+            break;
+        }
+    }
+    own.truncate(MOST_WORDS);
+    format!("\"{}\"", own.join(" "))
 }
 
 /// In lower case.

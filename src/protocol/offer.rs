@@ -5,6 +5,10 @@ use serde_json::{Value, json};
 use super::meta;
 use super::revision::{Revision, initialize_params};
 
+/// The extension MCP Apps, and the type of its resources.
+const APPS: &str = "io.modelcontextprotocol/ui";
+pub const APP_TYPE: &str = "text/html;profile=mcp-app";
+
 /// What a server may ask of us.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ClientCapabilities {
@@ -26,13 +30,15 @@ impl ClientCapabilities {
         }
         if revision >= Revision::Jun2025 {
             offer["elicitation"] = json!({});
+            // Some servers list a tool only for a client that can show its view.
+            offer["extensions"] = json!({APPS: {"mimeTypes": [APP_TYPE]}});
         }
         if revision >= Revision::Nov2025 {
             offer["sampling"] = json!({"tools": {}, "context": {}});
             offer["elicitation"] = json!({"form": {}, "url": {}});
         }
         if revision.is_stateless() {
-            offer["extensions"] = json!({meta::TASKS: {}});
+            offer["extensions"][meta::TASKS] = json!({});
         }
         offer
     }

@@ -7,10 +7,12 @@ use serde_json::Value;
 use super::docs::Docs;
 use super::metadata::Metadata;
 use super::project::Project;
-use crate::protocol::catalog::items;
+use super::source::SourceInventory;
+use crate::protocol::catalog::{Catalog, items};
 use crate::protocol::revision::Revision;
 use crate::protocol::rules;
 use crate::report::checks::{Mismatch, Release};
+use crate::text_file::{read_json, read_text};
 
 /// The claims of the files. The settings may still override them.
 pub fn release(project: &Project, metadata: &[Metadata], docs: &Docs) -> Release {
@@ -70,10 +72,6 @@ pub fn release(project: &Project, metadata: &[Metadata], docs: &Docs) -> Release
 
 /// Metadata that names one of the project's packages with another version.
 pub fn stale_versions(project: &Project, metadata: &[Metadata]) -> Vec<Mismatch> {
-    // Many a release job fills in the version, over a placeholder such as 0.0.0.
-    let is_real = |version: &&str| {
-        version.starts_with(|first: char| first.is_ascii_digit()) && !version.starts_with("0.0.0")
-    };
     let mut mismatches = Vec::new();
     for file in metadata {
         let entries = items(&file.document["packages"])
@@ -107,6 +105,82 @@ pub fn stale_versions(project: &Project, metadata: &[Metadata]) -> Vec<Mismatch>
                         .shown_by(evidence, Some(file.place_of(claimed))),
                 );
             }
+        }
+    }
+    mismatches
+}
+
+/// Many a release job fills in the version, over a placeholder such as 0.0.0.
+fn is_real(version: &&str) -> bool {
+    version.starts_with(|first: char| first.is_ascii_digit()) && !version.starts_with("0.0.0")
+}
+
+/// A version that the source does not have is the SDK's own, or was read from the installed package.
+pub fn stale_server_version(
+    project: &Project,
+    catalog: &Catalog,
+    source: &SourceInventory,
+) -> Option<Mismatch> {
+    let given = catalog.server_info["version"]
+        .as_str()
+        .filter(|it| is_real(it) && it.contains('.'))?;
+    let mut versions = (project.packages.iter())
+        .filter_map(|it| Some((it.file, it.version.as_deref().filter(is_real)?)));
+    let (file, actual) = versions
+        .clone()
+        .next()
+        .filter(|_| versions.all(|it| it.1 != given))?;
+    let literals = ['"', '\''].map(|quote| format!("{quote}{given}{quote}"));
+    source
+        .texts
+        .iter()
+        .find(|text| literals.iter().any(|it| text.contains(it)))?;
+    let title = format!("The running server gives another version than {file}");
+    let evidence = format!("serverInfo: {given}\n{file}: {actual}");
+    Some(Mismatch::new(&rules::PARITY_VERSIONS, "serverInfo", title).shown_by(evidence, None))
+}
+
+/// The packages of the project that a `server.json` lists, and that do not name its server.
+pub fn unowned_packages(project: &Project, metadata: &[Metadata]) -> Vec<Mismatch> {
+    let mut mismatches = Vec::new();
+    for (file, name) in metadata
+        .iter()
+        .filter_map(|it| Some((it, it.document["name"].as_str()?)))
+    {
+        for entry in items(&file.document["packages"]) {
+            let Some(package) = project
+                .packages
+                .iter()
+                .find(|it| entry["identifier"] == it.name)
+            else {
+                continue;
+            };
+            let lack = match (entry["registryType"].as_str(), package.file) {
+                (Some("npm"), "package.json") => {
+                    let manifest = read_json(&project.root.join(package.file)).unwrap_or_default();
+                    (manifest["mcpName"] != name)
+                        .then(|| format!("package.json needs \"mcpName\": \"{name}\""))
+                }
+                (Some("pypi"), "pyproject.toml") => {
+                    let readme = read_text(
+                        &project
+                            .root
+                            .join(package.readme.as_deref().unwrap_or("README.md")),
+                    );
+                    let mark = format!("mcp-name: {name}");
+                    (!readme.is_ok_and(|it| it.contains(&mark)))
+                        .then(|| format!("the package's README needs `{mark}`"))
+                }
+                _ => None,
+            };
+            let title = format!(
+                "The MCP Registry would refuse {}: {} does not name the server",
+                file.file, package.name
+            );
+            let mismatch = Mismatch::new(&rules::REGISTRY_OWNER_NAMED, &package.name, title);
+            mismatches.extend(
+                lack.map(|words| mismatch.shown_by(words, Some(file.place_of(&package.name)))),
+            );
         }
     }
     mismatches

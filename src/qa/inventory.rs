@@ -24,6 +24,42 @@ pub struct Item {
     pub place: Option<Place>,
     pub description: Option<String>,
     pub arguments: Option<Vec<String>>,
+    pub values: Vec<StatedValues>,
+}
+
+/// What an account says of one argument's values.
+#[derive(Clone, Debug, Default)]
+pub struct StatedValues {
+    pub argument: String,
+    /// With no quotes.
+    pub default: Option<String>,
+    pub choices: Vec<String>,
+    /// Whether the choices are meant to be all that there are.
+    pub are_all: bool,
+    pub place: Option<Place>,
+}
+
+impl StatedValues {
+    fn of_schema((argument, schema): (&String, &Value)) -> Self {
+        let plain = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from)
+        };
+        let parts = [schema, &schema["items"]]
+            .into_iter()
+            .chain(items(&schema["anyOf"]));
+        Self {
+            argument: argument.clone(),
+            default: schema.get("default").filter(|it| !it.is_null()).map(plain),
+            choices: parts
+                .flat_map(|part| items(&part["enum"]))
+                .map(plain)
+                .collect(),
+            are_all: true,
+            place: None,
+        }
+    }
 }
 
 /// An item of the running server, with all that it listed.
@@ -70,6 +106,7 @@ impl Item {
             place: None,
             description: None,
             arguments: None,
+            values: Vec::new(),
         }
     }
 
@@ -92,6 +129,12 @@ impl Item {
         Some(Self {
             description: entry["description"].as_str().map(String::from),
             arguments,
+            values: (entry["inputSchema"]["properties"]
+                .as_object()
+                .into_iter()
+                .flatten())
+            .map(StatedValues::of_schema)
+            .collect(),
             ..Self::new(class, id)
         })
     }

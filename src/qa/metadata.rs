@@ -19,7 +19,7 @@ pub struct Metadata {
     /// A manifest's descriptions may be written for people, and so differ on purpose.
     pub is_manifest: bool,
     pub document: Value,
-    text: String,
+    pub text: String,
 }
 
 /// Whether a `manifest.json` is an MCP bundle's, and not a browser extension's or a web app's.

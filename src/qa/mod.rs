@@ -3,6 +3,7 @@
 mod claims;
 mod commands;
 mod docs;
+mod extensions;
 pub mod files;
 mod install;
 mod inventory;
@@ -13,6 +14,7 @@ mod project;
 mod recorder;
 mod source;
 pub mod tool_code;
+mod variables;
 pub mod version_step;
 
 use std::path::PathBuf;
@@ -139,6 +141,13 @@ impl<'a> ReleaseCheck<'a> {
         self.checks
             .mismatches
             .extend(listings::notes(&runtime, session.recorder));
+        let mismatches = &mut self.checks.mismatches;
+        mismatches.extend(variables::renamed(&source, &metadata, &docs));
+        mismatches.extend(claims::stale_server_version(self.project, catalog, &source));
+        match extensions::check(session) {
+            Err(_) if session.interrupt.is_raised() => return Ok(()),
+            found => mismatches.extend(found?),
+        }
         match self.try_revisions(session) {
             Err(Halt::Interrupted) => return Ok(()),
             tried => tried?,
@@ -209,6 +218,7 @@ impl<'a> ReleaseCheck<'a> {
         self.checks
             .mismatches
             .extend(claims::stale_versions(self.project, metadata));
+        (self.checks.mismatches).extend(claims::unowned_packages(self.project, metadata));
     }
 
     fn record_start(&mut self, session: &CampaignResult) {

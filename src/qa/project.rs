@@ -28,6 +28,7 @@ pub struct Package {
     pub file: &'static str,
     pub name: String,
     pub version: Option<String>,
+    pub readme: Option<String>,
     /// The programs that installing it should give, each with its entry point.
     pub programs: Vec<(String, String)>,
     pub build: Option<&'static str>,
@@ -214,6 +215,10 @@ impl Package {
             file,
             name: name.into(),
             version,
+            readme: (table["readme"]
+                .as_str()
+                .or(table["readme"]["file"].as_str()))
+            .map(String::from),
             programs,
             build,
             install,

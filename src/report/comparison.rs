@@ -6,6 +6,7 @@ use super::finding::ReportedFinding;
 use super::markup::{code, prose, table};
 use super::model::Report;
 use super::standing::Status;
+use super::unreached::ranges;
 use crate::campaign::comparison::Comparison;
 use crate::finding::Gap;
 use crate::protocol::rules::Kind;
@@ -90,16 +91,6 @@ pub fn sentences(comparison: &Comparison, report: &Report) -> Vec<String> {
         ));
     }
     all
-}
-
-/// Such as `3-5, 9`.
-pub fn ranges(lines: impl Iterator<Item = u64>) -> String {
-    let all = Vec::from_iter(lines);
-    let runs = all.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    Vec::from_iter(runs).join(", ")
 }
 
 /// With at most so many lines in each part.

@@ -113,7 +113,9 @@ fn details(finding: &ReportedFinding, columns: usize) -> Vec<String> {
             None => format!("{file}:{}{mark}", place.line),
         }
     });
-    let steps = &finding.step_lines;
+    // What was expected and what came says more than the expression.
+    let (claims, steps): (Vec<_>, Vec<_>) =
+        (finding.step_lines.iter().cloned()).partition(|line| line.starts_with(r#"{"expect""#));
     let mut shown = steps[steps.len().saturating_sub(SHOWN_STEPS)..].to_vec();
     if steps.len() > SHOWN_STEPS {
         shown[0].insert_str(0, "… ");
@@ -126,6 +128,17 @@ fn details(finding: &ReportedFinding, columns: usize) -> Vec<String> {
                 .map(String::from),
         );
     }
+    let evidence = finding.evidence_text();
+    let is_outcome = |line: &&str| {
+        ["expected:", "the base:", "but "]
+            .iter()
+            .any(|it| line.starts_with(it))
+    };
+    let outcome = evidence
+        .lines()
+        .filter(is_outcome)
+        .filter(|_| !claims.is_empty());
+    shown.extend(outcome.map(String::from));
     let affected = finding.affected().map(|tools| format!("shown by {tools}"));
     let lines = place.into_iter().chain(shown).chain(affected);
     lines

@@ -32,14 +32,7 @@ pub fn around(place: &Place, redactor: &Redactor) -> Vec<NumberedLine> {
 /// Around a frame of a stack. The server names the file, and must not have just any copied into a report.
 pub fn around_frame(frame: &SourceLine, redactor: &Redactor) -> Vec<NumberedLine> {
     let path = Path::new(&frame.file).canonicalize().unwrap_or_default();
-    let is_code = CODE_ENDINGS
-        .iter()
-        .any(|ending| path.extension() == Some(ending.as_ref()));
-    let text = if is_code {
-        text_of(&path)
-    } else {
-        String::new()
-    };
+    let text = code_in(&path);
     let quoted = frame.text.trim().trim_end_matches(crate::text::CUT);
     let is_that_file = match text.lines().nth(frame.line.wrapping_sub(1)) {
         None => false,
@@ -55,6 +48,21 @@ pub fn around_frame(frame: &SourceLine, redactor: &Redactor) -> Vec<NumberedLine
             text: redactor.text(&frame.text),
         })),
     }
+}
+
+/// For a file that the server names. Empty unless it is source code.
+pub fn code_in(path: &Path) -> String {
+    let path = path.canonicalize().unwrap_or_default();
+    let is_code = (CODE_ENDINGS.iter()).any(|ending| path.extension() == Some(ending.as_ref()));
+    if is_code {
+        text_of(&path)
+    } else {
+        String::new()
+    }
+}
+
+pub fn shown_line(text: &str, redactor: &Redactor) -> String {
+    clip(&redactor.text(text.trim_end()), LONGEST_LINE)
 }
 
 fn text_of(path: &Path) -> String {
@@ -73,7 +81,7 @@ fn numbered(text: &str, middle: usize, redactor: &Redactor) -> Vec<NumberedLine>
         .filter(|(line, _)| line.abs_diff(middle) <= NEIGHBOURS);
     near.map(|(line, text)| NumberedLine {
         line,
-        text: clip(&redactor.text(text.trim_end()), LONGEST_LINE),
+        text: shown_line(text, redactor),
     })
     .collect()
 }

@@ -7,13 +7,14 @@ use super::model::Report;
 use super::{html, junit, markdown, sarif, summary};
 use crate::corpus;
 
-const NAMES: [&str; 6] = [
+const NAMES: [&str; 7] = [
     "report.json",
     "report.md",
     "report.html",
     "summary.md",
     "junit.xml",
     "report.sarif",
+    "lcov.info",
 ];
 
 pub fn write(report: &Report, folder: &Path) -> anyhow::Result<()> {
@@ -24,6 +25,7 @@ pub fn write(report: &Report, folder: &Path) -> anyhow::Result<()> {
         summary::render(report),
         junit::render(report)?,
         format!("{:#}\n", sarif::render(report, folder)),
+        report.lcov.clone(),
     ];
     for (name, content) in NAMES.into_iter().zip(contents) {
         corpus::write_atomically(&folder.join(name), &content)?;

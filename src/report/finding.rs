@@ -11,7 +11,7 @@ use super::checks::{Checks, Mismatch};
 use super::excerpt::{self, NumberedLine};
 use super::shell::shell_word;
 use super::standing::Status;
-use crate::corpus::Recorded;
+use crate::corpus::{self, Recorded};
 use crate::finding::dialogue::Line;
 use crate::finding::insight::Insight;
 use crate::finding::{
@@ -78,6 +78,9 @@ pub struct ReportedFinding {
     pub frame: Option<String>,
     pub insight: Option<Insight>,
     pub reproduced: Option<Reproduced>,
+    /// Whether the time for shrinking ran out, so that a smaller input may do.
+    #[serde(default)]
+    pub partly_shrunk: bool,
     #[serde(skip_deserializing)]
     pub sightings: u64,
     pub reproducer: Option<PathBuf>,
@@ -174,6 +177,7 @@ impl ReportedFinding {
             frame: violation.evidence.frame().map(String::from),
             insight: finding.insight.clone(),
             reproduced: Some(finding.reproduced),
+            partly_shrunk: finding.is_partly_shrunk || corpus::is_draft(path),
             sightings: finding.sightings,
             reproducer: Some(whole_path(path)),
             replay: Some(redactor.text(replay.trim_end())),
@@ -253,6 +257,7 @@ impl ReportedFinding {
             frame: None,
             insight: None,
             reproduced: None,
+            partly_shrunk: false,
             sightings: 1,
             reproducer: None,
             replay: None,
@@ -425,9 +430,13 @@ impl ReportedFinding {
             ),
             Reproduced { times, of } => {
                 format!(
-                    "reproduced {times} of {} on a fresh server, in {}",
+                    "reproduced {times} of {} on a fresh server, in {}{}",
                     counted(of, "time"),
-                    self.revision?
+                    self.revision?,
+                    match self.partly_shrunk {
+                        true => "; not fully shrunk, which a longer --shrink-time would mend",
+                        false => "",
+                    }
                 )
             }
         })

@@ -68,6 +68,17 @@ pub fn of(outcome: &Outcome, checks: &Checks) -> Vec<Gap> {
     gaps
 }
 
+/// Nothing for one that works.
+pub fn of_tool(name: &String, tally: &ToolTally) -> Option<Gap> {
+    match () {
+        () if tally.upstream.has_had_only_failures() => {
+            Some(Gap::UpstreamUndescribed(vec![name.clone()]))
+        }
+        () if tally.is_working() => None,
+        () => Some(Idleness::of(name, tally).gap(&[(name, tally)])),
+    }
+}
+
 /// Why a tool had no successful call. Tools with the same cause are one entry.
 #[derive(PartialEq)]
 enum Idleness {

@@ -32,6 +32,7 @@ mod standing;
 mod stats;
 mod summary;
 pub mod terminal;
+mod unreached;
 mod verdict;
 
 pub use context::Context;

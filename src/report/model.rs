@@ -14,12 +14,13 @@ use super::note::{self, ReportedNote};
 use super::standing::Status;
 use super::stats::ReportedStats;
 use super::verdict::{Verdict, judge, unfinished};
-use super::{benchmark, comparison, course, gaps, json, properties, rules, session};
+use super::{benchmark, comparison, course, gaps, json, properties, rules, session, unreached};
 use crate::campaign::Outcome;
 use crate::campaign::comparison::Comparison;
 use crate::campaign::outcome::Sample;
 use crate::feedback::CoverageSummary;
 use crate::finding::{Gap, Origin};
+use crate::text::clip;
 
 /// Goes up only when a field changes its meaning or goes away; `docs/report.schema.json` describes it.
 pub const FORMAT_VERSION: u32 = 1;
@@ -36,6 +37,8 @@ pub struct Report {
     pub(super) basis: Basis,
     pub(super) unfinished: bool,
     pub exit_status: u8,
+    /// Its name and version, as it gives them.
+    pub(super) server: Option<String>,
     pub(super) candidate: String,
     pub(super) transport: &'static str,
     pub(super) command: String,
@@ -68,6 +71,10 @@ pub struct Report {
     pub(super) stats: ReportedStats,
     pub(super) benchmark: Option<benchmark::Benchmark>,
     pub(super) coverage: Option<CoverageSummary>,
+    #[serde(skip)]
+    pub(super) unreached: Vec<unreached::UnreachedFile>,
+    #[serde(skip)]
+    pub(super) lcov: String,
     pub(super) timeline: Vec<Sample>,
 }
 
@@ -146,6 +153,12 @@ impl Report {
             basis,
             unfinished: unfinished(outcome, checks).is_some(),
             exit_status,
+            server: outcome.catalogs.first().and_then(|catalog| {
+                let [name, version] =
+                    ["name", "version"].map(|it| catalog.server_info[it].as_str());
+                let both = redactor.text(&format!("{} {}", name?, version.unwrap_or_default()));
+                Some(clip(both.trim(), 120))
+            }),
             candidate: context.candidate.clone(),
             transport: context.transport,
             command: redactor.text(&context.command),
@@ -181,6 +194,12 @@ impl Report {
             benchmark: checks.benchmark.clone(),
             stats: ReportedStats::new(outcome, checks, redactor),
             coverage: (outcome.coverage.as_ref()).map(|whole| course::coverage(whole, redactor)),
+            unreached: (outcome.coverage.iter())
+                .flat_map(|it| unreached::files(it, redactor))
+                .collect(),
+            lcov: (outcome.coverage.iter())
+                .map(|it| unreached::lcov(it, redactor))
+                .collect(),
             timeline: outcome.timeline.clone(),
         }
     }

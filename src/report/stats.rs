@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::benchmark::Latency;
 use super::checks::Checks;
+use super::gaps;
 use crate::campaign::Outcome;
 use crate::campaign::tool_errors::ErrorCount;
 use crate::check::WorkingCall;
@@ -35,6 +36,8 @@ pub struct ToolStats {
     /// Zero for a tool that does not work, whatever it answered now and then.
     pub succeeded: u64,
     pub working_call: Option<WorkingCall>,
+    /// Why it does not work, and what to do.
+    pub problem: Option<String>,
     pub errors: Vec<ErrorCount>,
     pub upstream: BTreeSet<String>,
     pub lines: Option<HandlerCoverage>,
@@ -42,12 +45,13 @@ pub struct ToolStats {
 }
 
 impl ToolStats {
-    /// Such as "7 of 9".
+    /// Such as "7 of 9". Nothing for a handler of one line, whose work is done elsewhere.
     pub fn lines_reached(&self) -> Option<String> {
         let HandlerCoverage {
             reached, missed, ..
         } = self.lines.as_ref()?;
-        Some(format!("{reached} of {}", reached + missed.len()))
+        let all = reached + missed.len();
+        (all > 1).then(|| format!("{reached} of {all}"))
     }
 }
 
@@ -70,6 +74,7 @@ impl ReportedStats {
                     calls: tally.calls,
                     succeeded: working_call.map_or(0, |_| tally.succeeded),
                     working_call: working_call.map(|call| call.masked(redactor)),
+                    problem: gaps::of_tool(name, tally).map(|it| redactor.text(&it.to_string())),
                     errors,
                     upstream: tally.upstream.masked(|text| redactor.text(text)).endpoints,
                     lines: checks.handlers.get(name).map(|handler| HandlerCoverage {

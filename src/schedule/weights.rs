@@ -8,7 +8,7 @@ use crate::stage::Work;
 pub const SECOND_PASS: u8 = 3;
 
 /// The tools that reach a change get, together, so many times the share that all tools have in a kind of work.
-pub const FOCUS: f64 = 12.0;
+pub const FOCUS: f64 = 40.0;
 
 pub struct Weight {
     /// Against 100 for random tool calls.

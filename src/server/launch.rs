@@ -64,6 +64,10 @@ impl Launch {
             proxy_authority: None,
         }
     }
+
+    pub fn has_services(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(|it| it.has_services)
+    }
 }
 
 /// How a fresh server comes about.

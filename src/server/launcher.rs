@@ -56,6 +56,8 @@ impl Launcher {
         };
         self.keeps_spares
             && launch.endpoint.is_none()
+            // A fork would find the services as the last one left them.
+            && !launch.has_services()
             && self.forks.are_on_offer(launch, start_time, waits)
     }
 

@@ -100,6 +100,13 @@ pub fn command_of(launch: &Launch, port: Option<u16>) -> std::process::Command {
     };
     let variables = launch.environment.variables(launch.sandbox.as_ref());
     let mut command = std::process::Command::new(&launch.program);
+    if launch.has_services() {
+        // We no longer listen by the time that the services are up, so a shell has to tell of a missing program.
+        command = std::process::Command::new("/bin/sh");
+        command
+            .args(["-c", r#"exec "$0" "$@""#])
+            .arg(&launch.program);
+    }
     command
         .args(launch.arguments.iter().cloned().map(filled))
         .env_clear()
@@ -319,16 +326,19 @@ impl Process {
 
     /// The server's own processes.
     fn members(&self) -> Vec<u32> {
-        let mut members = process_tree::members(self.id);
         match &self.handle {
-            ProcessHandle::Bare(..) => {}
-            // The sandbox's keeper and init are copies of us.
-            ProcessHandle::Sandboxed(_) => drop(members.drain(..members.len().min(2))),
+            ProcessHandle::Bare(..) => process_tree::members(self.id),
+            ProcessHandle::Sandboxed(_) => {
+                self.view.iter().flat_map(|view| view.members()).collect()
+            }
             ProcessHandle::Copy {
                 earlier_members, ..
-            } => members.retain(|member| !earlier_members.contains(member)),
+            } => {
+                let all = process_tree::members(self.id).into_iter();
+                all.filter(|member| !earlier_members.contains(member))
+                    .collect()
+            }
         }
-        members
     }
 
     fn signal_stop(&mut self) {

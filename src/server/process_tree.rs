@@ -48,6 +48,17 @@ pub fn members(root: u32) -> Vec<u32> {
     found
 }
 
+/// The server's processes in a sandbox, parents first. The keeper and init are copies of us, and init's first child holds the services.
+pub fn members_of_sandbox(keeper: u32, has_services: bool) -> Vec<u32> {
+    let mut all = members(keeper);
+    all.drain(..all.len().min(2));
+    if let Some(holder) = all.first().filter(|_| has_services) {
+        let of_services = members(*holder);
+        all.retain(|id| !of_services.contains(id));
+    }
+    all
+}
+
 /// The resident memory of one process, or 0 where it cannot be read.
 pub fn resident_bytes(id: u32) -> u64 {
     bytes_in_status(id, &["VmRSS"])

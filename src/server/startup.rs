@@ -23,6 +23,7 @@ struct State {
     /// Of the success, once the server has complained of the usual one.
     shape: Shape,
     repairs: u32,
+    closed_port: Option<u16>,
 }
 
 /// In the order in which they are tried. Nothing can be blamed on the first two.
@@ -62,6 +63,16 @@ impl Startup {
             })
         };
         Answer::default().with_json(shape.map_or_else(usual, |shape| shape.sample("")))
+    }
+
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub(super) fn note_closed_port(&self, port: u16) {
+        self.lock().closed_port.get_or_insert(port);
+    }
+
+    /// The first on loopback that the server connected to with nothing listening, where a database would.
+    pub fn closed_port(&self) -> Option<u16> {
+        self.lock().closed_port
     }
 
     pub fn is_guess(&self) -> bool {

@@ -128,10 +128,10 @@ impl ProcessView {
 
     /// The server's processes, parents first.
     pub(super) fn members(&self) -> Vec<u32> {
-        // The sandbox's keeper and init are copies of us, not the server.
-        let ours = if self.sandbox_files().is_some() { 2 } else { 0 };
-        let members = process_tree::members(self.id);
-        members.into_iter().skip(ours).collect()
+        match self.sandbox_files() {
+            Some(files) => process_tree::members_of_sandbox(self.id, files.has_services()),
+            None => process_tree::members(self.id),
+        }
     }
 
     /// The programs and native libraries of its processes, where the system shows them.

@@ -30,6 +30,8 @@ pub struct Investigation<'a> {
     pub until: Option<Instant>,
     /// Whether the case of the sighting did not fail again at once.
     pub is_flaky: bool,
+    /// Whether the last shrinking ended for want of time.
+    pub has_run_out: bool,
     /// A call that seemed hung, and was answered in the end.
     pub slow_call: Option<SlowCall>,
     /// Whether a hang has lasted for the longest wait that it gets.
@@ -74,6 +76,7 @@ impl<'a> Investigation<'a> {
             allowance,
             until: None,
             is_flaky: false,
+            has_run_out: false,
             slow_call: None,
             has_waited_out: false,
             is_server_gone: false,
@@ -124,6 +127,7 @@ impl<'a> Investigation<'a> {
     pub fn identify(&self, finding: &mut Finding) {
         identity::name(finding, self.era, &self.settings.redactor());
         finding.tools.add(&finding.violation);
+        finding.is_partly_shrunk = self.has_run_out;
         finding.schemas = past::schemas_of(&finding.case, &self.era.oracle.catalog);
         let limit = self.era.oracle.frame_limit;
         finding.frame_limit = limit.filter(|_| *finding.violation.rule == rules::FRAME_LIMIT_KEPT);

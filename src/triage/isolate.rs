@@ -8,7 +8,7 @@ use crate::case::{Action, Case, Step};
 use crate::check::{Era, Rigour, SlowCall};
 use crate::exec::{Halt, Placement, Start};
 use crate::finding::{Finding, Reproduced};
-use crate::protocol::rules::{self, Kind, Severity};
+use crate::protocol::rules::{self, Kind};
 use crate::session::Timing;
 
 /// A case that fails only now and then is repeated this often in one process.
@@ -73,10 +73,16 @@ impl<'a> Investigation<'a> {
             .sum();
         let mut has_tried_history = self.check.profile().is_experiment;
         for candidate in self.candidates(sighting) {
-            if plays >= 2 && (self.is_late() || is_held_back) {
+            let is_last = plays >= 2 && (self.is_late() || is_held_back);
+            if is_last && (has_tried_history || seen.kind == Kind::Hang) {
                 break;
             }
-            let (case, timing) = candidate(sighting);
+            // With no time for more, the whole history is the likeliest to show it.
+            let (case, timing) = match is_last {
+                true => (suffix(sighting, usize::MAX), self.settings.timing),
+                false => candidate(sighting),
+            };
+            has_tried_history |= is_last;
             has_tried_history |= case.size().0 >= whole_history;
             plays += 1;
             let trial = self.test(&case, timing)?;
@@ -107,14 +113,7 @@ impl<'a> Investigation<'a> {
                 break;
             }
         }
-        let mut finding = unconfirmed(sighting, plays);
-        // The others are mostly due to a late reply or a busy machine, or fail no job.
-        let is_certain =
-            seen.severity > Some(Severity::Low) && !seen.needs_proof && seen.kind != Kind::Hang;
-        if is_certain && !has_tried_history && self.is_late() {
-            finding.reproduced = Reproduced::default();
-        }
-        Ok(finding)
+        Ok(unconfirmed(sighting, plays))
     }
 
     /// The cheapest first. Each is made only when its turn comes, since a history can be long.

@@ -160,7 +160,8 @@ impl Investigation<'_> {
         let mut placement = placement_for(&finding.case);
         let mut still_fails = |case: &Case| {
             for _ in 0..tries {
-                if self.is_late() {
+                self.has_run_out = self.is_late();
+                if self.has_run_out {
                     return None;
                 }
                 let fails = self.fails_too(case, &finding.violation, timing, placement);

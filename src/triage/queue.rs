@@ -329,6 +329,23 @@ impl<'a> TriageQueue<'a> {
         Ok(has_found)
     }
 
+    /// For the end of a run: one bug is one finding, and an exception says more than the refusal that it causes.
+    pub fn drop_explained_breaks(&self) {
+        let findings = &mut self.lock().buckets.findings;
+        let is_new =
+            |it: &&Finding| it.has_reproduced() && !it.is_in_base && it.severity() > Severity::Low;
+        let faults = Vec::from_iter(
+            findings
+                .iter()
+                .filter(is_new)
+                .map(|it| it.violation.symptom().clone()),
+        );
+        let explained = findings.extract_if(.., |it| {
+            it.causes.iter().any(|cause| faults.contains(cause))
+        });
+        explained.for_each(|it| self.store.remove(&it.reproducer));
+    }
+
     fn try_on_base(&self, finding: &mut Finding) {
         finding.is_in_base =
             finding.has_reproduced() && self.base.is_some_and(|it| it.shows(finding));

@@ -5,16 +5,16 @@ use std::time::{Duration, Instant};
 use super::base::PreparedBase;
 use super::checkpoint::{self, Checkpoints};
 use super::start_advice::explained;
-use super::tool_knowledge;
+use super::{run, tool_knowledge};
 use crate::campaign::state::{self, About};
 use crate::campaign::{Campaign, Earlier, Plan};
 use crate::finding::Gap;
 use crate::options::{Options, invocation};
 use crate::protocol::rules::Severity;
 use crate::qa::Project;
+use crate::report::Report;
 use crate::report::live::Live;
 use crate::report::terminal::{self, mention};
-use crate::report::{self, Report};
 use crate::settings::{Budget, Part, Settings};
 use crate::signals;
 use crate::text::counted;
@@ -91,8 +91,8 @@ pub fn run(
     let can_resume =
         !checkpoints.about.finished && (budget.time.is_some() || budget.cases.is_some());
     let (report, written) = checkpoints.finish(&campaign, &outcome);
-    report::ending::print(&report, &options.out);
-    if can_resume {
+    run::print(&report, options);
+    if can_resume && !options.prints_json {
         terminal::say("The run is unfinished: the same command resumes it.");
     }
     ended.and(written).map(|()| report)

@@ -4,14 +4,18 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use serde_json::{Value, json};
 
 use super::start_advice::explained;
 use crate::corpus::{self, Reproducer};
+use crate::finding::{Finding, Reproduced, Violation};
 use crate::options::Options;
 use crate::protocol::rules::Severity;
-use crate::report::TROUBLE;
+use crate::report::checks::Checks;
 use crate::report::gate::Gate;
 use crate::report::terminal::{say, say_indented};
+use crate::report::{ReportedFinding, Status, TROUBLE, json};
+use crate::secrets::Redactor;
 use crate::signals;
 use crate::text::{counted, one_line};
 use crate::triage::{Replayed, Replayer};
@@ -28,6 +32,7 @@ pub fn run(
     let mut replayer = Replayer::new(settings.clone(), signals::interrupt()?)?;
     let (mut failed, mut stale, mut skipped) = (0, 0, 0);
     let (mut failing_job, mut is_in_doubt) = (0, false);
+    let mut records = Vec::new();
     for (path, reproducer) in reproducers {
         let replayed = replayer
             .replay(reproducer)
@@ -41,7 +46,24 @@ pub fn run(
             Replayed::Stale(_) => stale += 1,
             Replayed::Passes(_) => {}
         }
-        print(path, &replayed.masked(&settings.redactor()));
+        match options.prints_json {
+            true => records.push(record(
+                (path, reproducer),
+                (&replayed, counts),
+                options,
+                &settings.redactor(),
+            )),
+            false => print(path, &replayed.masked(&settings.redactor())),
+        }
+    }
+    let status = match (failing_job, is_in_doubt) {
+        (0, false) => 0,
+        (0, true) => TROUBLE,
+        _ => 1,
+    };
+    if options.prints_json {
+        say(json!({"exit_status": status, "findings": records}));
+        return Ok(status.into());
     }
     let passed = reproducers.len() - failed - stale - skipped;
     let stale = if stale > 0 {
@@ -63,10 +85,46 @@ pub fn run(
             gate.fail_on
         ));
     }
-    Ok(match (failing_job, is_in_doubt) {
-        (0, false) => ExitCode::SUCCESS,
-        (0, true) => TROUBLE.into(),
-        _ => ExitCode::FAILURE,
+    Ok(status.into())
+}
+
+/// As a run's `--json` has it, with the `result` of this replay.
+fn record(
+    (path, reproducer): (&Path, &Reproducer),
+    (replayed, counts): (&Replayed, bool),
+    options: &Options,
+    redactor: &Redactor,
+) -> Value {
+    let recorded = reproducer.finding.as_ref();
+    let (result, reason) = match replayed {
+        Replayed::Fails { violation, .. } => {
+            let once = Reproduced { times: 1, of: 1 };
+            let mut finding =
+                Finding::new(Violation::clone(violation), reproducer.case.clone(), once);
+            (finding.id, finding.reproducer) = (
+                recorded.map(|it| it.id.clone()).unwrap_or_default(),
+                path.into(),
+            );
+            let mut shown = ReportedFinding::of_campaign(
+                &finding,
+                &Checks::default(),
+                &options.words,
+                redactor,
+            );
+            (shown.status, shown.fails_gate) = (Status::Known, counts);
+            let mut record = json::brief(&shown);
+            record["result"] = "fails".into();
+            return record;
+        }
+        Replayed::Passes(_) => ("passes", None),
+        Replayed::Stale(reason) => ("stale", Some(reason)),
+        Replayed::Skipped(reason) => ("not played", Some(reason)),
+    };
+    json!({
+        "id": recorded.map(|it| &it.id),
+        "title": recorded.map(|it| &it.title),
+        "result": result,
+        "reason": reason.map(|it| redactor.text(it)),
     })
 }
 

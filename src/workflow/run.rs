@@ -7,7 +7,7 @@ use crate::options::{Options, invocation};
 use crate::protocol::transport::Transport;
 use crate::qa::Project;
 use crate::report::checks::Checks;
-use crate::report::terminal::Progress;
+use crate::report::terminal::{Progress, say};
 use crate::report::{self, Context, Report};
 use crate::settings::Settings;
 use crate::signals;
@@ -42,8 +42,15 @@ pub fn publish(
     let context = context(options, outcome, settings, project.candidate(), checks);
     let report = Report::new(outcome, &context);
     let written = report::write(&report, &options.out);
-    report::ending::print(&report, &options.out);
+    print(&report, options);
     written.map(|()| report)
+}
+
+pub fn print(report: &Report, options: &Options) {
+    match options.prints_json {
+        true => say(report::json::brief_report(report)),
+        false => report::ending::print(report, &options.out),
+    }
 }
 
 pub fn context(
@@ -62,10 +69,13 @@ pub fn context(
         tool: tool.clone(),
         nearest: nearest(tool, outcome.tools.keys().map(String::as_str)).into(),
     }));
-    let advice = outcome
-        .refusal
-        .as_ref()
-        .map(|refusal| start_advice::advice(refusal, &options.target, settings.target.sandbox()));
+    let has_idle_tool =
+        (outcome.tools.values()).any(|it| !it.is_working() && it.left_out.is_none());
+    let missing =
+        start_advice::missing_service(&options.target, settings).filter(|_| has_idle_tool);
+    checks.gaps.splice(..0, missing);
+    let advice =
+        (outcome.refusal.as_ref()).map(|it| start_advice::advice(it, &options.target, settings));
     Context {
         candidate,
         transport: match (outcome.catalogs.first(), settings.target.endpoint()) {

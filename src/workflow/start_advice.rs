@@ -9,6 +9,7 @@ use regex::Regex;
 use super::missing_variables;
 use crate::error::RunError;
 use crate::exec::survey::Refusal;
+use crate::finding::Gap;
 use crate::options::TargetArgs;
 use crate::report::shell_word;
 use crate::secrets::is_secret_name;
@@ -42,7 +43,24 @@ static NOT_LOADED: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Names the causes that the server's words show, and only if they show none, the usual ones.
-pub fn advice(refusal: &Refusal, target: &TargetArgs, sandbox: Option<&Sandbox>) -> Vec<String> {
+pub fn advice(refusal: &Refusal, target: &TargetArgs, settings: &Settings) -> Vec<String> {
+    match missing_service(target, settings) {
+        Some(gap) => vec![format!("{gap}.")],
+        None => advice_by_words(refusal, target, settings.target.sandbox()),
+    }
+}
+
+/// The sandbox itself knocks on the ports of `--service-port` until they open.
+pub fn missing_service(target: &TargetArgs, settings: &Settings) -> Option<Gap> {
+    let port = settings.target.startup()?.closed_port()?;
+    (!target.service_port.contains(&port)).then_some(Gap::ServiceMissing(port))
+}
+
+fn advice_by_words(
+    refusal: &Refusal,
+    target: &TargetArgs,
+    sandbox: Option<&Sandbox>,
+) -> Vec<String> {
     let of_http = http_advice(refusal, target).map(String::from);
     if target.command.is_empty() || refusal.status.is_some() {
         return Vec::from_iter(of_http);
@@ -226,7 +244,7 @@ fn http_advice(refusal: &Refusal, target: &TargetArgs) -> Option<&'static str> {
 
 /// An error of a run, with the server's words and the advice if it is that it did not start.
 pub fn explained(error: RunError, target: &TargetArgs, settings: &Settings) -> anyhow::Error {
-    let (sandbox, redactor) = (settings.target.sandbox(), settings.redactor());
+    let redactor = settings.redactor();
     let RunError::NoSession(refusal) = error else {
         return anyhow::anyhow!(redactor.text(&format!("{:#}", anyhow::Error::from(error))));
     };
@@ -235,7 +253,7 @@ pub fn explained(error: RunError, target: &TargetArgs, settings: &Settings) -> a
     if refusal.is_other_revision && refusal.status != Some(404) {
         lines.push("Check that the server speaks this revision; `fuzz` with no --protocol finds out which it does.".into());
     } else {
-        lines.extend(advice(&refusal, target, sandbox));
+        lines.extend(advice(&refusal, target, settings));
     }
     anyhow::anyhow!(redactor.text(&lines.join("\n")))
 }

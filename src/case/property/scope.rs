@@ -125,7 +125,7 @@ impl Request {
             Regex::new("auth|token|key|cookie|date|time|trace|-id$|sign|nonce|length|^amz-")
                 .unwrap()
         });
-        let request = call.request.as_ref()?;
+        let request = (call.request.as_ref()).filter(|_| call.other_claimant().is_none())?;
         let headers = request.headers.iter();
         Some(Self {
             method: request.method.clone(),

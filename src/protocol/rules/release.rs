@@ -24,9 +24,29 @@ rules! {
         "Readers are told something else than the model is.",
         "Copy the running description, or regenerate the file; for the source, build again.";
     PARITY_VERSIONS = "parity-versions", Harm(Low), Parity, Span::ALL,
-        "Metadata has the package's version, and each claimed revision is spoken.",
+        "Metadata and the running server have the package's version, and each claimed revision is spoken.",
         "People install another release than this one, or count on a revision that is refused.",
         "Correct the version or the claim.";
+    PARITY_VALUES = "parity-values", Harm(Low), Parity, Span::ALL,
+        "Docs and metadata give an argument the default and the choices that it has.",
+        "People count on another default, or send a value that is refused.",
+        "Write what the running server lists, or regenerate the file.";
+    PARITY_VARIABLES = "parity-variables", Harm(Low), Parity, Span::ALL,
+        "Docs and metadata name the environment variables as the source reads them.",
+        "People set a variable that nothing reads, and the server fails or uses a default.",
+        "Use one name in both places.";
+    REGISTRY_OWNER_NAMED = "registry-owner-named", Harm(Medium), Parity, Span::ALL,
+        "A package that server.json lists names that server, as the MCP Registry demands.",
+        "The registry refuses the entry, and a version that is published cannot be changed.",
+        "Put the server's name in package.json as mcpName or, for PyPI, in the README after `mcp-name:`.";
+    APP_RESOURCE_SERVED = "app-resource-served", Harm(Medium), Parity, Span::ALL,
+        "Each ui:// resource of MCP Apps can be read, and is of the type text/html;profile=mcp-app.",
+        "The host cannot show the tool's view.",
+        "Register the resource under the URI that the tool names, with that type.";
+    SKILL_SERVED = "skill-served", Harm(Medium), Parity, Span::ALL,
+        "A server with the Skills extension lists and gives its skills, and each file is as its entry says.",
+        "A host refuses to load the skill.",
+        "Make each entry from the bytes that resources/read gives, and answer each method that is declared.";
     VERSION_FITS_BREAK = "version-fits-break", Harm(Low), Parity, Span::ALL,
         "A release that breaks callers raises its major version, or below 1.0 its minor one.",
         "People who allow compatible updates get the break without asking for it.",

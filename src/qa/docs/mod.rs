@@ -4,13 +4,14 @@
 //! row that opens with a running name is an entry, and so are its siblings that look like it.
 
 mod outline;
+mod values;
 mod wording;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::files;
-use super::inventory::{Class, Item, ListedItem, Runtime};
+use super::inventory::{Class, Item, ListedItem, Runtime, StatedValues};
 use crate::finding::Place;
 use crate::text_file::read_text;
 use outline::{Block, BlockKind, SpanStyle, text_of};
@@ -190,6 +191,23 @@ impl DocsPage<'_> {
         })
     }
 
+    /// Whether the block is right under a title such as "Prompts", and not under "Example prompts".
+    fn is_under_title(&self, index: usize) -> bool {
+        let heading = self
+            .ancestors(index)
+            .find(|it| self.blocks[*it].shape == BlockKind::Heading);
+        let title = heading
+            .map(|it| self.blocks[it].text().to_lowercase())
+            .unwrap_or_default();
+        let mut words = WORD
+            .find_iter(&title)
+            .map(|word| word.as_str().trim_end_matches('s'));
+        self.ancestors(index)
+            .take_while(|it| Some(*it) != heading)
+            .all(|it| self.blocks[it].shape != BlockKind::Item)
+            && words.all(|word| ["prompt", "available", "mcp", "server"].contains(&word))
+    }
+
     /// For each block, the item that it is the entry of.
     fn identify(&self) -> Vec<Option<Item>> {
         let mut found: Vec<Option<Item>> = Vec::new();
@@ -313,6 +331,24 @@ impl DocsPage<'_> {
             {
                 section?
             }
+            // With nothing left to anchor the list, it takes a running item that the page never names.
+            None if head.style != SpanStyle::Plain && self.is_under_title(index) => {
+                let is_unnamed = |it: &&ListedItem| {
+                    self.blocks
+                        .iter()
+                        .all(|block| !block.text().contains(&it.item.id))
+                };
+                let mut running = self
+                    .runtime
+                    .offered
+                    .iter()
+                    .filter(|it| Some(it.item.class) == section);
+                running
+                    .find(is_unnamed)
+                    .filter(|_| section == Some(Class::Prompt))?
+                    .item
+                    .class
+            }
             _ => return None,
         };
         // "Notes", "Read-only", `API_KEY` and `config.json` sit among entries without being any.
@@ -379,10 +415,63 @@ impl DocsPage<'_> {
             item: Item {
                 place: Some(self.place(index)),
                 description,
+                values: self.values_under(index, &item),
                 arguments: Some(arguments).filter(|names| !names.is_empty()),
                 ..item
             },
         }
+    }
+
+    /// What a block says of an argument runs from its name to that of the next.
+    fn values_under(&self, entry: usize, item: &Item) -> Vec<StatedValues> {
+        let actual = self
+            .runtime
+            .find(item)
+            .map_or(&[][..], |it| &it.item.values);
+        let find = |name: &str| {
+            actual
+                .iter()
+                .find(|it| it.argument == name.trim_end_matches('?'))
+        };
+        let mut all = Vec::new();
+        for index in [entry].into_iter().chain(self.below(entry)) {
+            let block = &self.blocks[index];
+            if self
+                .ancestors(index)
+                .any(|it| it > entry && RESULTS_LABEL.is_match(&self.blocks[it].text()))
+            {
+                continue;
+            }
+            let bar = (SpanStyle::Plain, " | ".to_owned());
+            let spans = Vec::from_iter(
+                block
+                    .cells
+                    .iter()
+                    .flat_map(|cell| cell.iter().chain([&bar]))
+                    .cloned(),
+            );
+            let named =
+                |span: &(SpanStyle, String)| find(&span.1).filter(|_| span.0 == SpanStyle::Code);
+            let head = self.heads[index].as_ref().and_then(|head| find(&head.name));
+            let default = column(&self.blocks, block, |title| title.starts_with("default"));
+            let default = default
+                .and_then(|it| block.cells.get(it))
+                .filter(|_| head.is_some());
+            for (number, part) in spans.chunk_by(|_, next| named(next).is_none()).enumerate() {
+                let (argument, words) = match (named(&part[0]), head) {
+                    // A block about one argument may mention another.
+                    (_, Some(_)) if number > 0 => continue,
+                    (Some(argument), _) => (argument, &part[1..]),
+                    (None, Some(argument)) => (argument, part),
+                    (None, None) => continue,
+                };
+                all.push(StatedValues {
+                    place: Some(self.place(index)),
+                    ..values::stated(argument, words, default)
+                });
+            }
+        }
+        all
     }
 
     /// The arguments that one block under an entry names.

@@ -22,6 +22,10 @@ patterns! {
     TYPED = r"(?i)^\W*\((str(ing)?|int(eger)?|number|float|bool(ean)?|array|list|object|dict|required|optional)\b";
     /// Says that something is not, or not always, there.
     ABSENT = r"(?i)\b(removed|renamed|deprecated|planned|coming soon|not yet|todo|roadmap|experimental|disabled|opt-in|only (available|when|if|with|in)|(available|enabled|registered) (only|when|if|with)|requires)\b|^\[ \]";
+    /// With its quote, if it has one, and the value. One with a unit is left out.
+    DEFAULT = r#"(?i)\bdefaults?(?: value)?(?: is| to)?\s*[:=]?\s*(["']?)(-?\d+(?:\.\d+)?|[\w/-]+(?:\.\w+)*)["']?(?:$|\s*[).,;|\n](?:$|\D))"#;
+    QUOTED = r#"["']([\w./:-]+)["']"#;
+    EXAMPLE = r"(?i)e\.g\.|such as|for example|\betc\b|\blike\b|\.\.\.|…|\bother";
     URI = r"^[a-z][a-z0-9+.-]*:(//)?[^\s:]\S*$";
     VARIABLE = r"\{[^}]*\}|<[^>]*>|\[[^\]]*\]|\*|\.\.\.";
     WORD = r"[\w*][\w*./-]*[\w*]|\w";

@@ -35,6 +35,7 @@ pub fn of_copies(
     if let Some((account, difference)) = accounts.first().zip(differences.iter().flatten().next()) {
         difference.report(account, inventory, row);
     }
+    of_values(accounts, running, inventory, row);
     if copies_description
         && accounts
             .iter()
@@ -74,6 +75,7 @@ pub fn of_docs(
     {
         difference.report(entry, "the docs", row);
     }
+    of_values(entries, running, "the docs", row);
     if entries
         .iter()
         .all(|entry| has_same_description(entry, &running.item) == Some(false))
@@ -81,6 +83,71 @@ pub fn of_docs(
         && let Some(entry) = entries.first()
     {
         report_description(entry, running, "the docs", row).severity = None;
+    }
+}
+
+fn of_values(accounts: &[&Item], running: &ListedItem, inventory: &str, row: &mut ItemMismatches) {
+    let (mut lines, mut place) = (Vec::new(), None);
+    for (account, stated) in accounts
+        .iter()
+        .flat_map(|it| it.values.iter().map(move |values| (it, values)))
+    {
+        let Some(actual) = running
+            .item
+            .values
+            .iter()
+            .find(|it| it.argument == stated.argument)
+        else {
+            continue;
+        };
+        let is_same = |one: &str, other: &str| {
+            one.eq_ignore_ascii_case(other)
+                || one.parse::<f64>().is_ok_and(|it| Ok(it) == other.parse())
+        };
+        let (name, before) = (&actual.argument, lines.len());
+        if let Some((said, is)) = stated
+            .default
+            .as_ref()
+            .zip(actual.default.as_ref())
+            .filter(|it| !is_same(it.0, it.1))
+        {
+            lines.push(format!(
+                "the default of {name} is {said} in {inventory}, and {is} in the running server"
+            ));
+        }
+        let is_stale = |it: &&String| {
+            !actual.choices.contains(it) && !running.takes_word(it) && !is_filler(it)
+        };
+        let stale = stated
+            .choices
+            .iter()
+            .filter(is_stale)
+            .filter(|_| !actual.choices.is_empty());
+        lines.extend(
+            stale.map(|it| {
+                format!("{name} can be {it} in {inventory}, and not in the running server")
+            }),
+        );
+        let omitted =
+            (actual.choices.iter()).filter(|it| stated.are_all && !stated.choices.contains(it));
+        lines.extend(
+            omitted.map(|it| {
+                format!("{name} can be {it} in the running server, and not in {inventory}")
+            }),
+        );
+        if lines.len() > before {
+            place = place.or(stated.place.as_ref()).or(account.place.as_ref());
+        }
+    }
+    if !lines.is_empty() {
+        let problem = format!("has other defaults or choices in {inventory}");
+        row.add(
+            &rules::PARITY_VALUES,
+            inventory,
+            &problem,
+            clip(&lines.join("\n"), 1200),
+            place,
+        );
     }
 }
 

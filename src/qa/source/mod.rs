@@ -46,7 +46,7 @@ pub struct SourceInventory {
     /// These say where a running tool is, but not that there is one.
     pub possible_tools: Vec<Registration>,
     pub unread: Vec<String>,
-    texts: Vec<String>,
+    pub texts: Vec<String>,
 }
 
 pub struct Registration {

@@ -1,8 +1,9 @@
 //! `report.html`: one file that works offline. Its policy lets it load nothing, and run only its own script.
 
 mod plot;
+mod trust;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -48,7 +49,7 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
     for tool in findings
         .iter()
         .filter(|finding| finding.faulty_sdk().is_none())
-        .filter_map(|finding| finding.tool.as_deref())
+        .flat_map(|finding| &finding.tools)
     {
         *blamed.entry(tool).or_insert(0) += 1;
     }
@@ -77,6 +78,11 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
         list_cost => report.clients.as_ref().map(|clients| clients.list_cost()),
         properties => Serde(super::properties::rows(&report.properties)),
         of_change => report.comparison.as_ref().map(|it| super::comparison::sentences(it, report)),
+        trust => Serde(trust::of(report)),
+        short_reason => &report.short_reason,
+        gap_count => report.own_gaps.len(),
+        unreached => Serde(&report.unreached),
+        blamed_tools => Serde(BTreeSet::from_iter(report.findings.iter().flat_map(|it| &it.tools))),
         blamed => Serde(blamed),
         statuses => Serde(Vec::from_iter(statuses)),
         plots => Serde(plot::all(report)),

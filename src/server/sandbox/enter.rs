@@ -7,7 +7,7 @@
 //! The fork may have come from a program with threads, so nothing after it allocates or locks.
 
 use std::ffi::{CStr, CString, c_int};
-use std::io::{self, Cursor, Write};
+use std::io::{self, Write};
 use std::mem::zeroed;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
@@ -23,14 +23,15 @@ use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions};
 use rustix::thread::{self, CapabilitySet};
 
+use super::after_fork::{BUILD_FAILED, close_from, exit, fork, must};
 use super::init_channel::{self, InitChannel};
 use super::layout::{self, Op};
 use super::network::{self, checked};
+use super::services::{self, ServicePlan};
 use super::{Policy, held_calls};
+use crate::case::transcript::Exit;
 use crate::server::authority::Authority;
 
-/// The status with which a sandbox that could not be built exits.
-const BUILD_FAILED: c_int = 125;
 /// In bytes: room for the probes. To the kernel, a size of 0 means no limit.
 const SMALLEST_SCRATCH: u64 = 16 << 20;
 /// What a server started by root keeps: its power over files and its own children.
@@ -52,6 +53,7 @@ pub struct SandboxPlan {
     scratch_options: CString,
     allow_net: bool,
     has_stand_in: bool,
+    pub services: Option<ServicePlan>,
     /// Files of `/proc/PID` and what to write in them, in order.
     identity: Vec<(&'static str, String)>,
     parent: Pid,
@@ -63,6 +65,8 @@ pub enum Then {
     Run,
     /// With no system call held back.
     RunUnattended,
+    /// The services start, with their output on stderr, and it exits once their ports are open.
+    TryServices,
     Exit,
 }
 
@@ -101,6 +105,7 @@ impl SandboxPlan {
             )),
             allow_net: policy.allow_net,
             has_stand_in: authority.is_some(),
+            services: policy.services.as_ref().map(ServicePlan::new),
             identity,
             parent: process::getpid(),
         })
@@ -164,14 +169,33 @@ fn enter(plan: &SandboxPlan, init_channel: &OwnedFd, then: Then) {
     if read(&mapped_in, &mut [0]) != Ok(1) {
         exit(BUILD_FAILED);
     }
-    build_root(plan, init_channel);
     if !plan.allow_net {
         must(network::raise_loopback(), "bring up loopback", c"");
     }
+    let services = plan.services.as_ref().filter(|_| then != Then::Exit);
+    let holder = services.map(|services| {
+        let spaces = libc::CLONE_NEWNS | libc::CLONE_NEWPID;
+        must(fork(spaces), "create the services' namespaces", c"").unwrap_or_else(|| {
+            build_root(plan, None);
+            drop_privileges();
+            services.run(then == Then::TryServices)
+        })
+    });
+    if let Some((services, holder)) = services.zip(holder).filter(|_| then == Then::TryServices) {
+        let is_up = services.await_ports(|| services::has_ended(holder));
+        let status: c_int = if is_up && !services::ends_soon(holder) {
+            0
+        } else {
+            1 << 8
+        };
+        let _ = write(&status_out, &status.to_ne_bytes());
+        exit(0);
+    }
+    build_root(plan, Some(init_channel));
     // Some containers allow no watcher. Only the stand-in cannot do without one.
     let notices = match then {
         Then::RunUnattended => Err(Errno::NOSYS),
-        Then::Run | Then::Exit => held_calls::hold(plan.has_stand_in),
+        _ => held_calls::hold(plan.has_stand_in),
     };
     if plan.has_stand_in {
         must(
@@ -188,7 +212,14 @@ fn enter(plan: &SandboxPlan, init_channel: &OwnedFd, then: Then) {
     }
     drop_privileges();
     if let Some(server) = must(fork(0), "start the server", c"") {
-        reap(server, &status_out, init_channel);
+        reap((server, holder), &status_out, init_channel);
+    }
+    if let Some(services) = services {
+        // Our parent waits for one of these to close, and has other things to do meanwhile.
+        close_from(3);
+        services.await_ports(|| false);
+        // They are closed already.
+        std::mem::forget((mapped_in, status_in, status_out));
     }
 }
 
@@ -202,7 +233,7 @@ fn map_ids(plan: &SandboxPlan, init: Pid) {
     }
 }
 
-fn build_root(plan: &SandboxPlan, init_channel: &OwnedFd) {
+fn build_root(plan: &SandboxPlan, init_channel: Option<&OwnedFd>) {
     let private = MountPropagationFlags::REC | MountPropagationFlags::PRIVATE;
     must(
         mount::mount_change(c"/", private),
@@ -230,7 +261,9 @@ fn build_root(plan: &SandboxPlan, init_channel: &OwnedFd) {
     plan.ops.iter().for_each(apply);
     let flags = OFlags::DIRECTORY | OFlags::CLOEXEC;
     let layers = fs::open(layout::LAYERS, flags, Mode::empty());
-    init_channel::hand_out(init_channel.as_fd(), layers.ok());
+    if let Some(channel) = init_channel {
+        init_channel::hand_out(channel.as_fd(), layers.ok());
+    }
     must(process::chdir(c"/new"), "enter", c"/new");
     must(process::pivot_root(c".", c"."), "pivot to", c"/new");
     must(
@@ -319,7 +352,7 @@ fn drop_privileges() {
 }
 
 /// What init does: collects orphans and serves its channel until the server ends, then hands its status out.
-fn reap(server: Pid, status_out: &OwnedFd, init_channel: &OwnedFd) -> ! {
+fn reap((server, services): (Pid, Option<Pid>), status_out: &OwnedFd, init_channel: &OwnedFd) -> ! {
     close_all_but(&[status_out, init_channel]);
     let (status_out, init_channel) = (rustix::stdio::stdin(), rustix::stdio::stdout());
     // SAFETY: the set is initialised, and the new descriptor stays open for as long as init lives.
@@ -332,8 +365,12 @@ fn reap(server: Pid, status_out: &OwnedFd, init_channel: &OwnedFd) -> ! {
     let mut count = watched.len();
     loop {
         match process::wait(WaitOptions::NOHANG) {
-            Ok(Some((ended, status))) if ended == server => {
-                let _ = write(status_out, &status.as_raw().to_ne_bytes());
+            Ok(Some((ended, status))) if ended == server || Some(ended) == services => {
+                let status = match services.is_some_and(services::ends_soon) {
+                    true => Exit::SIGNAL_OF_LOST_SERVICE,
+                    false => status.as_raw(),
+                };
+                let _ = write(status_out, &status.to_ne_bytes());
                 exit(0);
             }
             Ok(None) => {
@@ -407,17 +444,7 @@ fn close_all_but(kept: &[&OwnedFd]) {
     for (descriptor, move_it) in kept.iter().zip(moves) {
         must(move_it(descriptor), "move a descriptor", c"");
     }
-    // SAFETY: the callers never return, so no owner of these descriptors uses or closes them again.
-    unsafe { libc::syscall(libc::SYS_close_range, kept.len(), u32::MAX, 0) };
-}
-
-/// Forks into new namespaces. Gives the child's id in the parent, and nothing in the child.
-fn fork(namespaces: c_int) -> Result<Option<Pid>, Errno> {
-    let flags = libc::c_long::from(namespaces | libc::SIGCHLD);
-    // SAFETY: with no stack and no sharing flags, `clone` is `fork`; this process has one thread.
-    let id =
-        checked(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) })?;
-    Ok(Pid::from_raw(id as i32))
+    close_from(kept.len());
 }
 
 fn make_read_only(path: &CStr) -> Result<(), Errno> {
@@ -436,28 +463,4 @@ fn make_read_only(path: &CStr) -> Result<(), Errno> {
         )
     })
     .map(drop)
-}
-
-/// The value; or else says on stderr what could not be done, and exits.
-fn must<T>(outcome: Result<T, Errno>, action: &str, path: &CStr) -> T {
-    outcome.unwrap_or_else(|errno| {
-        let mut line = Cursor::new([0; 512]);
-        let path = path.to_str().unwrap_or_default();
-        let space = if path.is_empty() { "" } else { " " };
-        let (kind, number) = (errno.kind(), errno.raw_os_error());
-        let _ = writeln!(
-            line,
-            "the sandbox could not {action}{space}{path}: {kind} (os error {number})"
-        );
-        let _ = write(
-            rustix::stdio::stderr(),
-            &line.get_ref()[..line.position() as usize],
-        );
-        exit(BUILD_FAILED)
-    })
-}
-
-fn exit(status: c_int) -> ! {
-    // SAFETY: `_exit` runs none of the parent's exit handlers, as a forked child must not.
-    unsafe { libc::_exit(status) }
 }

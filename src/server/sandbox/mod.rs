@@ -1,6 +1,8 @@
 //! Confines a server with Linux namespaces: its own network, processes and throwaway copy of the disk.
 
 #[cfg(target_os = "linux")]
+mod after_fork;
+#[cfg(target_os = "linux")]
 mod credential_files;
 #[cfg(target_os = "linux")]
 mod enter;
@@ -17,6 +19,8 @@ mod network;
 mod policy;
 #[cfg(target_os = "linux")]
 mod sandbox_files;
+#[cfg(target_os = "linux")]
+mod services;
 
 use std::io;
 use std::path::PathBuf;
@@ -24,7 +28,7 @@ use std::process::Command;
 #[cfg(target_os = "linux")]
 use std::sync::Arc;
 
-pub use policy::Policy;
+pub use policy::{Policy, Services};
 #[cfg(target_os = "linux")]
 pub use {
     held_calls::HeldCalls,
@@ -56,6 +60,7 @@ pub struct Sandbox {
     /// All that is empty inside, in canonical form.
     pub hidden: Vec<PathBuf>,
     pub checkout: Option<Checkout>,
+    pub has_services: bool,
     #[cfg(target_os = "linux")]
     plan: Arc<enter::SandboxPlan>,
     #[cfg(target_os = "linux")]
@@ -102,9 +107,23 @@ impl Sandbox {
             hidden_credentials,
             hidden: [&covered[..], &policy.hidden].concat(),
             checkout: policy.checkout.clone(),
+            has_services: policy.services.is_some(),
             plan,
             authority,
         })
+    }
+
+    /// Starts its services once. The error is what they wrote, if one ended or a port stayed closed.
+    pub fn try_services(&self) -> Result<(), String> {
+        let mut trial = Command::new("/");
+        let spawned = enter::on_spawn(&mut trial, self.plan.clone(), enter::Then::TryServices);
+        let outcome = spawned
+            .and_then(|_| trial.output())
+            .map_err(|cause| cause.to_string())?;
+        match outcome.status.success() {
+            true => Ok(()),
+            false => Err(String::from_utf8_lossy(&outcome.stderr).into()),
+        }
     }
 
     pub(super) fn confine(&self, command: &mut Command) -> io::Result<InitChannel> {
@@ -150,6 +169,10 @@ impl Sandbox {
         ))
     }
 
+    pub fn try_services(&self) -> Result<(), String> {
+        Ok(())
+    }
+
     /// Never called: `prepare` gives no sandbox on this system.
     pub(super) fn confine(&self, _: &mut Command) -> io::Result<InitChannel> {
         Err(io::ErrorKind::Unsupported.into())
@@ -180,6 +203,10 @@ pub enum SandboxFiles {}
 
 #[cfg(not(target_os = "linux"))]
 impl SandboxFiles {
+    pub fn has_services(&self) -> bool {
+        match *self {}
+    }
+
     pub fn folder(&self) -> PathBuf {
         match *self {}
     }

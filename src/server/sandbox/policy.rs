@@ -1,6 +1,8 @@
 //! What a sandbox lets through.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::source::Checkout;
 
@@ -22,4 +24,22 @@ pub struct Policy {
     /// Folders, in canonical form, that the server sees as empty.
     pub hidden: Vec<PathBuf>,
     pub checkout: Option<Checkout>,
+    pub services: Option<Services>,
+}
+
+/// What runs beside the server, such as its database.
+#[derive(Clone, Debug)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub struct Services {
+    /// For `sh`.
+    pub commands: Vec<String>,
+    /// Each as `NAME=VALUE`.
+    pub variables: Vec<OsString>,
+    /// The server starts once all are open, or after `patience`.
+    pub ports: Vec<u16>,
+    pub patience: Duration,
+}
+
+impl Services {
+    pub const MOST: usize = 16;
 }

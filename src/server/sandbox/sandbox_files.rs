@@ -18,6 +18,10 @@ pub struct SandboxFiles {
 }
 
 impl SandboxFiles {
+    pub fn has_services(&self) -> bool {
+        self.plan.services.is_some()
+    }
+
     /// Holds the layers and the shared folders.
     pub fn folder(&self) -> PathBuf {
         format!("/proc/self/fd/{}", self.layers.as_raw_fd()).into()

@@ -2,7 +2,7 @@
 //!
 //! This is no part of the confinement: a connection that slips past finds a network with no way out.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::fs::File;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -17,9 +17,12 @@ use super::names::Hosts;
 use super::serve::Service;
 use super::{Authority, SharedScript};
 use crate::case::upstream::Obstacle;
+use crate::server::Startup;
 use crate::server::sandbox::{HeldCalls, InitChannel};
 
 const MOST_LISTENERS: usize = 32;
+/// Arguments name lower ports, and the system hands out higher ones.
+const PORTS_OF_SERVICES: std::ops::Range<u16> = 1024..32768;
 /// Of mail, shells, directories, databases and queues. Many of their clients wait for a greeting.
 const PORTS_WITH_NO_HTTP: [u16; 22] = [
     21, 22, 25, 110, 143, 389, 465, 587, 636, 993, 995, 1433, 1521, 1883, 3306, 5432, 5672, 6379,
@@ -31,6 +34,9 @@ pub struct Listeners {
     init_channel: Arc<InitChannel>,
     hosts: Arc<Hosts>,
     script: SharedScript,
+    startup: Arc<Startup>,
+    /// Those on loopback that have been looked at.
+    local_ports: HashSet<u16>,
     /// The one that was used last comes last.
     open: VecDeque<(SocketAddr, AbortHandle)>,
 }
@@ -41,12 +47,15 @@ impl Listeners {
         init_channel: Arc<InitChannel>,
         hosts: Arc<Hosts>,
         script: SharedScript,
+        startup: Arc<Startup>,
     ) -> Self {
         Self {
             authority,
             init_channel,
             hosts,
             script,
+            startup,
+            local_ports: HashSet::new(),
             open: VecDeque::new(),
         }
     }
@@ -62,15 +71,23 @@ impl Listeners {
             ready.clear_ready();
             let calls = notices.get_ref();
             calls.answer_all(|notice| {
-                destination(notice).is_none_or(|address| self.admits(address))
+                destination(notice).is_none_or(|address| self.admits(address, notice.pid))
             });
         }
     }
 
-    fn admits(&mut self, address: SocketAddr) -> bool {
+    fn admits(&mut self, address: SocketAddr, caller: u32) -> bool {
         let (ip, port) = (address.ip(), address.port());
         let name = match ip {
-            _ if ip.is_loopback() || ip.is_unspecified() => return true,
+            _ if ip.is_loopback() || ip.is_unspecified() => {
+                if PORTS_OF_SERVICES.contains(&port)
+                    && self.local_ports.insert(port)
+                    && !is_listened_on(port, caller)
+                {
+                    self.startup.note_closed_port(port);
+                }
+                return true;
+            }
             IpAddr::V4(ip) => self.hosts.name_of(ip),
             IpAddr::V6(_) => None,
         };
@@ -111,6 +128,20 @@ impl Listeners {
         self.open.drain(..excess).for_each(|(_, task)| task.abort());
         Ok(())
     }
+}
+
+/// In the network of the process `member`.
+fn is_listened_on(port: u16, member: u32) -> bool {
+    let (ending, listening) = (format!(":{port:04X}"), "0A");
+    ["tcp", "tcp6"].iter().any(|table| {
+        let text =
+            std::fs::read_to_string(format!("/proc/{member}/net/{table}")).unwrap_or_default();
+        text.lines().any(|line| {
+            let mut fields = line.split_whitespace();
+            fields.nth(1).is_some_and(|it| it.ends_with(&ending))
+                && fields.nth(1) == Some(listening)
+        })
+    })
 }
 
 /// Nothing unless it is a TCP socket.

@@ -102,7 +102,13 @@ impl StandIn {
             Some((authority, resolver)) => Self::start(startup, |runtime, script| {
                 let (hosts, channel) = (Arc::new(names::Hosts::default()), init_channel.clone());
                 runtime.spawn(names::resolve(resolver, hosts.clone(), script.clone()));
-                let listeners = connects::Listeners::new(authority, channel, hosts, script.clone());
+                let listeners = connects::Listeners::new(
+                    authority,
+                    channel,
+                    hosts,
+                    script.clone(),
+                    startup.clone(),
+                );
                 runtime.spawn(listeners.supervise(calls));
             })
             .map(Some),

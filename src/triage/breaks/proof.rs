@@ -91,16 +91,21 @@ impl<'a> BreakProver<'a> {
             if !wanted.what.is_break() && default.is_none() {
                 return Ok(None);
             }
-            let small = self.shrink(&case, wanted, Instant::now() + shrink_time)?;
+            let deadline = Instant::now() + shrink_time;
+            let small = self.shrink(&case, wanted, deadline)?;
+            let is_partly_shrunk = Instant::now() > deadline;
             let mut found = None;
             if small != case {
                 let default = self.default_behind(&small, wanted)?;
                 found = self.conclude(small, (wanted, default))?;
             }
-            return match found {
-                None => self.conclude(case, (wanted, default)),
-                found => Ok(found),
-            };
+            if found.is_none() {
+                found = self.conclude(case, (wanted, default))?;
+            }
+            return Ok(found.map(|it| Finding {
+                is_partly_shrunk,
+                ..it
+            }));
         }
         Ok(None)
     }
@@ -221,7 +226,11 @@ impl<'a> BreakProver<'a> {
             Some(shows)
         };
         let small = shrink::shrink(case.clone(), &|tool| era.generator(tool), &mut still_shows);
-        halt.map_or(Ok(small), Err)
+        // A step that reaches no API needs none of its answers.
+        let mut bare = small.clone();
+        (bare.steps.iter_mut()).for_each(|step| step.delivery.upstream = None);
+        let is_enough = bare != small && still_shows(&bare) == Some(true);
+        halt.map_or(Ok(if is_enough { bare } else { small }), Err)
     }
 
     fn open_variants(&self, case: &Case) -> impl Iterator<Item = super::defaults::Variant> + use<> {
@@ -294,6 +303,13 @@ impl<'a> BreakProver<'a> {
                 claim = claim.may_fail(step.name.get_or_insert(format!("refused{index}")));
             }
         }
+        let mut causes = Vec::new();
+        if matches!(&wanted.what, Differs::Refused(reason) if reason.starts_with('"')) {
+            let trial =
+                self.eras[NEW].judge(self.play(NEW, &case, Placement::Fresh(Start::Probed))?);
+            let own = trial.judgement.faults().filter(|it| it.step == Some(last));
+            causes.extend(own.map(|it| it.symptom().clone()));
+        }
         case.steps = claim.after(case.steps);
         let mut finding = self.prove_claim(case, false)?;
         if let Some(finding) = finding.as_mut().filter(|_| is_in_doubt) {
@@ -301,17 +317,14 @@ impl<'a> BreakProver<'a> {
             finding.violation.evidence.push("assumes", words);
         }
         self.blamed.extend(default.filter(|_| finding.is_some()));
-        Ok(finding)
+        Ok(finding.map(|it| Finding { causes, ..it }))
     }
 
     /// What a version looks for in the answers of the last step, and does not find there.
     fn members_missed(&mut self, version: usize, case: &Case) -> Result<BTreeSet<String>, Halt> {
         let mut case = case.clone();
         let mut bodies = Vec::new();
-        for answers in case
-            .steps
-            .last_mut()
-            .and_then(|it| it.delivery.upstream.as_mut())
+        if let Some(answers) = (case.steps.last_mut()).and_then(|it| it.delivery.upstream.as_mut())
         {
             for answer in Arc::make_mut(answers) {
                 answer.mark = Some(bodies.len());

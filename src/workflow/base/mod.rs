@@ -114,11 +114,12 @@ impl PreparedBase {
         else {
             bail!("a base needs the command that starts the server; put that after `--`");
         };
-        let sandbox = sandbox_of(TargetArgs {
+        let target = TargetArgs {
             command: self.command.clone(),
             checkout: self.tree.as_ref().map(|it| it.checkout.clone()),
             ..options.target.clone()
-        })?;
+        };
+        let sandbox = confined(target.sandbox(&launch.environment)?)?;
         let launch = Launch {
             memory_cap: launch.memory_cap,
             endpoint: launch.endpoint.clone(),
@@ -208,21 +209,21 @@ impl PreparedBase {
     }
 }
 
-fn sandbox_of(target: TargetArgs) -> anyhow::Result<Sandbox> {
-    let sandbox = target.sandbox()?;
+fn confined(sandbox: Result<Sandbox, String>) -> anyhow::Result<Sandbox> {
     sandbox.map_err(|why| anyhow!("the base cannot be confined: {why}"))
 }
 
 /// At the checkout's own path, with the network. Only its writes to the base's files last.
 fn run_build(build: &ShellCommand, checkout: &Checkout, options: &Options) -> anyhow::Result<()> {
-    let sandbox = sandbox_of(TargetArgs {
+    let target = TargetArgs {
         allow_net: true,
         checkout: Some(Checkout {
             is_writable: true,
             ..checkout.clone()
         }),
         ..options.target.clone()
-    })?;
+    };
+    let sandbox = confined(target.sandbox_with(None)?)?;
     let finished = (build.run_confined(&sandbox, &signals::interrupt()?))
         .context("cannot run the base's build with sh")?;
     ensure!(
