@@ -20,6 +20,7 @@ pub mod needs;
 pub mod notebook;
 pub mod notes;
 pub mod seeds;
+pub mod stored;
 pub mod thermometer;
 pub mod typed;
 pub mod upstream;

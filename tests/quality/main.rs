@@ -21,12 +21,14 @@ mod export;
 mod fuzz;
 mod growth;
 mod hostile;
+mod html;
 mod http;
 mod oracles;
 mod probes;
 mod properties;
 mod qa_install;
 mod rust_sdk;
+mod services;
 mod typescript;
 mod upstream;
 

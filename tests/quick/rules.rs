@@ -12,7 +12,7 @@ use crate::common::workshop::{CONFINED_FAULTS, MEASURED_FAULTS};
 use crate::common::{Scratch, in_repository};
 use crate::learning::STRICT_READER;
 use crate::probes::SINKS;
-use crate::qa_rules::RELEASE_FAULTS;
+use crate::qa_rules::{RELEASE_FAULTS, drifted_rules};
 use crate::replies::PITFALLS;
 use crate::upstream::MISUSES;
 
@@ -139,6 +139,7 @@ fn every_registered_rule_has_a_test_that_fires_it() {
         .chain(WAITS.iter().map(|wait| wait.rule))
         .chain(REFUSED.iter().map(|refused| &*refused.rule().leak()))
         .chain(RELEASE_FAULTS.iter().map(|fault| fault.name))
+        .chain(drifted_rules())
         .collect();
     let odd: Vec<_> = registered.symmetric_difference(&fired).collect();
     assert!(odd.is_empty(), "registered or fired, but not both: {odd:?}");

@@ -16,7 +16,8 @@ fn inspect(scratch: &Scratch, prefers_dark: bool) -> Value {
     .unwrap();
     let mut browser = Command::new("chromium");
     let quiet = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-                 --disable-component-update --disable-sync --allow-file-access-from-files --dump-dom";
+                 --disable-component-update --disable-sync --allow-file-access-from-files --dump-dom \
+                 --virtual-time-budget=1000";
     browser.args(quiet.split_whitespace());
     #[cfg(unix)]
     browser.args(
@@ -67,6 +68,11 @@ fn the_page_works_offline_on_a_phone_in_light_and_dark() {
             ("overflow", json!(0)),
             ("scripts", json!(1)),
             ("links", json!(0)),
+            ("deadLinks", json!(0)),
+            ("severityAsWord", json!([])),
+            ("ofTool", json!([known])),
+            ("ofSdk", json!([])),
+            ("afterBack", json!([])),
             ("everything", json!([new, known])),
             ("searched", json!([known])),
             ("unmatched", json!([])),
@@ -85,6 +91,15 @@ fn the_page_works_offline_on_a_phone_in_light_and_dark() {
             holds("transcripts", "tools/call") && holds("tools", "divide"),
             "{seen}"
         );
+        assert!(
+            holds("server", "specimen") && holds("trust", "What is missing"),
+            "{seen}"
+        );
+        assert!(
+            holds("commands", "shakedown replay") && holds("origins", "your code"),
+            "{seen}"
+        );
+        assert!(holds("files", ".py") && seen["unreached"] != 0, "{seen}");
         assert!(holds("plots", "Throughput"), "{seen}");
         assert_eq!(holds("plots", "Server memory"), cfg!(target_os = "linux"));
     }
