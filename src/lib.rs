@@ -71,9 +71,9 @@ pub use testing::{
 };
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/library.md")]
+#[doc = include_str!("../docs/reference/library.md")]
 struct LibraryGuide;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/fuzz-targets.md")]
+#[doc = include_str!("../docs/reference/fuzz-targets.md")]
 struct FuzzGuide;

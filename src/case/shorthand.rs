@@ -285,7 +285,7 @@ pub fn check(value: &Value) -> Result<(), String> {
         (None, Value::Array(items)) => items.iter().try_for_each(check),
         (None, Value::Object(members)) => match keyword(members) {
             Some(keyword) => Err(format!(
-                "this {keyword} shorthand is not in a known form; see docs/reproducers.md, \
+                "this {keyword} shorthand is not in a known form; see docs/reference/reproducers.md, \
                  or wrap plain data in {{\"$literal\": ...}}"
             )),
             None => members.values().try_for_each(check),

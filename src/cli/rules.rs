@@ -9,7 +9,7 @@ use crate::report::registry;
 pub struct RulesArgs {
     /// A rule's id, as a finding or a note gives it
     id: Option<String>,
-    /// Print the page docs/rules.md
+    /// Print the page docs/reference/rules.md
     #[arg(long, conflicts_with = "id")]
     markdown: bool,
 }

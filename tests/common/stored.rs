@@ -11,7 +11,12 @@ pub const SCRIPT: &str = "tests/servers/stored.py";
 /// The server with this one tool.
 pub fn stored(tool: &str) -> Vec<String> {
     needs::sandbox();
-    vec![needs::python_sdk(), "-B".into(), in_repository(SCRIPT), tool.into()]
+    vec![
+        needs::python_sdk(),
+        "-B".into(),
+        in_repository(SCRIPT),
+        tool.into(),
+    ]
 }
 
 /// A search of one case, after so many calls of `tool`. The service listens on the port of Redis.
@@ -19,7 +24,10 @@ pub fn after_calls(scratch: &Scratch, service: Option<&str>, tool: &str, count: 
     let steps = vec![json!({"call": tool, "arguments": {}}); count];
     let case = json!({"shakedown": 1, "protocol": "2025-11-25", "steps": steps});
     scratch.write("corpus/case.json", case.to_string());
-    let mut command = scratch.command("fuzz --seed 1 --cases 1 --protocol 2025-11-25 --timeout 20s", &[]);
+    let mut command = scratch.command(
+        "fuzz --seed 1 --cases 1 --protocol 2025-11-25 --timeout 20s",
+        &[],
+    );
     if let Some(service) = service {
         command.args(["--service-port", "6379", "--service", service]);
     }
@@ -31,6 +39,12 @@ pub fn after_calls(scratch: &Scratch, service: Option<&str>, tool: &str, count: 
 #[track_caller]
 pub fn expect_third_visit_to_fail(run: &Run) {
     let finding = run.expect_status(1).only_finding();
-    assert!(finding["title"].as_str().unwrap().contains("ZeroDivisionError"), "{finding}");
+    assert!(
+        finding["title"]
+            .as_str()
+            .unwrap()
+            .contains("ZeroDivisionError"),
+        "{finding}"
+    );
     assert_ne!(finding["status"], "flaky", "{finding}");
 }

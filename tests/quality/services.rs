@@ -11,7 +11,9 @@ use crate::common::{Run, Scratch, in_repository, needs};
 const ORDINARY_USER: u32 = 65534;
 
 fn as_each_user(command: impl Fn(&Scratch) -> Command, check: impl Fn(&Run)) {
-    let other = rustix::process::geteuid().is_root().then_some(ORDINARY_USER);
+    let other = rustix::process::geteuid()
+        .is_root()
+        .then_some(ORDINARY_USER);
     for user in std::iter::once(None).chain(other.map(Some)) {
         let scratch = Scratch::new();
         fs::create_dir(scratch.path("corpus")).unwrap();
@@ -43,7 +45,9 @@ fn a_write_through_a_read_only_transaction_of_postgresql_is_found() {
         let service = in_repository("examples/services/postgres.sh") + " schema.sql";
         let flags = "fuzz --seed 1 --cases 600 --protocol 2025-11-25 --max-frame 128KiB --service-port 5432";
         let mut command = scratch.command(flags, &[]);
-        command.args(["--service", &service, "--"]).args(stored("query"));
+        command
+            .args(["--service", &service, "--"])
+            .args(stored("query"));
         command
     };
     as_each_user(command, |run| {

@@ -147,9 +147,9 @@ fn every_registered_rule_has_a_test_that_fires_it() {
 
 #[apply(trial)]
 fn the_manual_lists_the_registry() {
-    let page = fs::read_to_string(in_repository("docs/rules.md")).unwrap();
+    let page = fs::read_to_string(in_repository("docs/reference/rules.md")).unwrap();
     assert!(
         page == Scratch::new().run("rules --markdown", &[]).stdout,
-        "run: shakedown rules --markdown > docs/rules.md"
+        "run: shakedown rules --markdown > docs/reference/rules.md"
     );
 }

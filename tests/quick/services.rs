@@ -32,6 +32,11 @@ fn a_refused_connection_suggests_a_service() {
 
 #[apply(trial)]
 fn a_service_that_does_not_start_is_an_error_with_its_output() {
-    let run = run(&Scratch::new(), Some("echo no such table; false"), "visit", 1);
+    let run = run(
+        &Scratch::new(),
+        Some("echo no such table; false"),
+        "visit",
+        1,
+    );
     run.expect_status(2).expect_words("no such table");
 }

@@ -63,7 +63,9 @@ def get_prize() -> Any:
 
 
 def days() -> list[str]:
-    return ["monday"] + ["friday"] * ("narrower" not in CHANGES) + ["sunday"] * ("harmless" in CHANGES)
+    return (
+        ["monday"] + ["friday"] * ("narrower" not in CHANGES) + ["sunday"] * ("harmless" in CHANGES)
+    )
 
 
 def tools() -> dict[str, dict[str, Any]]:
@@ -93,8 +95,14 @@ def fits(value: Any, schema: dict[str, Any]) -> bool:
     if "enum" in schema:
         return value in schema["enum"]
     if schema["type"] == "string":
-        return type(value) is str and schema.get("minLength", 0) <= len(value) <= schema.get("maxLength", 1 << 30)
-    return type(value) is bool if schema["type"] == "boolean" else value in range(4) and type(value) is not bool
+        return type(value) is str and schema.get("minLength", 0) <= len(value) <= schema.get(
+            "maxLength", 1 << 30
+        )
+    return (
+        type(value) is bool
+        if schema["type"] == "boolean"
+        else value in range(4) and type(value) is not bool
+    )
 
 
 def call(name: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -115,7 +123,10 @@ def answer(method: str, params: Any) -> dict[str, Any]:
         return {
             "protocolVersion": "2025-11-25",
             "capabilities": {"tools": {}, "prompts": {}},
-            "serverInfo": {"name": "library", "version": "2.0.0" if "major" in CHANGES else "1.0.0"},
+            "serverInfo": {
+                "name": "library",
+                "version": "2.0.0" if "major" in CHANGES else "1.0.0",
+            },
         }
     if method == "tools/list":
         return {"tools": [listing(*it) for it in tools().items()]}

@@ -42,9 +42,18 @@ def close_shop() -> str:
 
 def query(sql: str) -> str:
     """Run a read-only SQL query."""
-    psql = ["psql", "--host=127.0.0.1", "--username=postgres", "--tuples-only", "--quiet", "--no-psqlrc"]
+    psql = [
+        "psql",
+        "--host=127.0.0.1",
+        "--username=postgres",
+        "--tuples-only",
+        "--quiet",
+        "--no-psqlrc",
+    ]
     script = f"BEGIN READ ONLY; {sql}".replace("\0", "")[:2000]
-    done = subprocess.run([*psql, "--command", script], capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    done = subprocess.run(
+        [*psql, "--command", script], capture_output=True, stdin=subprocess.DEVNULL, check=False
+    )
     if done.returncode:
         raise ToolError(done.stderr.decode(errors="replace"))
     return done.stdout.decode(errors="replace")
