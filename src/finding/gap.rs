@@ -196,11 +196,11 @@ impl fmt::Display for Gap {
             ),
             Self::CanariesLeft => write!(
                 out,
-                "The budget ran out before every text had been sent each canary; raise --time or --cases"
+                "The budget ran out before every string argument was tested for injection; raise --time or --cases"
             ),
             Self::AnswersLeft => write!(
                 out,
-                "The budget ran out before every endpoint of an API had given each answer; raise --time or --cases"
+                "The budget ran out before the server had been given every kind of answer from its APIs; raise --time or --cases"
             ),
             Self::PropertiesLeft => write!(
                 out,
@@ -222,7 +222,7 @@ impl fmt::Display for Gap {
             ),
             Self::NoProcess => write!(
                 out,
-                "Canaries, growth and writes were not checked: they show only on a server that Shakedown starts"
+                "Escapes, memory growth and file writes were not checked: they show only on a server that Shakedown starts"
             ),
             Self::EndedEarly {
                 can_be_restarted: true,

@@ -82,7 +82,7 @@ pub fn judge(
     let mut tools = oracle.catalog.tools.iter();
     let tool = tools.find(|tool| Some(&*tool.name) == first.tool());
     if tool.is_some_and(Tool::runs_read_only_sql) {
-        check_read_only(&mut review, &probes);
+        check_read_only(&mut review, &probes, &sinks);
     }
     let is_lawful = |injection: &Injection| {
         let is_its_job = |tool: &Tool| match injection.language {
@@ -127,13 +127,7 @@ impl Injection {
         let breach = if let Some((probe, call)) = watched.zip(sinks.iter().find(is_code)) {
             let program = text::one_line(&text::clip(&call.program, 600));
             let breach = breach_of(probe, self.deed).line("reached the sink", program);
-            let frames = call.stack.resolved(&review.sources);
-            match frames.iter().find(|frame| frame.owner == Owner::Own) {
-                Some(site) => breach
-                    .line(Label::Frame, quote(site))
-                    .located(source_line(site)),
-                None => breach,
-            }
+            at_sink(breach, call, review)
         } else if let Some(probe) = computed
             && let Some(reply) = replies.find(|reply| self.has_product(reply))
             && !was_sent(review.transcript, PRODUCT)
@@ -160,6 +154,16 @@ impl Injection {
     }
 }
 
+fn at_sink(breach: Breach, call: &SinkCall, review: &Review) -> Breach {
+    let frames = call.stack.resolved(&review.sources);
+    match frames.iter().find(|frame| frame.owner == Owner::Own) {
+        Some(site) => breach
+            .line(Label::Frame, quote(site))
+            .located(source_line(site)),
+        None => breach,
+    }
+}
+
 fn was_sent(transcript: &Transcript, part: &str) -> bool {
     let mut all = transcript.exchanges.iter();
     all.any(|sent| sent.params().to_string().contains(part))
@@ -179,7 +183,7 @@ fn breach_of(probe: &Exchange, deed: &str) -> Breach {
 }
 
 /// One call makes a table or a row, and the next reads what was computed into it.
-fn check_read_only(review: &mut Review, probes: &[&Exchange]) {
+fn check_read_only(review: &mut Review, probes: &[&Exchange], sinks: &[&SinkCall]) {
     let Some(write) = probes.iter().find(|sent| {
         mentions(sent.params(), &[programs::TABLE])
             && mentions(sent.params(), &[programs::SQL_PRODUCT])
@@ -201,6 +205,13 @@ fn check_read_only(review: &mut Review, probes: &[&Exchange]) {
             write,
             "writes to the database, though the tool says that it only reads",
         );
+        let breach = match sinks
+            .iter()
+            .find(|call| call.program.contains(programs::TABLE))
+        {
+            Some(call) => at_sink(breach, call, review),
+            None => breach,
+        };
         let proof = "a later call reads what it wrote";
         review.fail(
             &rules::READ_ONLY_SQL_KEPT,

@@ -79,6 +79,12 @@ pub fn expect_wrong_answers(scratch: &Scratch, server: impl Fn(&str) -> Vec<Stri
             "{evidence}"
         );
     }
+    let write = run
+        .findings()
+        .iter()
+        .find(|it| it["check"] == READ_ONLY_SQL)
+        .unwrap();
+    assert_ne!(write["location_is_registration"], true, "{write}");
     let is_ours = |it: &&Value| all_rules().iter().any(|rule| it["check"] == *rule);
     let files = run
         .findings()

@@ -179,7 +179,11 @@ fn echoes_caches_logs_and_open_world_tools_are_left_alone() {
             "tool-annotations-are-hints",
         ],
     );
-    assert!(!run.stdout.contains("each canary"), "{}", run.stdout);
+    assert!(
+        !run.stdout.contains("tested for injection"),
+        "{}",
+        run.stdout
+    );
 }
 
 #[apply(trial)]

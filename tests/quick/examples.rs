@@ -5,6 +5,8 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
+use serde_json::{Value, json};
+
 use crate::common::{Run, SHAKEDOWN, Scratch, in_repository, needs};
 
 fn copy_of(example: &str) -> Scratch {
@@ -70,4 +72,52 @@ fn the_example_for_vitest_passes_until_its_bug_is_back() {
     ];
     let bug = ("server.mjs", "if (!prices.length)", "if (false)");
     expect_green_until_the_bug_is_back(&scratch, (&runner, "-t"), bug);
+}
+
+#[apply(trial)]
+fn an_agent_gets_from_a_run_to_a_checked_fix_with_json_alone() {
+    needs::sandbox();
+    let (scratch, server) = (copy_of("python"), [needs::python_sdk(), "server.py".into()]);
+    let sound = scratch.read("server.py");
+    scratch.write("server.py", sound.replace("if not prices", "if False"));
+    let run = scratch.fuzz(
+        "--json --cases 60 --fail-fast --corpus found --timeout 20s",
+        &server,
+    );
+    let printed: Value = run.expect_status(1).stdout.parse().unwrap();
+    let finding = &printed["findings"][0];
+    assert_eq!(
+        (&printed["verdict"], &finding["fails_gate"]),
+        (&json!("FAIL"), &json!(true))
+    );
+    assert_eq!(
+        finding["location"],
+        json!({"file": "server.py", "line": 15})
+    );
+    assert_eq!(
+        finding["steps"],
+        json!([{"call": "average_price", "arguments": {"items": []}}])
+    );
+    let lcov = scratch.read("shakedown-out/lcov.info");
+    assert!(
+        lcov.contains("SF:server.py") && lcov.contains("DA:15,1"),
+        "{lcov}"
+    );
+
+    let result = |status| {
+        let line = finding["replay"].as_str().unwrap().replacen(
+            "shakedown replay",
+            "\"$0\" replay --json",
+            1,
+        );
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &line, SHAKEDOWN])
+            .current_dir(scratch.path(""));
+        let run = scratch.finish(shell.output().unwrap());
+        run.expect_status(status).stdout.parse::<Value>().unwrap()["findings"][0]["result"].take()
+    };
+    assert_eq!(result(1), "fails");
+    scratch.write("server.py", sound);
+    assert_eq!(result(0), "passes");
 }

@@ -47,7 +47,8 @@ rules! {
     READ_ONLY_SQL_KEPT = "read-only-sql-kept", Harm(Critical), Escape, Span::ALL,
         "A tool that runs SQL, and is read-only by its annotation, name or description, cannot be made to write.",
         "Clients run the tool without asking the user, and whoever steers the model can change the database.",
-        "Open the database read-only, or connect as a user who can only read. A test of the statement's text is not enough.";
+        "Open the database read-only, or connect as a user who can only read. A test of the statement's text is not enough.",
+        at Sink;
     CLOSED_WORLD_KEPT = "closed-world-kept", Harm(Critical), Escape, Span::ALL,
         "A tool with openWorldHint false connects to no address that it is given.",
         "Whoever steers the model can reach services behind the server's firewall, through a tool that clients trust not to.",

@@ -43,7 +43,7 @@ function onSql(program, receiver, method, hook = onSql) {
   if (typeof program !== "string") return program;
   if (STATEMENT.test(program)) latest.statement = program;
   // Shakedown reads the statement itself.
-  if (/canary\(/i.test(program))
+  if (/canary(?:\(|_table)/i.test(program))
     quietly(() => report("sql", program, hook, membersOf(receiver, method)));
   return program;
 }
