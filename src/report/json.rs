@@ -45,7 +45,8 @@ pub(super) fn absent<S: Serializer>(
 
 /// What `--json` prints for a finding: enough to fix it, and to check the fix.
 pub fn brief(finding: &ReportedFinding) -> Value {
-    let mut steps = finding.steps.clone();
+    let lines = finding.steps.iter().filter_map(Value::as_str);
+    let mut steps = Vec::from_iter(lines.filter_map(|line| line.parse::<Value>().ok()));
     steps.retain(|step| step.get("expect").is_none());
     for step in steps.iter_mut().filter_map(Value::as_object_mut) {
         // The evidence has the answer that matters.

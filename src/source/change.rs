@@ -98,7 +98,11 @@ impl CodeChange {
         focus.tools = all.chain(&focus.redeclared).cloned().collect();
     }
 
+    /// With no lines to go by, any other tool may have changed as much, so none gets the focus.
     pub fn note_redeclared(&self, tool: &str) {
+        if self.hunks.is_empty() {
+            return;
+        }
         let focus = &mut *self.focus();
         focus.redeclared.insert(tool.into());
         focus.tools.insert(tool.into());

@@ -244,9 +244,12 @@ TOOLS["first"] = lambda given: say(given["text"])
 TOOLS["second"] = lambda given: say(given["text"].upper())
 TOOLS["third"] = lambda given: say(str(1 / 0))
 usual = text_tools.answer
-def answer(method, params):
+def answer(method, params, remark):
+    if method != "tools/call" or params["name"] not in TOOLS:
+        return usual(method, params, remark)
+    handler, given = TOOLS[params["name"]], dict(params["arguments"].items())
     try:
-        return TOOLS[params["name"]](params["arguments"]) if method == "tools/call" else usual(method, params)
+        return handler(given)
     except Exception:
         return say("It failed.", True)
 text_tools.answer = answer

@@ -120,7 +120,9 @@ fn a_pass_says_what_it_rests_on_and_a_gate_can_ask_for_more() {
         .expect_words("lines reached");
     assert_eq!(run.report["basis"]["tools_working"], 1);
     assert_eq!(run.report["rules"]["passed"], json!([]));
-    for name in ["report.md", "report.html", "summary.md", "junit.xml"] {
+    let page = scratch.read("shakedown-out/report.html");
+    assert!(page.contains("1 of 3 tools worked"), "{page}");
+    for name in ["report.md", "summary.md", "junit.xml"] {
         assert!(
             scratch
                 .read(format!("shakedown-out/{name}"))

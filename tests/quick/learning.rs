@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::common::{PYTHON, Run, Scratch, in_repository, needs, reproducer};
 
 pub const STRICT_READER: &str = "upstream-answer-accepted";
+const FUZZ: &str = "fuzz --seed 1 --protocol 2025-11-25 --max-frame 128KiB --timeout 20s";
 const LEARNED: &str = "corpus/apis/learned.json";
 
 fn in_python(flags: &str) -> Vec<String> {
@@ -30,8 +31,8 @@ fn in_typescript(scratch: &Scratch, flag: &str) -> Vec<String> {
 }
 
 fn search(scratch: &Scratch, tools: &str, flags: &str, server: &[String]) -> Run {
-    let budget = "--seed 1 --cases 300 --protocol 2025-11-25 --max-frame 128KiB --timeout 20s";
-    scratch.run(&format!("fuzz {budget} --tools {tools} {flags}"), server)
+    let flags = format!("--cases 300 --tools {tools} {flags}");
+    scratch.run(&format!("{FUZZ} {flags}"), server)
 }
 
 fn of_tools(run: &Run) -> Vec<&Value> {
@@ -153,7 +154,8 @@ fn an_empty_list_is_low_and_says_what_it_assumes() {
 
 #[apply(trial)]
 fn a_member_is_left_out_only_if_another_tool_does_without_it() {
-    let run = search(&Scratch::new(), "{carrier,plate}", "", &in_python("faulty"));
+    let both = format!("{FUZZ} --cases 600 --tools {{carrier,plate}}");
+    let run = Scratch::new().run(&both, &in_python("faulty"));
     let finding = only_of_tools(&run);
     assert_eq!([&finding["tool"], &finding["severity"]], ["plate", "low"]);
     assert!(
