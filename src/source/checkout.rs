@@ -12,6 +12,7 @@ pub struct Checkout {
     /// Folders of the user's checkout that it shows as they are, such as `node_modules`.
     pub borrowed: Vec<PathBuf>,
     /// Whether writes to `tree` last, as those of a build must.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub is_writable: bool,
 }
 
