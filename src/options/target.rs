@@ -39,7 +39,7 @@ pub struct TargetArgs {
     #[arg(long, value_name = "NAME[=VALUE]")]
     pub env: Vec<String>,
     /// Give this variable a canary value, for a server that needs a key; it must never come back; may be repeated
-    #[arg(long, value_name = "NAME", value_parser = secret_name)]
+    #[arg(long, value_name = "NAME", value_parser = TargetArgs::secret_name)]
     pub secret: Vec<String>,
     /// Let writes in this folder reach the real disk; may be repeated
     #[arg(long, value_name = "DIR")]
@@ -81,14 +81,14 @@ pub struct TargetArgs {
     pub checkout: Option<Checkout>,
 }
 
-fn secret_name(text: &str) -> Result<String, String> {
-    match text.is_empty() || text.contains('=') {
-        true => Err("give only the variable's name; --env NAME=VALUE gives it a value".into()),
-        false => Ok(text.into()),
-    }
-}
-
 impl TargetArgs {
+    pub fn secret_name(text: &str) -> Result<String, String> {
+        match text.is_empty() || text.contains('=') {
+            true => Err("give only the variable's name; --env NAME=VALUE gives it a value".into()),
+            false => Ok(text.into()),
+        }
+    }
+
     pub fn resolve(&self) -> anyhow::Result<Settings> {
         let endpoint = self.http.endpoint(!self.command.is_empty())?.map(Arc::new);
         let Some((program, arguments)) = self.command.split_first() else {

@@ -114,8 +114,8 @@ fn details(finding: &ReportedFinding, columns: usize) -> Vec<String> {
         }
     });
     // What was expected and what came says more than the expression.
-    let (claims, steps): (Vec<_>, Vec<_>) =
-        (finding.step_lines.iter().cloned()).partition(|line| line.starts_with(r#"{"expect""#));
+    let steps = Vec::from_iter(finding.sent_lines().cloned());
+    let has_claim = steps.len() < finding.step_lines.len();
     let mut shown = steps[steps.len().saturating_sub(SHOWN_STEPS)..].to_vec();
     if steps.len() > SHOWN_STEPS {
         shown[0].insert_str(0, "… ");
@@ -134,10 +134,7 @@ fn details(finding: &ReportedFinding, columns: usize) -> Vec<String> {
             .iter()
             .any(|it| line.starts_with(it))
     };
-    let outcome = evidence
-        .lines()
-        .filter(is_outcome)
-        .filter(|_| !claims.is_empty());
+    let outcome = evidence.lines().filter(is_outcome).filter(|_| has_claim);
     shown.extend(outcome.map(String::from));
     let affected = finding.affected().map(|tools| format!("shown by {tools}"));
     let lines = place.into_iter().chain(shown).chain(affected);

@@ -297,6 +297,11 @@ impl ReportedFinding {
         Some(format!("{place}{}", self.mark_of_place()))
     }
 
+    /// `step_lines`, but for what is expected of the replies.
+    pub fn sent_lines(&self) -> impl Iterator<Item = &String> {
+        (self.step_lines.iter()).filter(|line| !line.starts_with(r#"{"expect""#))
+    }
+
     pub fn mark_of_place(&self) -> &'static str {
         match self.location_is_registration {
             true => " (where the tool is registered)",

@@ -61,6 +61,7 @@ pub fn brief(finding: &ReportedFinding) -> Value {
         "origin": finding.origin,
         "title": finding.title,
         "location": finding.location,
+        "location_is_registration": finding.location_is_registration,
         "steps": steps,
         "evidence": clip(&finding.remark.clone().unwrap_or_else(|| finding.evidence_text()), LONGEST_EVIDENCE),
         "fix": finding.fix,

@@ -57,7 +57,7 @@ pub fn render(report: &Report) -> String {
             None => "below the threshold".into(),
         };
         let place = finding.place();
-        let whereabouts = place.iter().chain(finding.step_lines.last());
+        let whereabouts = place.iter().chain(finding.sent_lines().last());
         let whereabouts: Vec<_> = whereabouts
             .map(|text| code(&clip(text, LONGEST_CELL)))
             .collect();

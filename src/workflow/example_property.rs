@@ -25,19 +25,24 @@ steps = [
 holds = "after.result.total <= before.result.total"
 "#;
 
+pub struct NotStarted;
+
 /// Starts the server in the sandbox to list its tools, and calls none.
-pub fn for_server(command: &[String]) -> Option<String> {
+pub fn for_server(command: &[String], target: &TargetArgs) -> Result<Option<String>, NotStarted> {
     let target = TargetArgs {
         command: command.iter().map(Into::into).collect(),
         require_sandbox: true,
         start_timeout: Some(LONGEST_START),
-        ..TargetArgs::default()
+        ..target.clone()
     };
-    let settings = target.resolve().ok()?;
-    let mut executor = ServerExecutor::new(&settings, signals::interrupt().ok()?).ok()?;
-    match survey::open(&mut executor, settings.timing, Revision::NEWEST_HANDSHAKE).ok()? {
-        Opening::Open(catalog, _) => of_tools(&catalog.tools),
-        Opening::Failed(_) => None,
+    let opened = || {
+        let settings = target.resolve().ok()?;
+        let mut executor = ServerExecutor::new(&settings, signals::interrupt().ok()?).ok()?;
+        survey::open(&mut executor, settings.timing, Revision::NEWEST_HANDSHAKE).ok()
+    };
+    match opened() {
+        Some(Opening::Open(catalog, _)) => Ok(of_tools(&catalog.tools)),
+        _ => Err(NotStarted),
     }
 }
 

@@ -77,7 +77,7 @@ pub fn run(
     ));
     if failing_job < failed {
         say(format_args!(
-            "Of those failing, {} accepted or below --fail-on {}, and so no reason to fail the job",
+            "Of those failing, {} no reason to fail the job: below --fail-on {}, as the faults of an SDK usually are, or accepted",
             match failed - failing_job {
                 1 => "1 is".into(),
                 count => format!("{count} are"),

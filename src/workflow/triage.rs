@@ -199,7 +199,7 @@ pub fn show(list: &FindingList, name: &str, time: Duration, as_json: bool) -> an
     if let Some(path) = finding.reproducer.as_ref().filter(|_| reproducer.is_some()) {
         if finding.insight.is_none() && !list.options.names_server() {
             next.push(format!(
-                "see what matters: shakedown triage show {id} {target}"
+                "see which steps and values it needs: shakedown triage show {id} {target}"
             ));
         }
         next.push(format!(

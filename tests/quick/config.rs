@@ -153,6 +153,40 @@ fn init_writes_settings_that_run_and_never_overwrites() {
 }
 
 #[apply(trial)]
+fn init_keeps_what_the_server_needs_but_no_credential() {
+    let scratch = Scratch::new();
+    let flags = "init --secret API_KEY --env REGION=north --env DB_PASSWORD=b7Kq92xLmW4v --service store --service-port 7001";
+    scratch
+        .run(flags, &["false".into()])
+        .expect_status(0)
+        .expect_words("did not start");
+    let written = scratch.read("shakedown.toml");
+    let settings = [
+        r#"env = ["REGION=north", "DB_PASSWORD"]"#,
+        r#"secret = ["API_KEY"]"#,
+        r#"service = ["store"]"#,
+        "service-port = [7001]",
+    ];
+    for setting in settings {
+        assert!(written.lines().any(|line| line == setting), "{setting}");
+    }
+}
+
+#[apply(trial)]
+fn init_takes_a_url_that_holds_no_credential() {
+    let scratch = Scratch::new();
+    scratch
+        .run("init --url http://me:b7Kq92xLmW4v@127.0.0.1:9/mcp", &[])
+        .expect_status(2)
+        .expect_words("holds a credential");
+    scratch
+        .run("init --url http://127.0.0.1:9/mcp", &[])
+        .expect_status(0);
+    let written = scratch.read("shakedown.toml");
+    assert!(written.contains("\nurl = \"http://127.0.0.1:9/mcp\"\n"));
+}
+
+#[apply(trial)]
 fn init_takes_the_program_from_the_package_and_leaves_the_install_to_be_confirmed() {
     let scratch = Scratch::new();
     scratch.write("package.json", fixture("npm/package.json"));

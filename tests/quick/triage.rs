@@ -107,7 +107,7 @@ fn showing_gives_the_exchange_the_frame_what_matters_and_thresholds() {
         r#"→ {"jsonrpc""#,
         "ended: exit status 1",
         "Failing frame",
-        "see what matters: shakedown triage show",
+        "see which steps and values it needs: shakedown triage show",
     ] {
         offline.expect_status(0).expect_words(words);
     }
