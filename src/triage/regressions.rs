@@ -10,7 +10,7 @@ use super::locate::locate;
 use super::past::Past;
 use super::queue::TriageQueue;
 use super::replay;
-use crate::check::{Era, Trial};
+use crate::check::{Check, Era, OnePlay, Runner, Trial};
 use crate::corpus::{self, Reproducer};
 use crate::error::RunError;
 use crate::exec::{Executor, Placement, Start};
@@ -188,6 +188,15 @@ impl<'a> Regressions<'a> {
             .violations
             .retain(|violation| Some(violation.symptom()) != symptom.as_ref());
         (self.listener)(&trial);
+        // Once a probe watches, only what it sees counts, and the search may never come upon this case.
+        let has_exception = (trial.judgement.faults()).any(|it| it.is_reported_exception());
+        if has_exception && !trial.execution.is_watched && self.settings.can_probe() {
+            let mut runner = Runner {
+                placement: Placement::Fresh(Start::Probed),
+                ..Runner::new(executor, era, self.settings.timing)
+            };
+            (self.listener)(&OnePlay.run(&mut runner, &reproducer.case)?);
+        }
         Ok(())
     }
 }

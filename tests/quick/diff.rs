@@ -23,16 +23,19 @@ fn words(line: &str) -> Vec<String> {
     line.split_whitespace().map(String::from).collect()
 }
 
-fn version(changes: &str) -> String {
-    format!("{} -SB {} {changes}", *PYTHON, in_repository(LIBRARY))
+/// `-S` starts sooner and loads no probe, which only learning an API's answer needs.
+fn version(changes: &str, is_probed: bool) -> String {
+    let flags = if is_probed { "-B" } else { "-SB" };
+    format!("{} {flags} {} {changes}", *PYTHON, in_repository(LIBRARY))
 }
 
 /// `verb` of the library with these changes, against the library with none.
 fn against_first(scratch: &Scratch, verb: &str, changes: &str) -> Run {
     needs::sandbox();
+    let [base, now] = ["", changes].map(|it| version(it, changes.contains("wrapper")));
     let mut command = scratch.command(verb, &[]);
-    command.args(["--base-command", &version(""), "--"]);
-    scratch.finish(command.args(words(&version(changes))).output().unwrap())
+    command.args(["--base-command", &base, "--"]);
+    scratch.finish(command.args(words(&now)).output().unwrap())
 }
 
 fn breaks(run: &Run) -> Vec<&Value> {
@@ -96,9 +99,11 @@ fn each_kind_of_break_is_proved_and_replays_with_no_base() {
         assert_eq!(finding["steps"].as_array().unwrap().len(), 2, "{finding}");
         let replay = format!("replay {}", finding["reproducer"].as_str().unwrap());
         scratch
-            .run(&replay, &words(&version(changes)))
+            .run(&replay, &words(&version(changes, false)))
             .expect_status(1);
-        scratch.run(&replay, &words(&version(""))).expect_status(0);
+        scratch
+            .run(&replay, &words(&version("", false)))
+            .expect_status(0);
     }
     let summary = scratch.read("shakedown-out/summary.md");
     assert!(summary.lines().nth(2).unwrap().starts_with("- **Breaks:**"));
@@ -237,7 +242,7 @@ fn the_base_is_built_apart_and_never_runs_the_working_tree_s_build() {
 #[apply(trial)]
 fn a_base_that_cannot_be_the_old_code_is_refused_with_the_next_step() {
     let scratch = repository();
-    let installed = words(&version("").replace("-SB", "-B"));
+    let installed = words(&version("", true));
     for (flags, advice) in [
         ("--base main", "pip install -e ."),
         ("--base gone", "fetch it first"),

@@ -154,7 +154,10 @@ fn answers_that_were_not_tried_are_missing_evidence() {
     let fuzz = "fuzz --seed 1 --cases 15 --coverage off --timeout 20s --tools peek";
     let run = Scratch::new().run(fuzz, &courier("lawful"));
     let gaps = run.report["missing_evidence"].to_string();
-    assert!(gaps.contains("before every endpoint of an API"), "{gaps}");
+    assert!(
+        gaps.contains("every kind of answer from its APIs"),
+        "{gaps}"
+    );
 }
 
 #[apply(trial)]

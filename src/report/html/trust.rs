@@ -20,16 +20,21 @@ pub fn of(report: &Report) -> (&'static str, Vec<String>) {
         () => "You can rely on this run: it did all that it had planned.",
     };
     let mut facts = Vec::new();
-    if basis.tools > 0 {
+    let called = basis.tools - basis.tools_left_out;
+    if called > 0 {
         let tools = format!(
             "{} of {} worked",
             basis.tools_working,
-            counted(basis.tools, "tool")
+            counted(called, "tool")
         );
-        facts.push(match has_idle_tools {
+        facts.push(match basis.tools_working < called {
             true => format!("{tools}; the others were barely tested."),
             false => format!("{tools}."),
         });
+    }
+    if basis.tools_left_out > 0 {
+        let left_out = counted(basis.tools_left_out, "tool");
+        facts.push(format!("The run left out {left_out}."));
     }
     facts.extend(basis.first_pass_percent.map(|done| match done {
         100 => "The first pass, which gives each tool its likeliest inputs once, is complete.".into(),
