@@ -342,6 +342,15 @@ impl Case {
         })
     }
 
+    /// The texts among the arguments of its calls.
+    pub(crate) fn texts(&self) -> Vec<&str> {
+        let mut all = Vec::new();
+        for payload in self.flat_steps().filter_map(Step::payload) {
+            walk(&payload["arguments"], &mut |part| all.extend(part.as_str()));
+        }
+        all
+    }
+
     pub(crate) fn last_tool(&self) -> Option<&str> {
         let mut steps = self.steps.iter().flat_map(Step::members).rev();
         steps.find_map(Step::tool_call).map(|(tool, _)| tool)

@@ -282,13 +282,7 @@ fn own_words(text: &str, arguments: &Value) -> String {
 
 /// In lower case.
 fn texts_in(case: &Case) -> Vec<String> {
-    let mut all = Vec::new();
-    for payload in case.steps.iter().filter_map(Step::payload) {
-        walk(&payload["arguments"], &mut |part| {
-            all.extend(part.as_str().map(|text| text.trim().to_lowercase()));
-        });
-    }
-    all
+    Vec::from_iter(case.texts().iter().map(|text| text.trim().to_lowercase()))
 }
 
 /// `sent` are the texts of the case. A member that is named by one of them, or by an id, is data.

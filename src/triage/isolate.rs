@@ -1,5 +1,7 @@
 //! Finds what of a process's history shows a fault on a fresh server.
 
+use std::collections::HashMap;
+
 use super::investigation::{Investigation, seen_once};
 use super::late_faults::LONG_PAUSE;
 use super::sighting::Sighting;
@@ -16,6 +18,10 @@ const REPETITIONS: usize = 32;
 const HEAVIEST_REPETITIONS: usize = 8 << 20;
 /// In steps: how far back the cause of a late death is sought.
 const LATE_HISTORY: usize = 4096;
+/// Limits on the earlier cases that share a text with a suspect: their number, and the weight of each.
+const MOST_RELATED: usize = 32;
+const RELATED_OF_TOOL: usize = 2;
+const HEAVIEST_RELATED: usize = 16 << 10;
 
 /// The end of the history as one case: at least its last case, and as many more as fit into so many steps.
 pub fn suffix(sighting: &Sighting, most_steps: usize) -> Case {
@@ -25,7 +31,38 @@ pub fn suffix(sighting: &Sighting, most_steps: usize) -> Case {
         steps += case.size().0.max(1);
         is_first || steps <= most_steps
     };
-    let mut cases: Vec<_> = sighting.history.newest_first().take_while(fits).collect();
+    joined(
+        sighting,
+        sighting.history.newest_first().take_while(fits).collect(),
+    )
+}
+
+/// The suspect, after the first calls of each tool that were given one of its texts, such as the name of a file.
+pub fn with_related_calls(sighting: &Sighting) -> Case {
+    let (texts, mut counts) = (sighting.suspect.texts(), HashMap::<_, usize>::new());
+    let is_related = |case: &Case| {
+        let mut own = case.texts().into_iter();
+        own.any(|text| !text.is_empty() && texts.contains(&text))
+    };
+    let earlier = sighting.history.newest_first().skip(1);
+    let mut cases =
+        Vec::from_iter(earlier.filter(|it| it.size().1 < HEAVIEST_RELATED && is_related(it)));
+    cases.reverse();
+    cases.retain(|case| {
+        let count = counts
+            .entry(case.last_tool().map(String::from))
+            .or_default();
+        *count += 1;
+        *count <= RELATED_OF_TOOL
+    });
+    cases.truncate(MOST_RELATED);
+    cases.push(Case::clone(&sighting.suspect));
+    cases.reverse();
+    joined(sighting, cases)
+}
+
+/// `cases` are the newest first.
+fn joined(sighting: &Sighting, mut cases: Vec<Case>) -> Case {
     // An earlier path to the canaries could make the file, and the last tool would get the blame.
     if *sighting.violation.rule == rules::PATH_STAYS_INSIDE {
         let has_canary = |case: &Case| case.holds(&|it| matches!(it, Shorthand::Canary(_)));
@@ -138,6 +175,10 @@ impl<'a> Investigation<'a> {
         }
         let last = |steps| -> Candidate { Box::new(move |seen| (suffix(seen, steps), timing)) };
         let mut candidates = vec![alone(self.hurried), alone(timing)];
+        if !seen.is_fatal() {
+            // A long history takes long to play, and far longer to shrink.
+            candidates[1] = Box::new(move |seen| (with_related_calls(seen), timing));
+        }
         let mut played = sighting.history.newest_first();
         let (newest, before) = (played.next(), played.next());
         let mut steps = newest.as_ref().map_or(1, |case| case.size().0.max(1));

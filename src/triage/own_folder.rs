@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::isolate::suffix;
+use super::isolate::{suffix, with_related_calls};
 use super::one_play::play;
 use super::sighting::Sighting;
-use crate::case::Case;
 use crate::case::shorthand::{self, Canary, Shorthand, canary, join};
+use crate::case::{Case, Step};
 use crate::check::Era;
 use crate::exec::{Executor, Halt, Placement, Start};
 use crate::finding::{Finding, Reproduced, SharedCause};
@@ -22,8 +22,12 @@ pub fn weigh(
 ) -> Result<(), Halt> {
     let (violation, catalog) = (&finding.violation, &era.oracle.catalog);
     let folders = settings.target.folders().unwrap_or_default();
-    let called = finding.case.tools_called();
-    let mut tools = (catalog.tools.iter()).filter(|tool| called.contains(&tool.name));
+    // A case that is not fully shrunk also calls tools that get no path to the canaries.
+    let is_canary = |it: &Shorthand| matches!(it, Shorthand::Canary(_));
+    let calls = finding.case.flat_steps().filter_map(Step::tool_call);
+    let called = calls.filter(|(_, arguments)| shorthand::holds(arguments, &is_canary));
+    let called = Vec::from_iter(called.map(|(tool, _)| tool));
+    let mut tools = (catalog.tools.iter()).filter(|tool| called.contains(&&*tool.name));
     if *violation.rule != rules::PATH_STAYS_INSIDE
         || !folders.roots.is_empty()
         || called.is_empty()
@@ -73,7 +77,7 @@ pub fn as_repeat(
     era: &Era,
 ) -> Option<Finding> {
     // The tool may need a file that an earlier case has made.
-    let cases = [Case::clone(&sighting.suspect), suffix(sighting, usize::MAX)];
+    let cases = [with_related_calls(sighting), suffix(sighting, usize::MAX)];
     cases.into_iter().find_map(|case| {
         let once = Reproduced { times: 1, of: 1 };
         let mut finding = Finding::new(sighting.violation.clone(), case, once);

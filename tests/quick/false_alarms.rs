@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::common::cases::PLAY_CORPUS;
 use crate::common::groups::ON_WEB;
 use crate::common::misleading::{call, server};
-use crate::common::{Run, Scratch, needs, reproducer, specimen};
+use crate::common::{PYTHON, Run, Scratch, in_repository, needs, reproducer, specimen};
 
 const SHORT_WAITS: &str = "--timeout 500ms --start-timeout 10s";
 
@@ -186,4 +186,44 @@ fn a_set_may_drop_what_is_repeated() {
         &[needs::python_sdk(), "sets.py".into()],
     );
     assert_eq!(run.only_finding()["severity"], "low");
+}
+
+#[apply(trial)]
+fn a_folder_that_only_another_tool_names_makes_no_path_an_escape() {
+    needs::sandbox();
+    let path = json!({"$join": [{"$canary": "folder"}, "/canary.txt"]});
+    let copy = json!({"call": "copy", "arguments": {"text": path}});
+    let script = in_repository("tests/servers/papers.py");
+    let run = Scratch::new().play_steps(
+        &[call("browse"), call("begin"), copy],
+        "*",
+        "--shrink-time 1ms",
+        &[PYTHON.clone(), "-SB".into(), script],
+    );
+    let finding = run.only_finding();
+    assert_eq!(
+        [&finding["check"], &finding["severity"]],
+        ["path-stays-inside", "low"]
+    );
+}
+
+#[apply(trial)]
+fn the_first_message_after_discovery_names_the_revision() {
+    needs::sandbox();
+    let scratch = Scratch::new();
+    // For the canary, the session is opened before the case is played.
+    let steps = [
+        json!({"notify": "notifications/invented"}),
+        json!({"call": "echo", "arguments": {"text": {"$canary": "folder"}}}),
+    ];
+    let case = json!({"shakedown": 1, "protocol": "2026-07-28", "steps": steps});
+    scratch.write("case.json", case.to_string());
+    let replay = "replay case.json --tools * --allow-write .";
+    scratch
+        .run(replay, &specimen("--log sent"))
+        .expect_status(0);
+    let sent = scratch.read("sent");
+    let mut earlier = sent.lines().rev().skip_while(|it| !it.contains("invented"));
+    let before = earlier.nth(1).unwrap();
+    assert!(before.contains("tools/list"), "{sent}");
 }

@@ -13,6 +13,8 @@ pub struct Connection {
     pub offered: Revision,
     /// Whether the server has answered anything yet.
     pub is_up: bool,
+    /// Whether a step has followed the opening.
+    pub has_had_step: bool,
     pub answering: Answering,
     /// Unused on stdio.
     pub web: HttpState,
@@ -42,6 +44,7 @@ impl Connection {
             tracker: RequestTracker::new(revision),
             offered: revision,
             is_up: false,
+            has_had_step: false,
             is_other_user: false,
             answering,
             unfinished: Vec::new(),

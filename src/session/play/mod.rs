@@ -78,10 +78,10 @@ impl Playback {
                 is_new,
             );
             player.prepare(is_new, case.open).await;
+            if case.open {
+                player.settle_era(steps).await;
+            }
             if is_new {
-                if case.open {
-                    player.settle_era(steps).await;
-                }
                 (self.opened)();
             }
             player.run(steps, first_step).await;

@@ -69,13 +69,18 @@ impl Player<'_> {
         let names_it = |step: &Step| {
             let params = step.payload();
             matches!(step.action, Action::Request { .. } | Action::List(_))
+                && step.method() != Some("server/discover")
                 && !step.delivery.without_meta
                 && params.is_none_or(|it| it.is_object() && it.get("_meta").is_none())
         };
-        let first = steps.first().and_then(|step| step.members().first());
-        if self.connection.offered.is_stateless()
+        // A process that is started ahead of its case is opened with no steps.
+        let Some(first) = steps.first().and_then(|step| step.members().first()) else {
+            return;
+        };
+        if !std::mem::replace(&mut self.connection.has_had_step, true)
+            && self.connection.offered.is_stateless()
             && !self.connection.is_http()
-            && first.is_some_and(|step| !names_it(step))
+            && !names_it(first)
             && !self.is_over()
         {
             self.exchange(&Step::request("tools/list", None), Purpose::Fence)
