@@ -1,5 +1,6 @@
 //! The cases that one process has seen, for when the last alone does not explain a failure.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -13,6 +14,10 @@ const LONGEST_STRETCH: usize = 48_000;
 const HEAVIEST_STRETCH: usize = 6 << 20;
 /// The server takes memory for such a case, and that says nothing about leaks.
 const HEAVY: usize = 32 << 10;
+/// Limits on the cases that share a text with another: their number, and the weight of each.
+const MOST_RELATED: usize = 32;
+const RELATED_OF_TOOL: usize = 2;
+const HEAVIEST_RELATED: usize = 16 << 10;
 
 /// A clone costs nothing, and stays as it is while the process goes on.
 #[derive(Clone, Default)]
@@ -80,6 +85,27 @@ impl History {
 
     pub fn was_light_since(&self, position: usize) -> bool {
         self.heavy_until <= position
+    }
+
+    /// Of the cases before the newest, each tool's first that share a text with `case`, such as the name of a file.
+    pub fn related_to(&self, case: &Case) -> Vec<Case> {
+        let (texts, mut counts) = (case.texts(), HashMap::<_, usize>::new());
+        let is_related = |other: &Case| {
+            let mut own = other.texts().into_iter();
+            other.size().1 < HEAVIEST_RELATED
+                && own.any(|text| !text.is_empty() && texts.contains(&text))
+        };
+        let mut cases = Vec::from_iter(self.newest_first().skip(1).filter(is_related));
+        cases.reverse();
+        cases.retain(|case| {
+            let count = counts
+                .entry(case.last_tool().map(String::from))
+                .or_default();
+            *count += 1;
+            *count <= RELATED_OF_TOOL
+        });
+        cases.truncate(MOST_RELATED);
+        cases
     }
 
     /// As they were played, a batch as one case.
@@ -174,5 +200,19 @@ mod tests {
             history_of((0..3 * LONGEST_STRETCH).map(|_| Case::new(Revision::Jul2026, [])));
         assert_eq!(history.newest_first().count(), 2 * LONGEST_STRETCH);
         assert_eq!(history.position(), 3 * LONGEST_STRETCH);
+    }
+
+    #[test]
+    fn the_first_calls_with_a_shared_text_are_related_however_far_back() {
+        let call = |tool, path: &str, count: u32| {
+            let arguments = serde_json::json!({"path": path, "count": count});
+            Case::new(Revision::Jul2026, [Step::call(tool, arguments)])
+        };
+        let writes = |path| (0..300).map(move |count| call("write", path, count));
+        let suspect = call("read", "plan.txt", 0);
+        let all = writes("other.txt").chain(writes("plan.txt"));
+        let history = history_of(all.chain([suspect.clone()]));
+        let expected = Vec::from_iter(writes("plan.txt").take(RELATED_OF_TOOL));
+        assert_eq!(history.related_to(&suspect), expected);
     }
 }

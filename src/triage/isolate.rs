@@ -1,7 +1,5 @@
 //! Finds what of a process's history shows a fault on a fresh server.
 
-use std::collections::HashMap;
-
 use super::investigation::{Investigation, seen_once};
 use super::late_faults::LONG_PAUSE;
 use super::sighting::Sighting;
@@ -9,8 +7,8 @@ use crate::case::shorthand::Shorthand;
 use crate::case::{Action, Case, Step};
 use crate::check::{Era, Rigour, SlowCall};
 use crate::exec::{Halt, Placement, Start};
-use crate::finding::{Finding, Reproduced};
-use crate::protocol::rules::{self, Kind};
+use crate::finding::{Finding, Reproduced, Violation};
+use crate::protocol::rules::{self, Kind, Severity};
 use crate::session::Timing;
 
 /// A case that fails only now and then is repeated this often in one process.
@@ -18,10 +16,7 @@ const REPETITIONS: usize = 32;
 const HEAVIEST_REPETITIONS: usize = 8 << 20;
 /// In steps: how far back the cause of a late death is sought.
 const LATE_HISTORY: usize = 4096;
-/// Limits on the earlier cases that share a text with a suspect: their number, and the weight of each.
-const MOST_RELATED: usize = 32;
-const RELATED_OF_TOOL: usize = 2;
-const HEAVIEST_RELATED: usize = 16 << 10;
+const HISTORY_OF_LOW_SUSPICION: usize = 128;
 
 /// The end of the history as one case: at least its last case, and as many more as fit into so many steps.
 pub fn suffix(sighting: &Sighting, most_steps: usize) -> Case {
@@ -37,25 +32,9 @@ pub fn suffix(sighting: &Sighting, most_steps: usize) -> Case {
     )
 }
 
-/// The suspect, after the first calls of each tool that were given one of its texts, such as the name of a file.
+/// The suspect, after the calls that may have made what it names.
 pub fn with_related_calls(sighting: &Sighting) -> Case {
-    let (texts, mut counts) = (sighting.suspect.texts(), HashMap::<_, usize>::new());
-    let is_related = |case: &Case| {
-        let mut own = case.texts().into_iter();
-        own.any(|text| !text.is_empty() && texts.contains(&text))
-    };
-    let earlier = sighting.history.newest_first().skip(1);
-    let mut cases =
-        Vec::from_iter(earlier.filter(|it| it.size().1 < HEAVIEST_RELATED && is_related(it)));
-    cases.reverse();
-    cases.retain(|case| {
-        let count = counts
-            .entry(case.last_tool().map(String::from))
-            .or_default();
-        *count += 1;
-        *count <= RELATED_OF_TOOL
-    });
-    cases.truncate(MOST_RELATED);
+    let mut cases = sighting.history.related_to(&sighting.suspect);
     cases.push(Case::clone(&sighting.suspect));
     cases.reverse();
     joined(sighting, cases)
@@ -76,6 +55,14 @@ fn joined(sighting: &Sighting, mut cases: Vec<Case>) -> Case {
     }
     cases.reverse();
     Case::joined(&cases).unwrap_or_else(|| Case::clone(&sighting.suspect))
+}
+
+/// A low suspicion is mostly an echo of what an earlier case has stored, which a long history takes long to rule out.
+fn longest_history(seen: &Violation) -> usize {
+    match seen.needs_proof && seen.severity <= Some(Severity::Low) {
+        true => HISTORY_OF_LOW_SUSPICION,
+        false => usize::MAX,
+    }
 }
 
 /// The finding of a sighting that has not been seen again in so many plays.
@@ -116,7 +103,10 @@ impl<'a> Investigation<'a> {
             }
             // With no time for more, the whole history is the likeliest to show it.
             let (case, timing) = match is_last {
-                true => (suffix(sighting, usize::MAX), self.settings.timing),
+                true => (
+                    suffix(sighting, longest_history(seen)),
+                    self.settings.timing,
+                ),
                 false => candidate(sighting),
             };
             has_tried_history |= is_last;
@@ -196,8 +186,9 @@ impl<'a> Investigation<'a> {
                 .newest_first()
                 .map(|case| case.size().0.max(1))
                 .sum();
-            let lengths =
-                std::iter::successors(Some(steps), |steps| (*steps < all).then_some(steps * 8));
+            let all = all.min(longest_history(seen));
+            let longer = |steps: &usize| (*steps < all).then_some(all.min(steps * 8));
+            let lengths = std::iter::successors(Some(steps), longer);
             candidates.extend(lengths.map(last));
         }
         if sighting.violation.kind == Kind::Crash {
