@@ -124,6 +124,16 @@ fn a_property_that_never_gets_through_is_no_pass() {
 }
 
 #[apply(trial)]
+fn an_argument_that_counts_only_with_a_switch_set_otherwise_has_an_effect() {
+    for (flag, count) in [("faulty", 1), ("lawful", 0)] {
+        let fuzz = format!("fuzz {BUDGET} --cases 1200 --tools find_letters");
+        let run = Scratch::new().run(&fuzz, &[server(flag), vec!["letters".into()]].concat());
+        let found = breaches(run.expect_status(0), &["argument-has-effect"]);
+        assert_eq!(found.len(), count, "{}", run.stdout);
+    }
+}
+
+#[apply(trial)]
 fn a_mistake_in_a_property_is_an_error_with_its_place() {
     for (old, new, words) in [
         ("== made", "== mad", "did you mean `made`?"),

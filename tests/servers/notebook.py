@@ -177,6 +177,15 @@ def find_parcels(town: str, sender: str = "", carrier: str = "") -> Any:
     return send("GET", "/parcels?" + urlencode(wanted | ({"sender": sender} if IS_LAWFUL else {})))
 
 
+def find_letters(sender: str = "", exact: bool = False) -> Any:
+    wanted = {"limit": 9, "exact": exact} | ({"sender": sender} if exact and IS_LAWFUL else {})
+    return send("GET", "/parcels?" + urlencode(wanted))
+
+
+if "letters" in sys.argv:
+    tool(find_letters)
+
+
 def parcel_path(parcel_id: str) -> str:
     if not re.fullmatch("[0-9]{1,19}", parcel_id):
         raise Refusal("An id has up to 19 digits.")
@@ -203,7 +212,7 @@ def delete_parcel(parcel_id: str) -> Any:
 def listing(name: str) -> dict[str, Any]:
     all_of = inspect.signature(TOOLS[name]).parameters
     members: dict[str, dict[str, Any]] = {
-        key: {"type": "integer" if one.annotation is int else "string"}
+        key: {"type": {int: "integer", bool: "boolean"}.get(one.annotation, "string")}
         for key, one in all_of.items()
     }
     required = [key for key, one in all_of.items() if one.default is one.empty]

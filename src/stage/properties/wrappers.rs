@@ -25,7 +25,7 @@ const REFUSAL: u16 = 403;
 
 wording!(
     is_conditional,
-    r"when|if|unless|requires?|only (for|used|applies|with|valid|in|on)|for \w+ only|ignored|unused|deprecated|reserved|no effect|alias|same as|instead of|alternative\w*|compatib\w*"
+    r"when|if|unless|requires?|only (for|used|applies|with|valid|in|on)|for \w+ only|\w+s only|ignored|unused|deprecated|reserved|no effect|alias|same as|instead of|alternative\w*|compatib\w*"
 );
 wording!(
     speaks_of_long_ids,
@@ -361,7 +361,7 @@ impl Wrapper {
         };
         let case = |calls: &[&Step]| {
             let (mut steps, mut differences) = (Vec::new(), Vec::new());
-            for (call, group) in calls.iter().zip(["a", "b"]) {
+            for (call, group) in calls.iter().zip(["a", "b", "c"]) {
                 for (index, value) in values.iter().enumerate() {
                     steps.push(
                         with_argument(call, name, value.clone()).named(&format!("{group}{index}")),
@@ -397,16 +397,35 @@ impl Wrapper {
                 "'a request that differs'",
                 "a1.requests | map(attribute='url') | list",
             );
+            // The other setting of a switch may be refused, or need an answer that is not known.
+            let switched = (0..values.len()).filter(|_| calls.len() > 2);
+            let claim = switched.fold(claim, |claim, index| claim.may_fail(&format!("c{index}")));
             (self.steps(steps), claim.proof(proof))
         };
         let (steps, claim) = case(&[&self.least]);
-        // It may count only beside another argument, or only without one.
-        let both = case(&[&self.least, &self.full][..1 + usize::from(self.least != self.full)]);
+        // It may count only beside another argument, only without one, or with a switch set otherwise.
+        let switched = switched(known, &self.full, name);
+        let count = match () {
+            () if switched != self.full => 3,
+            () => 1 + usize::from(self.least != self.full),
+        };
+        let all = case(&[&self.least, &self.full, &switched][..count]);
         if values.len() > 1 && prover.ask(steps, claim)? == Some(false) {
-            prover.test(both.0, both.1)?;
+            prover.test(all.0, all.1)?;
         }
         Ok(())
     }
+}
+
+/// `call`, with the booleans other than `kept` turned over, and with no choice that it can do without.
+fn switched(known: &KnownTool, call: &Step, kept: &str) -> Step {
+    let others = arguments_of(call).as_object().into_iter().flatten();
+    let others = others.filter(|(name, _)| *name != kept);
+    others.fold(call.clone(), |call, (name, value)| match value {
+        Value::Bool(is_on) => with_argument(&call, name, Value::from(!is_on)),
+        _ if known.requires(name) || known.choices_of(name).is_empty() => call,
+        _ => with_argument(&call, name, None),
+    })
 }
 
 /// What these do shows only with the right data, which the stand-in may not have given.
