@@ -14,6 +14,7 @@ use crate::case::transcript::{Exchange, Received, Transcript};
 use crate::exec::ProcessState;
 use crate::generate::guided::shape_of;
 use crate::generate::guided::sweep::Dictionary;
+use crate::generate::value::match_of;
 use crate::secrets::Redactor;
 use crate::server::coverage::{Probe, ProbeReader, ProbeRecord};
 
@@ -151,12 +152,17 @@ impl Coverage {
         }
     }
 
-    /// Inputs are stored, so none is made of a secret.
-    fn without_secrets(&self, mut words: Vec<Value>) -> Vec<Value> {
+    /// Inputs are stored, so none is made of a secret. A pattern gives way to a text that it matches.
+    fn usable(&self, mut words: Vec<Value>) -> Vec<Value> {
         words.retain(|word| {
             word.as_str()
                 .is_none_or(|word| !self.redactor.is_secret(word))
         });
+        for word in &mut words {
+            if let Some(text) = word.as_str().and_then(match_of) {
+                *word = text.into();
+            }
+        }
         words
     }
 
@@ -197,8 +203,7 @@ impl Coverage {
         let mut cursor = cursor.unwrap_or_else(|| {
             let reader = ProbeReader::attach(view.clone());
             if !self.sees_code() {
-                self.dictionary
-                    .add(self.without_secrets(reader.words_of_program()));
+                self.dictionary.add(self.usable(reader.words_of_program()));
             }
             Cursor {
                 reader,
@@ -229,7 +234,7 @@ impl Coverage {
                     words,
                 } if self.files.len() < MOST_FILES && !self.files.contains_key(&path) => {
                     self.redactor.learned().note_source(Path::new(&path));
-                    self.dictionary.add(self.without_secrets(words));
+                    self.dictionary.add(self.usable(words));
                     self.counts_blocks |= blocks.is_some();
                     let file = FileCoverage {
                         path: path.clone(),
@@ -283,7 +288,7 @@ impl Coverage {
                 self.reached += 1;
                 continue;
             };
-            nearby.extend(self.without_secrets(words));
+            nearby.extend(self.usable(words));
             let is_counted = |file: &&mut FileCoverage| {
                 detail.is_empty() || (self.counts_blocks && file.lines.is_empty())
             };

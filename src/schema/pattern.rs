@@ -18,7 +18,7 @@ pub struct EcmaRegex {
 }
 
 impl EcmaRegex {
-    pub(super) fn new(source: &str) -> Result<EcmaRegex, SchemaError> {
+    pub(crate) fn new(source: &str) -> Result<EcmaRegex, SchemaError> {
         let unsupported = || {
             SchemaError::Unsupported(format!(
                 "our regex engine cannot compile the pattern {}",

@@ -168,7 +168,7 @@ fn is_added(expression: &Expression) -> bool {
     name_of(callee).is_some_and(|name| name.starts_with("__"))
 }
 
-/// A text, a number, or a key of a table such as `{ tea: 350 }`.
+/// A text, a pattern, a number, or a key of a table such as `{ tea: 350 }`.
 fn word_of(node: AstKind) -> Option<Value> {
     let text = match node {
         AstKind::NumericLiteral(number) if number.value.fract() == 0.0 && number.value < 1e18 => {
@@ -178,6 +178,7 @@ fn word_of(node: AstKind) -> Option<Value> {
             return number.value.is_finite().then(|| number.value.into());
         }
         AstKind::StringLiteral(text) => text.value.as_str(),
+        AstKind::RegExpLiteral(literal) => literal.regex.pattern.text.as_str(),
         AstKind::TemplateLiteral(text) => text.single_quasi()?.as_str(),
         AstKind::ObjectProperty(member) if member.value.is_literal() => match &member.key {
             PropertyKey::StaticIdentifier(key) => key.name.as_str(),

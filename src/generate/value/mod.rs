@@ -27,6 +27,7 @@ mod survey;
 use arbitrary::Unstructured;
 use serde_json::Value;
 
+pub use self::regex::match_of;
 use crate::generate::choices::Entropy;
 use crate::schema::Schema;
 use bias::Bias;

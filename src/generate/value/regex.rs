@@ -11,6 +11,9 @@ use crate::schema::EcmaRegex;
 
 /// The bytes of output, plus pieces visited, that one sample may take beyond its length.
 const SLACK: usize = 40_000;
+/// The wanted and the greatest length of a text that stands for a pattern of the server's source.
+const SHORT_MATCH: usize = 4;
+const LONGEST_MATCH: usize = 64;
 const ORDINARY: &str = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const LOOKAHEAD: &str = "lookahead_";
 const BACKREFERENCE: &str = "backreference_";
@@ -85,6 +88,15 @@ impl Sampler {
             (false, false) => writer.text,
         }
     }
+}
+
+/// A short text that `word` matches, if that is a regular expression with a class of characters.
+pub fn match_of(word: &str) -> Option<String> {
+    let marks = [r"\w", r"\d", r"\s", r"\S", "]+", "]*", "]{"];
+    let source = Some(word).filter(|word| marks.iter().any(|mark| word.contains(mark)))?;
+    let pattern = EcmaRegex::new(source).ok()?;
+    let text = Sampler::new(&pattern).sample(&mut Unstructured::new(&[]), SHORT_MATCH, true);
+    (text.len() <= LONGEST_MATCH && pattern.verdict(&text) == Some(true)).then_some(text)
 }
 
 /// Rewrites look-around and back-references as named groups, which `regex-syntax` can parse.
@@ -329,5 +341,24 @@ impl MatchWriter<'_, '_> {
         let within = from as u32 + self.u.below((to as u32 - from as u32) as usize + 1) as u32;
         self.u
             .one_of([from, to, char::from_u32(within).unwrap_or(from)])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_of_the_source_gives_a_match_and_other_words_do_not() {
+        for source in [r"@(\w+)", r"^#\d{3,}$", "tag:[a-z]+"] {
+            let text = match_of(source).unwrap();
+            assert!(
+                ::regex::Regex::new(source).unwrap().is_match(&text),
+                "{text}"
+            );
+        }
+        for word in ["urgent", "a.b", r"(\w", r"\d{5000}"] {
+            assert_eq!(match_of(word), None, "{word}");
+        }
     }
 }
