@@ -1,7 +1,7 @@
 //! The inputs that reached something new, and the mutation of them.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use arbitrary::Unstructured;
@@ -35,6 +35,8 @@ pub struct Pool {
     sweeps: Vec<Option<(Sweep, u64)>>,
     queue: BinaryHeap<Reverse<(u64, Reverse<usize>)>>,
     is_open: bool,
+    /// By tool, the constants of cases in which its call may not have been the last, which alone is swept.
+    unswept: BTreeMap<String, Vec<Value>>,
     /// The last cases of sweeps, as hashes.
     swept: VecDeque<u64>,
     kept_at: u64,
@@ -67,6 +69,17 @@ impl Pool {
     /// `nearby` are the constants on the lines that `case` was the first to reach, after so many `cases`.
     pub fn add(&mut self, case: &Case, nearby: Vec<Value>, cases: u64, knowledge: &Knowledge) {
         self.open(knowledge);
+        if case.steps.len() > 1
+            && !nearby.is_empty()
+            && !self.swept.contains(&fingerprint(&case.steps))
+        {
+            for tool in case.tools_called() {
+                self.unswept
+                    .entry(tool)
+                    .or_default()
+                    .extend(nearby.iter().cloned());
+            }
+        }
         let earlier = self.sweeps.iter().flatten().map(|(sweep, _)| sweep.steps());
         let earlier = earlier.chain(self.inputs.iter().map(|input| &input.steps[..]));
         let sweep = Sweep::new(case.steps.clone(), nearby, earlier);
@@ -100,6 +113,16 @@ impl Pool {
         }
     }
 
+    /// A tool that needs a set-up gets to its deeper lines only in a case that works.
+    fn enqueue_working_calls(&mut self, knowledge: &Knowledge) {
+        let is_working = |tool: &String, _: &mut _| knowledge.has_working_call(tool);
+        for (tool, nearby) in Vec::from_iter(self.unswept.extract_if(.., is_working)) {
+            let steps = knowledge.working_steps(&tool).filter(|it| it.len() > 1);
+            let sweep = steps.and_then(|steps| Sweep::new(steps, nearby, std::iter::empty()));
+            self.enqueue(sweep, PRICE_OF_OPENING);
+        }
+    }
+
     fn enqueue(&mut self, sweep: Option<Sweep>, price: u64) {
         if let Some(sweep) = sweep {
             self.queue.push(Reverse((0, Reverse(self.sweeps.len()))));
@@ -110,6 +133,7 @@ impl Pool {
     /// The next case of a sweep, until all are over.
     pub fn sweep(&mut self, knowledge: &Knowledge, dictionary: &Dictionary) -> Option<Vec<Step>> {
         self.open(knowledge);
+        self.enqueue_working_calls(knowledge);
         loop {
             let Reverse((turns, Reverse(index))) = self.queue.pop()?;
             let (sweep, price) = self.sweeps[index].as_mut()?;
