@@ -1,7 +1,7 @@
 //! Each kind of server gets its probe, which sees the server's own code and adds no finding.
 
 use crate::common::vault::{crashes, native_vault, vault};
-use crate::common::{PYTHON, Scratch, needs, specimen};
+use crate::common::{PYTHON, Scratch, in_repository, needs, specimen};
 
 fn expect_probe(probe: &str, server: &[String]) {
     let run = Scratch::new().fuzz("--cases 30 --protocol 2025-11-25 --shrink-time 1ms", server);
@@ -65,4 +65,18 @@ fn a_crash_that_only_the_probe_causes_is_no_finding() {
     );
     assert!(crashes(&run).is_empty(), "{}", run.stdout);
     run.expect_words("shows only with the coverage probes");
+}
+
+#[apply(trial)]
+fn a_match_of_a_pattern_in_the_source_is_tried() {
+    needs::sandbox();
+    let script = in_repository("tests/servers/papers.py");
+    let fuzz = "fuzz --seed 1 --cases 900 --protocol 2025-11-25 --max-frame 128KiB --timeout 20s --tools cite";
+    let run = Scratch::new().run(fuzz, &[PYTHON.clone(), "-B".into(), script]);
+    let mut checks = run.findings().iter().map(|it| &it["check"]);
+    assert!(
+        checks.any(|it| it == "stdio-stdout-clean"),
+        "{}",
+        run.stdout
+    );
 }

@@ -1,5 +1,6 @@
 """A server with no folder of its own, whose copies need a paper that an earlier call has begun."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,13 @@ def copy(text: str) -> dict[str, Any]:
     except (IndexError, OSError, ValueError):
         return say("There is nothing to copy there.", True)
     return say("Copied.")
+
+
+@tool
+def cite(text: str) -> dict[str, Any]:
+    if re.search(r"ref-\d{3}", text):
+        print("cited")
+    return say("Read.")
 
 
 serve()
