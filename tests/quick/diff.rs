@@ -109,10 +109,10 @@ fn each_kind_of_break_is_proved_and_replays_with_no_base() {
     assert!(summary.lines().nth(2).unwrap().starts_with("- **Breaks:**"));
     let markdown = scratch.read("shakedown-out/report.md");
     assert!(
-        markdown.contains(r#"the base: {"opens":9,"closes":17}"#),
+        markdown.contains(r#"the base: {"closes":17,"opens":9}"#),
         "{markdown}"
     );
-    assert!(markdown.contains(r#"but now: {"from":9,"closes":17}"#));
+    assert!(markdown.contains(r#"but now: {"closes":17,"from":9}"#));
 }
 
 #[apply(trial)]
