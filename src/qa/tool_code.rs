@@ -1,10 +1,11 @@
 //! Where the source has each tool, and how much of its handler a search reached.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::{self, Path, PathBuf};
 
 use super::files;
+use super::inventory::Class;
 use super::source::{Registration, SourceInventory, is_source_file};
 use crate::feedback::{FileCoverage, HandlerCoverage};
 use crate::finding::Place;
@@ -13,9 +14,24 @@ use crate::source::{RawFrame, Sources};
 /// Of the files that ran, the least reached are read.
 const MOST_FILES: usize = 200;
 
-/// Where these files and folders register each tool.
-pub fn tool_places(sources: &[PathBuf]) -> BTreeMap<String, Place> {
-    places_of(&SourceInventory::read(sources))
+/// Where these files and folders register each of the `listed` tools.
+pub fn tool_places(sources: &[PathBuf], listed: &BTreeSet<&str>) -> BTreeMap<String, Place> {
+    let mut source = SourceInventory::read(sources);
+    let file_of = |one: &Registration| one.item.place.as_ref().map(|place| place.file.clone());
+    let mut by_file = BTreeMap::<_, BTreeSet<_>>::new();
+    for one in (source.registrations.iter()).filter(|one| one.item.class == Class::Tool) {
+        let tools = by_file.entry(file_of(one)).or_default();
+        tools.insert(one.item.id.clone());
+    }
+    // A checkout may hold other servers, which share a name or two with this one.
+    by_file.retain(|_, tools| {
+        let shared = tools.iter().filter(|tool| listed.contains(tool.as_str()));
+        4 * shared.count() < tools.len().min(listed.len())
+    });
+    for found in [&mut source.registrations, &mut source.possible_tools] {
+        found.retain(|one| listed.contains(&*one.item.id) && !by_file.contains_key(&file_of(one)));
+    }
+    places_of(&source)
 }
 
 /// A build's output may be among the files. Its places count only where nothing else has the tool, and then by its map.
@@ -93,7 +109,7 @@ mod tests {
         let map = r#"{"version": 3, "sources": ["door.ts"], "sourcesContent": ["\n\nring"], "mappings": "AAEA"}"#;
         std::fs::write(folder.path().join("door.js"), script).unwrap();
         std::fs::write(folder.path().join("door.js.map"), map).unwrap();
-        let place = tool_places(&[folder.path().into()])["ring"].to_string();
+        let place = tool_places(&[folder.path().into()], &["ring"].into())["ring"].to_string();
         assert!(place.ends_with("door.ts:3"), "{place}");
     }
 
@@ -103,11 +119,25 @@ mod tests {
         let script = "add('ring', () => 1);\nadd('knock', () => 2);\n\
             server.registerTool('knock', {}, () => 2);\nprocess.on('exit', () => 3);";
         std::fs::write(folder.path().join("door.js"), script).unwrap();
-        let places = tool_places(&[folder.path().into()]);
+        let places = tool_places(&[folder.path().into()], &["ring", "knock", "exit"].into());
         let lines: Vec<_> = places
             .iter()
             .map(|(tool, at)| (&tool[..], at.line))
             .collect();
         assert_eq!(lines, [("knock", 3), ("ring", 1)]);
+    }
+
+    #[test]
+    fn a_tool_is_not_placed_in_another_server_of_the_checkout() {
+        let folder = tempfile::tempdir().unwrap();
+        let script = ["ring", "dial", "hold", "mute", "redial"]
+            .map(|tool| format!("server.registerTool('{tool}', {{}}, () => 1);"));
+        std::fs::write(folder.path().join("phone.js"), script.join("\n")).unwrap();
+        let placed = |listed: &[&str]| {
+            let listed = listed.iter().copied().collect();
+            tool_places(&[folder.path().into()], &listed).contains_key("ring")
+        };
+        assert!(!placed(&["ring", "knock", "open", "shut", "lock"]));
+        assert!(placed(&["ring"]), "its other tools may be switched off");
     }
 }

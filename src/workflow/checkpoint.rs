@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::run;
@@ -99,15 +99,16 @@ impl<'a> Checkpoints<'a> {
 
     fn report(&mut self, outcome: &Outcome, is_running: bool) -> Report {
         let mut findings = outcome.findings.iter();
+        let places_in = |sources: &[PathBuf]| {
+            let listed = outcome.tools.keys().map(String::as_str).collect();
+            let places = tool_code::tool_places(sources, &listed).into_iter();
+            places.map(|(tool, place)| (tool, (place.file, place.line)))
+        };
         if !self.has_read_source && findings.any(|found| !found.case.tools_called().is_empty()) {
             let options = self.options;
             let sources = options.paths(&options.config.qa.source);
             let sources = or_else(&sources, || self.project.usual_sources(&options.command));
-            let places = tool_code::tool_places(&sources).into_iter();
-            self.about.tool_places = places
-                .filter(|(tool, _)| outcome.tools.contains_key(tool))
-                .map(|(tool, place)| (tool, (place.file, place.line)))
-                .collect();
+            self.about.tool_places = places_in(&sources).collect();
             self.has_read_source = true;
         }
         let has_time = !is_running && !outcome.gaps.contains(&Gap::DeadlineReached);
@@ -119,12 +120,8 @@ impl<'a> Checkpoints<'a> {
             let mut unlocated =
                 (outcome.findings.iter()).filter(|one| one.violation.location.is_none());
             if unlocated.any(|one| one.case.last_tool().is_some_and(is_unplaced)) {
-                let places = tool_code::tool_places(&tool_code::files_of(&coverage.files));
-                for (tool, place) in places
-                    .into_iter()
-                    .filter(|one| outcome.tools.contains_key(&one.0))
-                {
-                    (self.about.tool_places.entry(tool)).or_insert((place.file, place.line));
+                for (tool, place) in places_in(&tool_code::files_of(&coverage.files)) {
+                    self.about.tool_places.entry(tool).or_insert(place);
                 }
             }
         }
