@@ -1,5 +1,6 @@
 //! Compares calls that were in flight together with the same calls made one at a time.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -76,17 +77,23 @@ fn marks_of(sent: &Exchange) -> Vec<String> {
     marks
 }
 
-/// Its words and members, sorted, with times and ids masked.
-pub fn words_of(reply: &Received) -> Vec<String> {
+/// `text` with times and ids masked. One that kept a part now and then would pass for a race.
+fn without_volatile(text: &str) -> Cow<'_, str> {
     static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
+        // The first form that fits wins, so digits come after the ids that may begin with them.
         let forms = [
             r"\d\d:\d\d(:\d\d)?([.,]\d+)?",
             r"\d+(\.\d+)? ?(ns|us|ms|s|sec|seconds)\b",
-            r"\d+\.\d{3,}(e-\d+)?|\d{9,}",
-            r"\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b[0-9a-f]{7,}\b|[0-9a-f]{12,}",
+            r"\d+\.\d{3,}(e-\d+)?|\d{9,}\.\d+",
+            r"[0-9a-f]{8}-[0-9a-f-]{27}\b|\b[0-9a-f]{7,}\b|[0-9a-f]{12,}|\d{9,}",
         ];
         Regex::new(&format!("(?i-u){}", forms.join("|"))).unwrap()
     });
+    VOLATILE.replace_all(text, "_")
+}
+
+/// Its words and members, sorted, with times and ids masked.
+pub fn words_of(reply: &Received) -> Vec<String> {
     let mut body = reply.result().unwrap_or(&reply.message["error"]).clone();
     body.as_object_mut().map(|members| members.remove("_meta"));
     let mut words = Vec::new();
@@ -97,7 +104,7 @@ pub fn words_of(reply: &Received) -> Vec<String> {
             Value::String(text) => text.clone(),
             other => other.to_string(),
         };
-        let text = VOLATILE.replace_all(&text, "_");
+        let text = without_volatile(&text);
         words.extend(lookup::words(&text).map(|word| text[word].to_owned()));
     });
     words.sort_unstable();
@@ -256,4 +263,23 @@ pub fn judge(
         review.fail(&rules::CALLS_SERIALIZE, breach);
     }
     review.close()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_id_and_time_is_masked_whole() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let mut hex = |length| String::from_iter((0..length).map(|_| random.digit(16)));
+            let uuid = [8, 4, 4, 4, 12].map(&mut hex).join("-");
+            let ids = format!("{} {} job_{} job_{uuid}", hex(10), hex(16), hex(32));
+            let seconds = random.u64(1_700_000_000_000..1_900_000_000_000) as f64 / 1000.0;
+            let text = format!("{ids} at {seconds}");
+            assert_eq!(without_volatile(&text), "_ _ job__ job__ at _", "{text}");
+        }
+        assert_eq!(without_volatile("3 notes, 12.50"), "3 notes, 12.50");
+    }
 }
