@@ -16,7 +16,7 @@ use super::shared_folders::{CANARIES, SCRIPTS};
 pub(super) use super::shared_folders::{PROBES, PROBES_INSIDE};
 use super::start_cache::StartCache;
 use super::{process_tree, stdin_readers};
-use crate::case::activity::Activity;
+use crate::case::activity::{Activity, ActivityKind};
 use crate::case::effects::Usage;
 use crate::source::{Edition, Sources, Unwatched};
 
@@ -183,8 +183,18 @@ impl ProcessView {
             let _ = (&log).take(LONGEST_ACTIVITIES).read_to_end(&mut bytes);
             let _ = log.set_len(0);
         }
+        let probes = probes_as_seen(match &self.place {
+            FolderLocation::Host(folder) => Some(folder),
+            FolderLocation::Sandbox(..) => None,
+        });
+        // A probe opens its logs from the server's lines, which are not to be blamed for that.
+        let is_of_probe = |one: &Activity| {
+            matches!(one.kind, ActivityKind::Read | ActivityKind::Write)
+                && one.text.contains(&probes)
+        };
         let lines = bytes.split(|byte| *byte == b'\n');
-        lines.flat_map(serde_json::from_slice).collect()
+        let all = lines.flat_map(serde_json::from_slice);
+        all.filter(|one| !is_of_probe(one)).collect()
     }
 
     /// Nothing where the system does not show it.

@@ -34,6 +34,20 @@ fn fires_only_with_its_fault(fault: &DeepFault) {
 }
 
 #[apply(trial)]
+fn a_race_with_no_file_is_not_placed_where_the_probe_wrote_its_log() {
+    needs::sandbox();
+    let scratch = with_files();
+    scratch.know("workshop/a_lost_update");
+    let mut server = workshop("--only deposit get_balance --fault loses-updates");
+    // The probe is loaded by `site`, which the workshop usually goes without.
+    server[1] = "-B".into();
+    let run = scratch.run("fuzz --seed 1 --cases 1 --tools *", &server);
+    let race = run.findings().iter().find(|one| one["kind"] == "state");
+    let race = race.expect(&run.stdout);
+    assert_eq!(race["location_is_registration"], true, "{race}");
+}
+
+#[apply(trial)]
 fn a_saved_case_passes_on_an_id_from_prose() {
     let scratch = with_files();
     scratch.know("workshop/a_use_after_delete");
