@@ -134,6 +134,14 @@ fn an_argument_that_counts_only_with_a_switch_set_otherwise_has_an_effect() {
 }
 
 #[apply(trial)]
+fn a_lookup_on_the_way_to_a_list_need_not_carry_its_filter() {
+    let fuzz = format!("fuzz {BUDGET} --cases 1200 --tools find_stamps");
+    let run = Scratch::new().run(&fuzz, &[server("lawful"), vec!["letters".into()]].concat());
+    let found = breaches(run.expect_status(0), &["argument-has-effect"]);
+    assert!(found.is_empty(), "{}", run.stdout);
+}
+
+#[apply(trial)]
 fn a_mistake_in_a_property_is_an_error_with_its_place() {
     for (old, new, words) in [
         ("== made", "== mad", "did you mean `made`?"),

@@ -182,8 +182,16 @@ def find_letters(sender: str = "", exact: bool = False) -> Any:
     return send("GET", "/parcels?" + urlencode(wanted))
 
 
+def find_stamps(album: str, sheet: str, colour: str = "") -> Any:
+    known = send("GET", "/albums?limit=9")
+    if f"<{album}>" not in known:
+        return []
+    return send("GET", "/stamps?" + urlencode({"sheet": sheet, "colour": colour}))
+
+
 if "letters" in sys.argv:
     tool(find_letters)
+    tool(find_stamps)
 
 
 def parcel_path(parcel_id: str) -> str:

@@ -348,8 +348,14 @@ impl Wrapper {
         // A filter that is applied to one page of the API's answer loses what the other pages hold.
         let query = played.value_of("call.requests[-1].url");
         let mut parameters = query.as_str().unwrap_or_default().split(['?', '&']).skip(1);
+        // A request that lacks a required text is only a lookup on the way to the list.
+        let is_sent = |(other, value): (&String, &Value)| {
+            let is_due = other != name && known.requires(other) && value.is_string();
+            !is_due || played.is_true(&format!("sends(call, {})", quoted(value.clone())))
+        };
         let is_cut = is_filter
             && is_reader(known)
+            && (arguments_of(&self.full).as_object()).is_some_and(|all| all.iter().all(is_sent))
             && parameters.any(|it| is_limit(it.split('=').next().unwrap_or(it)));
         let has_data = !is_reader(known) || played.is_true(&format!("shows(call, '{MARK}')"));
         let has_modes = known.arguments().any(|(other, _)| {
@@ -473,7 +479,12 @@ fn may_judge_effect(known: &KnownTool, name: &str) -> bool {
         "context",
         "thought",
     ];
-    !has_word(name, &local) && !is_path(name) && !is_conditional(known.description_of(name))
+    !has_word(name, &local) && !is_path(name) && !has_condition(known.description_of(name))
+}
+
+fn has_condition(description: &str) -> bool {
+    let mut clauses = description.split(['.', ',', ';', ':', '(', ')', '-', '—']);
+    is_conditional(description) || clauses.any(|clause| clause.trim_end().ends_with(" only"))
 }
 
 /// Nothing leaves the argument out.
@@ -505,4 +516,16 @@ fn values_of(known: &KnownTool, name: &str, likely: &Value) -> Vec<Option<Value>
         all.extend((!all.contains(&Some(value.clone()))).then_some(Some(value)));
     }
     all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_is_a_condition_at_the_end_of_a_clause() {
+        assert!(has_condition("The next page. Hosted only — others count."));
+        assert!(has_condition("The region (enterprise only)."));
+        assert!(!has_condition("Return only parcels of this sender."));
+    }
 }
