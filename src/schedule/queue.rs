@@ -126,7 +126,7 @@ impl<'s> Scheduler<'s> {
 
     /// Most of the budget is for a change, if there is one.
     fn has_time_for_first_pass(&self) -> bool {
-        self.cost < self.longest_first_pass / if self.change.has_tools() { 3 } else { 1 }
+        self.cost < self.longest_first_pass / if self.change.has_tools() { 4 } else { 1 }
     }
 
     pub fn first_pass(&self) -> FirstPass {
