@@ -97,8 +97,12 @@ impl Stage for Boundaries {
             return Ok(Turn::Idle);
         }
         let working_calls = *self.working_calls.get_or_insert_with(|| {
-            self.at_hand
-                .extend(self.shared.family.working_calls().into_iter().map(Arc::new));
+            let family = &self.shared.family;
+            let stored = family
+                .tool()
+                .and_then(|tool| search.sink.recipe_in(search.era(), tool));
+            let calls = stored.into_iter().chain(family.working_calls());
+            self.at_hand.extend(calls.map(Arc::new));
             self.at_hand.len()
         });
         let knowledge = &search.feedback.knowledge;

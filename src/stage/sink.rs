@@ -1,7 +1,7 @@
 //! What a search tells the rest of the run, and asks of it.
 
 use crate::case::Case;
-use crate::check::Trial;
+use crate::check::{Era, Trial};
 use crate::finding::Finding;
 use crate::generate::guided::unlock::ClosestCall;
 
@@ -43,6 +43,12 @@ pub trait Sink {
 
     /// The recipe that an earlier run, or another job, has found for `tool`.
     fn stored_recipe(&self, tool: &str) -> Option<Case>;
+
+    /// That recipe, if it may be played in `era`.
+    fn recipe_in(&self, era: &Era, tool: &str) -> Option<Case> {
+        let recipe = self.stored_recipe(tool)?;
+        era.objection(&recipe).is_none().then_some(recipe)
+    }
 
     /// One that is not final has worked, but is yet to be proved and shortened.
     fn offer_recipe(&self, _tool: &str, _recipe: Case, _is_final: bool) {}

@@ -39,10 +39,7 @@ impl Unlocking {
         placement: Placement,
     ) -> Result<(Turn, Option<Trial>), Halt> {
         let (knowledge, sink, era) = (&search.feedback.knowledge, search.sink, search.era());
-        let stored = |tool: &str| {
-            let recipe = sink.stored_recipe(tool)?;
-            era.objection(&recipe).is_none().then_some(recipe.steps)
-        };
+        let stored = |tool: &str| Some(sink.recipe_in(era, tool)?.steps);
         let next = (search.entropy).draw(|u| self.solver.next(knowledge, &stored, u));
         let Some(mut next) = next else {
             self.is_promising = self.solver.is_promising(knowledge);

@@ -94,6 +94,16 @@ fn the_release_check_uses_stored_recipes_and_finds_the_rest() {
 }
 
 #[apply(trial)]
+fn a_stored_recipe_is_the_first_call_of_its_tool() {
+    let (scratch, server) = binders();
+    let golden = in_repository("tests/golden/recipes/find_shelf.json");
+    scratch.write("corpus/recipes/find_shelf.json", fs::read(golden).unwrap());
+    let fuzz = format!("fuzz --seed 1 --cases 2 --jobs 1 --tools find_shelf {PATIENT}");
+    let run = scratch.run(&fuzz, &server);
+    assert_eq!(working(&run), ["find_shelf"], "{}", run.stdout);
+}
+
+#[apply(trial)]
 fn a_failure_with_is_error_unset_is_no_success() {
     let (scratch, server) = binders();
     let run = scratch.run(&format!("qa --tools find_shelf {PATIENT}"), &server);
