@@ -85,6 +85,8 @@ impl Campaign<'_> {
         search.until = mirror.until;
         // Calls that are in flight together may be taken in any order.
         search.feedback.batch_sizes.clear();
+        // Its processes have no probe to say so, and it must not wait for the working tree to learn an API's answers.
+        search.feedback.is_watched = true;
         let mut stages = stage::stages_of_base(settings, eras);
         let stages = stages.iter_mut().map(|stage| &mut **stage as _);
         let mut scheduler =

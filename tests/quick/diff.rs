@@ -116,6 +116,14 @@ fn each_kind_of_break_is_proved_and_replays_with_no_base() {
 }
 
 #[apply(trial)]
+fn the_base_learns_an_answer_that_the_working_tree_never_asks_for() {
+    let diff = "diff --seed 1 --cases 60 --protocol 2025-11-25 --timeout 20s --tools get_prize";
+    let run = against_first(&Scratch::new(), diff, "wrapper closed");
+    let expected = ["Tool get_prize now refuses a call that the base served: \"No prizes\""];
+    assert_eq!(titles(&run), expected.into(), "{}", run.stdout);
+}
+
+#[apply(trial)]
 fn a_default_is_blamed_once_a_call_shows_it_and_a_break_can_be_accepted() {
     let (scratch, diff) = (Scratch::new(), format!("diff {BUDGET} --tools *_book*"));
     let run = against_first(&scratch, &diff, "default");

@@ -54,6 +54,8 @@ def get_share(readers: int) -> Any:
 
 
 def get_prize() -> Any:
+    if "closed" in CHANGES:
+        raise Refusal("No prizes.")
     try:
         with urlopen("https://prizes.invalid/latest", timeout=10) as answer:
             prize = json.load(answer)
