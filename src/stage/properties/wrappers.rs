@@ -350,8 +350,15 @@ impl Wrapper {
         let mut parameters = query.as_str().unwrap_or_default().split(['?', '&']).skip(1);
         // A request that lacks a required text is only a lookup on the way to the list.
         let is_sent = |(other, value): (&String, &Value)| {
-            let is_due = other != name && known.requires(other) && value.is_string();
-            !is_due || played.is_true(&format!("sends(call, {})", quoted(value.clone())))
+            let text = value
+                .as_str()
+                .filter(|_| other != name && known.requires(other));
+            // A word is the same however the text is encoded.
+            let words = text
+                .unwrap_or_default()
+                .split(|it: char| !it.is_ascii_alphanumeric());
+            let word = words.max_by_key(|word| word.len()).unwrap_or_default();
+            played.is_true(&format!("sends(call, '{word}')"))
         };
         let is_cut = is_filter
             && is_reader(known)
