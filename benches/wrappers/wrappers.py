@@ -76,7 +76,7 @@ def fuzz(binary: str, flags: list[str], server: list[str], folder: Path) -> tupl
 
 
 def triage_cost(binary: str, server: list[str], folder: Path) -> tuple[int, float]:
-    """The starts and the seconds that a failing case of the corpus adds to a run with no search."""
+    """The starts and the seconds from a sighting to its reproducer, in a run with no search."""
 
     def stats_of(name: str) -> Any:
         (folder / name).mkdir()
@@ -87,7 +87,8 @@ def triage_cost(binary: str, server: list[str], folder: Path) -> tuple[int, floa
         return report["stats"]
 
     faulty, mended = stats_of("faulty"), stats_of("mended")
-    return faulty["restarts"] - mended["restarts"], faulty["triage_seconds"]
+    # The replay gives a failing case one more start, with the probes, and that makes the sighting.
+    return faulty["restarts"] - mended["restarts"] - 1, faulty["triage_seconds"]
 
 
 def row(name: str, server: list[str], mock: str, options: argparse.Namespace) -> str:

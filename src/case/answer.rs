@@ -1,6 +1,7 @@
 //! What the stand-in says when the server calls an API during a step.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use hyper::StatusCode;
 use hyper::header::{HeaderName, HeaderValue};
@@ -228,6 +229,12 @@ impl Step {
         };
         let lists = holders.iter().flat_map(|step| &step.delivery.upstream);
         lists.flat_map(|answers| answers.iter())
+    }
+
+    /// How long its answers take in all.
+    pub(crate) fn upstream_delay(&self) -> Duration {
+        let delays = self.upstream_answers().filter_map(|answer| answer.delay_ms);
+        Duration::from_millis(delays.sum())
     }
 }
 

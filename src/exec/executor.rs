@@ -126,6 +126,11 @@ pub trait Executor {
         false
     }
 
+    /// Starts the processes that later cases will need, if they cannot disturb each other. Says whether it did.
+    fn start_ahead(&mut self, _start: Start, _count: usize) -> bool {
+        false
+    }
+
     /// Ends every process that is in use.
     fn release(&mut self) {}
 

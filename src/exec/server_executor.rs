@@ -21,9 +21,9 @@ use super::executor::{Execution, Executor, Halt, Mode, Placement, Totals};
 use super::running::Running;
 use super::slots::{self, SIDE, Slots, TRACED};
 use super::waiting::wait_for;
-use crate::case::Case;
 use crate::case::shorthand::Shorthand;
 use crate::case::transcript::{Ending, Transcript};
+use crate::case::{Case, Step};
 use crate::interrupt::Interrupt;
 use crate::protocol::revision::Revision;
 use crate::server::{Folders, LaunchError, Launcher, Start, Startup, Target};
@@ -101,16 +101,6 @@ impl ServerExecutor {
         self.clock.start_time()
     }
 
-    /// Starts the second process along with the first, if they cannot disturb each other. Says whether it did.
-    pub(super) fn start_ahead(&mut self) -> bool {
-        let _inside = self.runtime.enter();
-        let count = if self.is_isolated() { 2 } else { 0 };
-        self.launcher
-            .borrow_mut()
-            .restock(slots::search_start(&self.settings), count);
-        count > 0
-    }
-
     /// Ends the search's process in the era of `revision`.
     pub(super) fn end_session(&mut self, revision: Revision) {
         self.vacate(usize::from(revision.is_stateless()));
@@ -184,7 +174,11 @@ impl ServerExecutor {
         let defused = guard.and_then(|guard| guard.defused(case)).map(Arc::new);
         let case = defused.as_ref().unwrap_or(case);
         let (before, starts) = (self.clock.cost(), self.totals.starts);
-        let (slot, start) = self.make_room(case, mode.placement);
+        let placement = match meanwhile.is_some() && self.is_better_beside(case, mode.timing) {
+            true => Placement::Fresh(slots::search_start(&self.settings)),
+            false => mode.placement,
+        };
+        let (slot, start) = self.make_room(case, placement);
         let has_canary = case.holds(&|shorthand| matches!(shorthand, Shorthand::Canary(_)));
         let mut execution = None;
         if (has_canary || case.has_sample()) && self.slots[slot].is_none() {
@@ -286,6 +280,9 @@ impl ServerExecutor {
                 played = Some(early);
             }
             work();
+            if slot == SIDE && self.is_better_beside(case, mode.timing) {
+                overdue.notify_one();
+            }
         }
         if played.is_none() {
             played = self.wait(&mut playing, Some(&overdue), mode.until)?;
@@ -367,6 +364,12 @@ impl ServerExecutor {
             && !self.clock.is_modelled()
             && self.overdue.len() < MOST_OVERDUE
             && self.start_time() < timing.patience
+    }
+
+    /// Whether an API is to keep the case waiting for longer than a process of its own takes to start.
+    fn is_better_beside(&self, case: &Case, timing: Timing) -> bool {
+        let delay: Duration = case.steps.iter().map(Step::upstream_delay).sum();
+        delay > self.start_time() * 2 && self.may_wait_beside(timing)
     }
 
     /// Nothing if `overdue` is told first.
@@ -458,6 +461,13 @@ impl Executor for ServerExecutor {
         self.launcher
             .borrow_mut()
             .can_fork(self.start_time(), waits)
+    }
+
+    fn start_ahead(&mut self, start: Start, count: usize) -> bool {
+        let _inside = self.runtime.enter();
+        let count = if self.is_isolated() { count } else { 0 };
+        self.launcher.borrow_mut().restock(start, count);
+        count > 0
     }
 
     fn release(&mut self) {

@@ -13,8 +13,8 @@ pub const SIDE: usize = 2;
 /// The last. A traced process is slow to start, so no other takes its place.
 pub const TRACED: usize = 3;
 /// A process with a full history is replaced only once it has worked for so many times its start.
-/// A runtime that compiles as it goes needs several of those to reach its speed.
-const SHORTEST_LIFE: u32 = 30;
+/// A runtime that compiles as it goes needs about ten of those to reach its speed.
+const SHORTEST_LIFE: u32 = 120;
 
 pub type Slots = [Option<(Connection, Running)>; TRACED + 1];
 

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::executor::{Execution, Executor, Halt, Mode, Placement};
 use super::last_words::last_words;
 use super::server_executor::ServerExecutor;
+use super::slots::search_start;
 use crate::case::transcript::{Content, Ending, Exchange, Form, Purpose, Transcript};
 use crate::case::{Case, Step};
 use crate::protocol::catalog::{Catalog, Listing, items};
@@ -62,7 +63,8 @@ pub fn survey(
     pinned: Option<Revision>,
 ) -> Result<Result<SurveyedEras, Refusal>, Halt> {
     let timing = executor.settings().timing;
-    let has_started_both = pinned.is_none() && executor.start_ahead();
+    let start = search_start(executor.settings());
+    let has_started_both = pinned.is_none() && executor.start_ahead(start, 2);
     let first = open(
         executor,
         timing,

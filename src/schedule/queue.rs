@@ -64,6 +64,8 @@ pub struct Scheduler<'s> {
     cost: Duration,
     /// A short budget has to leave something for the other stages.
     longest_first_pass: Duration,
+    /// What has gone before other work. A tool that starts to work late has its first pass again.
+    first_pass_cost: Duration,
     /// It is, once no stage has any of it left. A tool or an endpoint that is found later does not undo that.
     is_first_pass_over: bool,
     change: CodeChange,
@@ -83,6 +85,7 @@ impl<'s> Scheduler<'s> {
             level: 0,
             cost: Duration::ZERO,
             longest_first_pass,
+            first_pass_cost: Duration::ZERO,
             is_first_pass_over: false,
             change,
         };
@@ -119,14 +122,14 @@ impl<'s> Scheduler<'s> {
         .collect()
     }
 
-    /// Whether the first pass still goes before other work.
+    /// Whether the first pass still goes before triage.
     pub fn is_in_first_pass(&self) -> bool {
-        !self.is_first_pass_over && self.has_time_for_first_pass()
+        !self.is_first_pass_over && self.cost < self.time_for_first_pass()
     }
 
     /// Most of the budget is for a change, if there is one.
-    fn has_time_for_first_pass(&self) -> bool {
-        self.cost < self.longest_first_pass / if self.change.has_tools() { 4 } else { 1 }
+    fn time_for_first_pass(&self) -> Duration {
+        self.longest_first_pass / if self.change.has_tools() { 4 } else { 1 }
     }
 
     pub fn first_pass(&self) -> FirstPass {
@@ -157,6 +160,9 @@ impl<'s> Scheduler<'s> {
             .used
             .saturating_add((cost.as_nanos() as f64 / share) as u64);
         self.cost += cost;
+        if pass != AFTER_FIRST_PASS {
+            self.first_pass_cost += cost;
+        }
         let work = (turn != Turn::Done).then(|| account.stage.work());
         self.assign(index, work);
         // Time spent in the first pass does not count against a stage's share.
@@ -246,7 +252,7 @@ impl<'s> Scheduler<'s> {
             }
             false => LONGEST_FIRST_PASS_OF_STAGE,
         };
-        let has_time = *cost < allowance && self.has_time_for_first_pass();
+        let has_time = *cost < allowance && self.first_pass_cost < self.time_for_first_pass();
         work.and_then(|work| weights::of(work).pass)
             .filter(|_| has_time)
             .unwrap_or(AFTER_FIRST_PASS)

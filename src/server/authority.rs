@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
@@ -26,7 +26,7 @@ pub struct Authority {
 
 impl Authority {
     pub fn new() -> Result<Self, rcgen::Error> {
-        let (mut own, key) = (CertificateParams::default(), KeyPair::generate()?);
+        let (mut own, key) = (CertificateParams::default(), new_key()?);
         own.distinguished_name
             .push(DnType::CommonName, "Shakedown stand-in");
         own.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -38,7 +38,7 @@ impl Authority {
                 (JAVA_TRUST_STORE, java_key_store(certificate.der())),
             ],
             issuer: Issuer::new(own, key),
-            key_of_hosts: KeyPair::generate()?,
+            key_of_hosts: new_key()?,
             by_host: Mutex::default(),
         })
     }
@@ -69,6 +69,11 @@ impl Authority {
         known.insert(host.into(), settings.clone());
         Ok(settings)
     }
+}
+
+/// Each refused or broken connection is followed by a handshake, which takes several times as long on the default curve.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
 
 /// A JKS file with one trusted certificate. Java checks its closing digest only if it is given a password.

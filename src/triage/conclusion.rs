@@ -18,7 +18,10 @@ pub enum Conclusion {
     /// One more tool shows a known cause. It is confirmed, and neither shrunk nor saved.
     Repeat(Box<Finding>),
     /// It is confirmed and saved, and is to be shrunk when the other sightings have been confirmed.
-    Draft(Box<Finding>),
+    Draft {
+        draft: Box<Finding>,
+        is_flaky: bool,
+    },
     Nothing(Option<Gap>),
     Slow(Box<SlowCall>),
 }
@@ -34,6 +37,7 @@ pub fn investigate(
     let seen = &sighting.violation;
     let mut investigation =
         Investigation::new(executor, settings, era, seen, sighting.usual_latency);
+    investigation.is_flaky = sighting.is_flaky;
     // Growth is mostly a cache that fills, so the proof is paid from the budget.
     let is_growth = investigation.check.profile().measures_process;
     investigation.until = sighting.search_ends.filter(|_| is_growth);
@@ -78,11 +82,13 @@ pub fn investigate(
         if finding.has_reproduced() || is_cut_short {
             store.save_draft(&mut finding)?;
         }
-        // What it took to see any other again would be lost meanwhile.
-        let is_plain =
-            !investigation.is_flaky && !investigation.is_server_gone && seen.kind != Kind::Hang;
-        if finding.has_reproduced() && is_plain && are_others_waiting() {
-            return Ok(Conclusion::Draft(finding.into()));
+        // The wait that it took to see a hang again would be lost meanwhile.
+        let can_wait = !investigation.is_server_gone && seen.kind != Kind::Hang;
+        if finding.has_reproduced() && can_wait && are_others_waiting() {
+            return Ok(Conclusion::Draft {
+                draft: finding.into(),
+                is_flaky: investigation.is_flaky,
+            });
         }
     }
     if finding.has_reproduced() && !investigation.is_server_gone {

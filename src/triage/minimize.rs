@@ -37,6 +37,10 @@ impl Investigation<'_> {
         }
         // Confirming may have taken long, on a server that is slow to start.
         self.deadline = self.deadline.max(self.executor.now() + self.allowance / 2);
+        if self.check.profile().needs_probes {
+            // The reply of a server with no probe is compared at the end.
+            self.executor.start_ahead(Start::Plain, 1);
+        }
         finding = self.end_at_cause(finding)?;
         // Haste saves most of the time, but can mislead: then start over without.
         if finding.reproduced.tries_needed() == 1 {
@@ -288,6 +292,7 @@ impl Investigation<'_> {
                 0 if !is_overdue => PLAYS_TO_GIVE_UP,
                 _ if is_long || is_overdue => FINAL_PLAYS,
                 times if times < count.of => FLAKY_PLAYS,
+                _ if self.is_flaky && self.starts_slowly() => FINAL_PLAYS + 1,
                 _ if self.is_flaky || has_group => FINAL_PLAYS * 2,
                 _ if self.starts_slowly() && finding.severity() == Severity::Low => 1,
                 _ if self.starts_slowly() => FINAL_PLAYS - 1,

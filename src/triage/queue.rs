@@ -227,6 +227,7 @@ impl<'a> TriageQueue<'a> {
                 usual_latency,
                 search_ends,
                 draft: None,
+                is_flaky: false,
             });
             self.changed.notify_all();
         }
@@ -249,6 +250,7 @@ impl<'a> TriageQueue<'a> {
             usual_latency: Duration::ZERO,
             search_ends: None,
             draft: Some(finding),
+            is_flaky: false,
         });
         Ok(())
     }
@@ -306,11 +308,12 @@ impl<'a> TriageQueue<'a> {
                         (state.buckets).link(&sighting.violation, &sighting.suspect, index, era);
                     }
                 }
-                Conclusion::Draft(draft) => state.waiting.push(Sighting {
+                Conclusion::Draft { draft, is_flaky } => state.waiting.push(Sighting {
                     violation: sighting.violation.clone(),
                     suspect: draft.case.clone().into(),
                     history: History::default(),
                     draft: Some(*draft),
+                    is_flaky,
                     ..sighting
                 }),
                 Conclusion::Nothing(gap) => {

@@ -19,4 +19,6 @@ pub struct Sighting {
     pub search_ends: Option<Instant>,
     /// Set if this run or an earlier one has confirmed it, and has yet to shrink it.
     pub draft: Option<Finding>,
+    /// Whether the draft took more than one play to confirm.
+    pub is_flaky: bool,
 }

@@ -23,6 +23,8 @@ use crate::triage::Replayer;
 /// After the search, one part in this many of its time goes to examining the findings.
 const EXAMINING_SHARE: u32 = 20;
 const SHORTEST_EXAMINATION: Duration = Duration::from_secs(2);
+/// If triage goes on for so long after the search, starts are slow, and the report should not wait for more.
+const LATEST_EXAMINATION: Duration = Duration::from_secs(20);
 
 /// Runs the campaign or resumes it, then writes and prints its report.
 pub fn run(
@@ -61,6 +63,7 @@ pub fn run(
     let mut checkpoints = Checkpoints::new(options, &settings, &project, about);
     checkpoints.live = Some(Live::start(budget, settings.redactor()));
     checkpoints.checkpoint(&campaign);
+    let began = Instant::now();
     let ended = campaign.run(Plan::Search, &mut checkpoints);
     checkpoints.live = None;
     checkpoints.about.cut_short |= campaign.is_stopped();
@@ -78,7 +81,10 @@ pub fn run(
     let fails = outcome.findings.iter().any(|finding| {
         finding.has_reproduced() && !finding.is_in_base && finding.severity() > Severity::Low
     });
-    if is_whole && fails && settings.stops_at.is_none() && budget.cases.is_none() {
+    let is_late = budget
+        .time
+        .is_some_and(|time| began.elapsed() > time + LATEST_EXAMINATION.max(time / 3));
+    if is_whole && fails && !is_late && settings.stops_at.is_none() && budget.cases.is_none() {
         checkpoints.checkpoint(&campaign);
         mention("examining what the findings depend on");
         let time = SHORTEST_EXAMINATION.max(budget.time.unwrap_or_default() / EXAMINING_SHARE);

@@ -45,9 +45,8 @@ impl Player<'_> {
             false => self.connection.link.unwritten(),
         };
         let blocks = step.method() == Some("tasks/result");
-        let delays = step.upstream_answers().filter_map(|answer| answer.delay_ms);
         let allowance = self.allowance(bytes)
-            + Duration::from_millis(delays.sum())
+            + step.upstream_delay()
             + if blocks {
                 self.timing.patience
             } else {
