@@ -17,7 +17,7 @@ use crate::corpus::inputs::Inputs;
 use crate::corpus::learned_api;
 use crate::error::RunError;
 use crate::exec::survey::{self, SurveyedEras};
-use crate::exec::{Executor, Halt, ServerExecutor};
+use crate::exec::{Executor, Halt, STACK_BYTES, ServerExecutor};
 use crate::finding::{Finding, Gap};
 use crate::interrupt::Interrupt;
 use crate::protocol::catalog::Listing;
@@ -31,8 +31,6 @@ const TICK: Duration = Duration::from_millis(200);
 const EXCHANGE_PERIOD: Duration = Duration::from_secs(2);
 /// So many suspected hangs are waited out side by side.
 const HANGS_AT_ONCE: usize = 3;
-/// As much as a main thread has: deep values are walked by recursion.
-const STACK_BYTES: usize = 8 << 20;
 
 /// Where a run gets its cases.
 pub enum Plan<'a> {

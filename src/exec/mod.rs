@@ -18,3 +18,6 @@ pub use history::History;
 pub use server_executor::ServerExecutor;
 
 pub use crate::server::Start;
+
+/// For a thread that plays cases. As much as a main thread has: deep values are walked by recursion.
+pub const STACK_BYTES: usize = 8 << 20;

@@ -1,6 +1,6 @@
 //! A Python server that has done its imports, and forks copies of itself in place of fresh starts.
 //!
-//! The copies take turns in one sandbox, so there are no more once one has left something behind.
+//! The copies take turns in one sandbox, so there are no more once one has left behind what cannot be removed.
 
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
@@ -17,6 +17,7 @@ use super::process::{self, Process};
 use super::sandbox::send_descriptors;
 use super::shared_folders::PROBES_INSIDE;
 use super::{Launch, Start, StreamLink};
+use crate::case::effects::{Write, WriteKind};
 
 pub struct Template {
     process: Arc<Process>,
@@ -78,9 +79,25 @@ impl Template {
         Some((view.members(), LayerSnapshot::take(view, &is_bytecode)))
     }
 
-    /// A server that has been sent nothing, unless an earlier copy has changed the sandbox.
+    /// The files that copies have written. Nothing if one has left a process.
+    fn writes(&self) -> Option<Vec<Write>> {
+        let ((members, files), now) = (self.pristine.as_ref()?, self.state()?);
+        (*members == now.0).then(|| files.writes_until(&now.1))
+    }
+
+    /// Removes the files that copies have made. Nothing if the sandbox is still not as it was.
+    fn restore(&self) -> Option<()> {
+        let (writes, view) = (self.writes()?, self.process.view.as_ref()?);
+        // A folder comes before what is in it.
+        for made in writes.iter().rev().filter(|it| it.kind == WriteKind::Made) {
+            view.remove_file(&made.path);
+        }
+        (writes.is_empty() || self.writes()?.is_empty()).then_some(())
+    }
+
+    /// A server that has been sent nothing, unless an earlier copy has changed the sandbox for good.
     pub fn fork(&self) -> Option<StreamLink> {
-        (self.state()? == *self.pristine.as_ref()?).then_some(())?;
+        self.restore()?;
         let (their_input, input) = io::pipe().ok()?;
         let (output, their_output) = io::pipe().ok()?;
         let (errors, their_errors) = io::pipe().ok()?;

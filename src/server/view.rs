@@ -69,6 +69,14 @@ impl ProcessView {
         }
     }
 
+    /// The opposite, also for an empty folder.
+    #[cfg(target_os = "linux")]
+    pub(super) fn remove_file(&self, file: &Path) {
+        if let Some((files, member)) = self.sandbox_files().zip(self.members().first()) {
+            files.remove(*member, file);
+        }
+    }
+
     fn folder(&self) -> PathBuf {
         match &self.place {
             FolderLocation::Sandbox(sandbox_files, _) => sandbox_files.folder(),

@@ -18,7 +18,7 @@ use crate::report::{ReportedFinding, Status, TROUBLE, json};
 use crate::secrets::Redactor;
 use crate::signals;
 use crate::text::{counted, one_line};
-use crate::triage::{Replayed, Replayer};
+use crate::triage::{Replayed, Replayer, on_several_servers};
 
 /// One that is among `named` fails at any severity. The others come from a folder, and go by `gate`.
 pub fn run(
@@ -28,16 +28,18 @@ pub fn run(
     gate: &Gate,
 ) -> anyhow::Result<ExitCode> {
     let settings = options.resolve()?;
-
-    let mut replayer = Replayer::new(settings.clone(), signals::interrupt()?)?;
     let (mut failed, mut stale, mut skipped) = (0, 0, 0);
     let (mut failing_job, mut is_in_doubt) = (0, false);
     let mut records = Vec::new();
-    for (path, reproducer) in reproducers {
-        let replayed = replayer
-            .replay(reproducer)
-            .map_err(|error| explained(error, &options.target, &settings))?;
-        let counts = named.contains(path) || is_gated(gate, &replayer, reproducer, &replayed);
+    let play = |replayer: &mut Replayer, (path, reproducer): &(PathBuf, Reproducer)| {
+        let replayed = replayer.replay(reproducer)?;
+        let counts = named.contains(path) || is_gated(gate, replayer, reproducer, &replayed);
+        Ok((replayed, counts))
+    };
+    let means = (&settings, &signals::interrupt()?);
+    on_several_servers(means, reproducers, play, |(path, reproducer), played| {
+        let (replayed, counts) =
+            played.map_err(|error| explained(error, &options.target, &settings))?;
         match replayed {
             Replayed::Fails { .. } => {
                 (failed, failing_job) = (failed + 1, failing_job + usize::from(counts))
@@ -55,7 +57,8 @@ pub fn run(
             )),
             false => print(path, &replayed.masked(&settings.redactor())),
         }
-    }
+        anyhow::Ok(())
+    })?;
     let status = match (failing_job, is_in_doubt) {
         (0, false) => 0,
         (0, true) => TROUBLE,

@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use crate::common::upstream::{WAITS, Wait, courier, expect_clients_to_be_answered};
+use crate::common::upstream::{TOKEN, WAITS, Wait, courier, expect_clients_to_be_answered};
 use crate::common::{Scratch, in_repository, needs};
 
 for_each_row!(WAITS, is_found_in_a_long_run);
@@ -18,6 +18,18 @@ fn is_found_in_a_long_run(wait: &Wait) {
     assert_eq!(
         [&finding["symptom"], &finding["severity"]],
         [&symptom, "low"]
+    );
+}
+
+#[apply(trial)]
+fn what_a_slow_answer_brings_out_is_found_in_a_short_run() {
+    let scratch = Scratch::new();
+    let flags = format!("--time 90s --jobs 1 --coverage off --env COURIER_TOKEN={TOKEN}");
+    let _started = scratch.start(&format!("fuzz {flags} --tools hurry"), &courier("faulty"));
+    let saved = scratch.first_saved("leak");
+    assert_eq!(
+        saved["steps"][0]["upstream"][0]["delay_ms"], 5500,
+        "{saved}"
     );
 }
 

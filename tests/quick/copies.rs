@@ -10,6 +10,7 @@ fn crashes_of_copies(habit: &str) -> usize {
     needs::sandbox();
     let scratch = Scratch::new();
     let log = scratch.write("shared/log", "").display().to_string();
+    scratch.write("notes", "");
     let script = in_repository("tests/servers/sleeper.py");
     let run = scratch.fuzz(
         "--cases 200 --fail-fast --protocol 2025-11-25 --coverage off --allow-write shared",
@@ -33,8 +34,13 @@ fn copies_take_the_place_of_starts() {
 }
 
 #[apply(trial)]
-fn a_copy_that_wrote_a_file_is_the_last() {
-    assert!(crashes_of_copies("remembers") <= 1);
+fn a_file_that_a_copy_made_is_gone_for_the_next() {
+    assert!(crashes_of_copies("creates") > 1);
+}
+
+#[apply(trial)]
+fn a_copy_that_changed_a_file_is_the_last() {
+    assert!(crashes_of_copies("edits") <= 1);
 }
 
 #[apply(trial)]

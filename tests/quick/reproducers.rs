@@ -25,6 +25,13 @@ fn the_corpus_of_the_repository_replays_on_the_demo_server() {
         "{}",
         run.stdout
     );
+    // In the sandbox they are played on several servers at once.
+    let headlines = run.stdout.lines().filter(|line| line.starts_with("FAILS"));
+    assert!(
+        headlines.clone().count() == 8 && headlines.is_sorted(),
+        "{}",
+        run.stdout
+    );
 }
 
 #[apply(trial)]

@@ -100,6 +100,14 @@ def redial(text: str) -> dict[str, Any]:
     return passed_on(*answer)
 
 
+@tool
+def hurry(text: str) -> dict[str, Any]:
+    began, answer = time.monotonic(), send("/v1/inbox", timeout=4)
+    if time.monotonic() - began >= 4 and not IS_LAWFUL:
+        return say(f"No answer to a request with {AUTHORIZATION}", True)
+    return passed_on(*answer)
+
+
 def twice(status: int, pause: float) -> dict[str, Any]:
     if (answer := send("/v1/inbox"))[0] == status:
         time.sleep(pause)

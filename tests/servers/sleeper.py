@@ -28,12 +28,15 @@ RESULTS: dict[str, Any] = {
 
 
 def join(words: list[str]) -> None:
-    grave = Path("grave")
-    if len(words) > 1 and not grave.exists():
+    record, notes = Path("crashes/last"), Path("notes")
+    if len(words) > 1 and not record.exists() and not notes.read_text():
         with open(LOG, "a") as log:
             print("original" if os.getpid() == IMPORTER else "copy", file=log)
-        if HABIT == "remembers":
-            grave.touch()
+        if HABIT == "creates":
+            record.parent.mkdir()
+            record.touch()
+        elif HABIT == "edits":
+            notes.write_text("crashed")
         raise OverflowError("too many words")
 
 

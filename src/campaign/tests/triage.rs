@@ -108,6 +108,25 @@ fn a_cause_far_back_in_the_history_is_found() {
 }
 
 #[test]
+fn a_fault_that_needs_its_history_is_shrunk_after_the_others_are_confirmed() {
+    let mut executor = FakeExecutor::new(seconds(0.01), |call| match call.tool {
+        "tool1" if call.earlier.iter().any(|(_, it)| it["count"] == 7) => Reaction::Exits,
+        "tool2" => Reaction::Raises,
+        _ => Reaction::Succeeds,
+    });
+    let steps = [("tool0", 7), ("tool1", 1), ("tool2", 1)].map(|(to, count)| call(to, "a", count));
+    let findings = triaged(&Fixture::new(3, &[HANDSHAKE]), &mut executor, steps.clone());
+    let played = || executor.log.iter().map(|(case, ..)| case).skip(steps.len());
+    let confirmed = played().position(|case| case.steps == steps[2..]);
+    let shrunk = played().position(|case| case.steps.contains(&call("tool1", "", 0)));
+    assert!(confirmed.unwrap() < shrunk.unwrap());
+    let plays = |one: &Finding| (one.case.steps.len(), one.reproduced.of);
+    let mut plays = Vec::from_iter(findings.iter().map(plays));
+    plays.sort();
+    assert_eq!(plays, [(1, 3), (2, 6)]);
+}
+
+#[test]
 fn a_crash_in_a_batch_comes_down_to_its_call() {
     let calls = [1, 2, 500, 3].map(|count| call("tool0", "a", count));
     let batch = Case::batch(HANDSHAKE, calls.into(), None).steps;
