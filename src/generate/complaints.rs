@@ -35,6 +35,9 @@ pub fn complaints_in(message: &str) -> Vec<Complaint> {
         ]
         .map(|form| Regex::new(form).unwrap())
     });
+    // The TypeScript SDK puts the name of the tool where zod puts a path.
+    static TOOL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" for tool \S+: ").unwrap());
+    let message = &*TOOL.replace(message, "\n");
     let mut all = listed_issues(message).unwrap_or_else(|| {
         let found = FORMS
             .iter()
@@ -165,6 +168,7 @@ mod tests {
             pydantic,
             "Invalid arguments: a.0.b: Expected number, received string",
             "a.0.b: Invalid input: expected number, received undefined",
+            "Invalid arguments for tool add: Invalid input: expected number, received undefined at a[0].b",
             "✖ Invalid input: expected number, received undefined\n  → at a[0].b",
         ] {
             let complaint = Complaint {

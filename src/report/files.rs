@@ -28,7 +28,10 @@ pub fn write(report: &Report, folder: &Path) -> anyhow::Result<()> {
         report.lcov.clone(),
     ];
     for (name, content) in NAMES.into_iter().zip(contents) {
-        corpus::write_atomically(&folder.join(name), &content)?;
+        // With no lines counted there is no `lcov.info`: its readers refuse an empty one.
+        if !content.is_empty() {
+            corpus::write_atomically(&folder.join(name), &content)?;
+        }
         let _ = fs::remove_file(old(folder, name));
     }
     Ok(())

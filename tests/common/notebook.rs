@@ -68,6 +68,8 @@ pub fn expect_wrong_answers(scratch: &Scratch, server: impl Fn(&str) -> Vec<Stri
             .chain([(READ_ONLY_SQL, "run_query")]),
     );
     assert_eq!(breaches(&run, &all_rules()), expected, "{}", run.stdout);
+    // The SDK refuses some calls of a batch, which is no fault of the others' answers.
+    assert_eq!(breaches(&run, &["upstream-answer-accepted"]), [].into());
     for finding in run
         .findings()
         .iter()

@@ -218,7 +218,7 @@ fn a_finding_that_never_reproduced_survives_a_kill() {
     let arguments = format!("fuzz --time 1h --jobs 1 --allow-write . {QUICK}");
     let started = scratch.start(&arguments, &server);
     eventually("it is found", || {
-        !ids(&scratch.json(REPORT)["findings"]).is_empty()
+        !ids(&scratch.json(REPORT)["unconfirmed"]).is_empty()
     });
     started.kill();
     let before = scratch.json(REPORT);
@@ -229,8 +229,11 @@ fn a_finding_that_never_reproduced_survives_a_kill() {
     });
     started.signal("INT");
     let after = started.finish(&scratch);
-    assert_eq!(ids(&after.report["findings"]), ids(&before["findings"]));
-    assert_eq!(after.only_finding()["status"], "flaky");
+    assert_eq!(
+        ids(&after.report["unconfirmed"]),
+        ids(&before["unconfirmed"])
+    );
+    assert!(after.findings().is_empty(), "{}", after.stdout);
 }
 
 #[apply(trial)]

@@ -7,7 +7,7 @@ use crate::common::{PYTHON, Scratch, needs, reproducer};
 
 const CODE: &str = "Q7#z@K";
 
-const BUDGET: &str = "--cases 9000 --protocol 2025-11-25 --shrink-time 3s --timeout 1s";
+const BUDGET: &str = "--cases 15000 --protocol 2025-11-25 --shrink-time 3s --timeout 1s";
 
 fn expect_found_only_with(probe: &str, flags: &str, server: &[String]) -> Value {
     let scratch = Scratch::new();
@@ -23,7 +23,7 @@ fn expect_found_only_with(probe: &str, flags: &str, server: &[String]) -> Value 
     );
     let blind = Scratch::new().fuzz(&format!("{BUDGET} {flags} --coverage off"), server);
     assert!(crashes(&blind).is_empty(), "{}", blind.stdout);
-    assert!(blind.report["stats"]["cases"].as_u64() >= Some(9000));
+    assert!(blind.report["stats"]["cases"].as_u64() >= Some(15_000));
     assert!(blind.report["coverage"].is_null());
     guided.report["coverage"].clone()
 }

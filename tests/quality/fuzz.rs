@@ -45,7 +45,7 @@ fn a_crash_in_both_eras_is_one_small_finding_under_a_stable_id() {
             json!([{"call": "divide", "arguments": {"a": 0, "b": 0}}])
         );
         run.expect_words(r#"{"call":"divide","arguments":{"a":0,"b":0}}"#)
-            .expect_words("replay: shakedown replay corpus/crash-");
+            .expect_words("shakedown triage show");
         assert_eq!(scratch.stems("corpus").len(), 1);
         ids.push(finding["id"].clone());
     }

@@ -48,7 +48,9 @@ fn the_page_works_offline_on_a_phone_in_light_and_dark() {
     let scratch = Scratch::new();
     scratch.know("specimen/server-exits");
     scratch.suggest("faults/shouts");
-    let server = specimen("--break server-exits --break shouts");
+    let mut server = specimen("--break server-exits --break shouts");
+    // With `-S` Python loads no probe, and the page would have no source.
+    server[1] = "-B".into();
     let started = scratch.start(
         "fuzz --seed 1 --time 1h --jobs 1 --tools * --max-frame 128KiB",
         &server,

@@ -8,7 +8,7 @@ fn a_death_that_comes_a_moment_late_is_traced_to_its_header() {
     let faulty = specimen("--speaks 2025-11-25 --port {port} --break exits-late");
     let scratch = Scratch::new();
     let run = scratch.fuzz(
-        &format!("--cases 1500 --fail-fast --shrink-time 60s {ON_WEB}"),
+        &format!("--cases 4000 --fail-fast --shrink-time 60s {ON_WEB}"),
         &faulty,
     );
     let steps = &reproducer(run.only_finding())["steps"];

@@ -9,7 +9,7 @@ use crate::common::cases::rule_of;
 use crate::common::groups::{GROUPS, Group, NOTED_BY_CHANCE, WEB, WITH_TOKENS};
 use crate::common::{Run, Scratch, reproducer, specimen};
 
-const BUDGET: &str = "--cases 1200 --timeout 1s --start-timeout 10s";
+const BUDGET: &str = "--cases 3000 --timeout 1s --start-timeout 10s";
 
 fn fuzz(scratch: &Scratch, server: &str, flags: &str) -> Run {
     let arguments =

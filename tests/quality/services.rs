@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use crate::common::runner::skip;
 use crate::common::stored::{after_calls, expect_third_visit_to_fail, stored};
 use crate::common::{Run, Scratch, in_repository, needs};
 
@@ -19,6 +20,14 @@ fn as_each_user(command: impl Fn(&Scratch) -> Command, check: impl Fn(&Run)) {
         fs::create_dir(scratch.path("corpus")).unwrap();
         let mut command = command(&scratch);
         if let Some(id) = user {
+            if Command::new(needs::python_sdk())
+                .arg("-V")
+                .uid(id)
+                .output()
+                .is_err()
+            {
+                skip("an ordinary user cannot run the Python of .ci/test-tools");
+            }
             for folder in ["", "corpus"] {
                 std::os::unix::fs::chown(scratch.path(folder), user, user).unwrap();
             }

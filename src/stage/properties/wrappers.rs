@@ -67,7 +67,10 @@ pub fn examine(prover: &mut Prover, tool: &str) -> Result<bool, Halt> {
     );
     let marked = |(index, (name, value)): (usize, (&String, &Value))| {
         let call = with_argument(&least, name, Value::from(mark(index)));
-        let is_free = *value == MARK && knowledge.allows_after(&set_up, &call);
+        // The call that works may be a random one.
+        let is_any_text =
+            value.is_string() && fullest.is_some_and(|it| it.get(name) == Some(&MARK.into()));
+        let is_free = (*value == MARK || is_any_text) && knowledge.allows_after(&set_up, &call);
         (
             name.clone(),
             if is_free {
