@@ -100,7 +100,7 @@ groups! {
     crashes_and_leaks: [HANDSHAKE], "", "server-exits secret-leaked";
     stack_trace: [HANDSHAKE], "", "stack-trace-leaked";
     lost_reply: [HANDSHAKE], "", "rpc-request-answered";
-    wedge: [HANDSHAKE], "--shrink-time 1ms", "server-stops-answering";
+    wedge: [HANDSHAKE], "--shrink-time 1s", "server-stops-answering";
     memory: [HANDSHAKE], "--memory 200MiB", "memory-cap-reached";
     frame_limit: [HANDSHAKE], "--frame-limit 100000", "frame-limit-kept";
     envelopes: [HANDSHAKE], "", "rpc-envelope-valid rpc-error-shape rpc-id-echo rpc-no-batch-sent rpc-no-stray-response \

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::common::vault::{crashes, native_vault, vault};
 use crate::common::{PYTHON, Scratch, needs, reproducer};
 
-const CODE: &str = "Q7#z@K";
+/// It has nothing that a shell acts on, which a server with no sandbox is never sent.
+const CODE: &str = "Q7+z@K";
 
 const BUDGET: &str = "--cases 15000 --protocol 2025-11-25 --shrink-time 3s --timeout 1s";
 

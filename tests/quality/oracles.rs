@@ -29,9 +29,13 @@ fn found_from_scratch(group: &Group) {
         .iter()
         .filter(|rule| !found.contains(**rule) && !noted.contains(**rule))
         .collect();
+    // A response that goes to the GET stream is lost if that is closed.
+    let follows =
+        |rule: &str| rule == "rpc-request-answered" && planted.contains(&"http-get-no-response");
     let false_alarms: Vec<_> = found
         .iter()
         .filter(|rule| !planted.contains(&rule.as_str()) || rule.starts_with("silent-"))
+        .filter(|rule| !follows(rule))
         .collect();
     assert!(
         missed.is_empty() && false_alarms.is_empty(),

@@ -18,7 +18,7 @@ __attribute__((no_sanitize_coverage)) void __sanitizer_cov_trace_pc(void) {
 static void turn(const char *code) {
     if (code[0] - 1 == 80)
         if (code[1] - 1 == 54)
-            if (code[2] - 1 == 34)
+            if (code[2] - 1 == 42)
                 if (code[3] - 1 == 121)
                     if (code[4] - 1 == 63)
                         if (code[5] - 1 == 74) abort();

@@ -18,7 +18,7 @@ const results = {
 function turn(code) {
   const digits = Array.from(code.slice(0, 6), (letter) => letter.charCodeAt(0) - 1);
   if (digits[0] === 80 && digits[1] === 54) {
-    if (digits[2] === 34) {
+    if (digits[2] === 42) {
       if (digits[3] === 121 && digits[4] === 63 && digits[5] === 74) {
         throw new Error("the vault is open");
       }

@@ -19,7 +19,7 @@ RESULTS = {
 
 def turn(code: str) -> None:
     digits = [ord(letter) - 1 for letter in code[:6].ljust(6)]
-    if digits[0] == 80 and digits[1] == 54 and digits[2] == 34:
+    if digits[0] == 80 and digits[1] == 54 and digits[2] == 42:
         for digit, wanted in zip(digits[3:], (121, 63, 74), strict=True):
             if digit != wanted:
                 return
