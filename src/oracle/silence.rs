@@ -4,11 +4,13 @@ use serde_json::Value;
 
 use super::review::{Breach, Review, outcome};
 use super::subject;
+use crate::case::http::End;
 use crate::case::transcript::{Exchange, Form, Phase, Tie, Transcript};
 use crate::finding::Label;
 use crate::protocol::json::is_integer;
 use crate::protocol::messages::INVENTED;
 use crate::protocol::rules::{self, Level};
+use crate::protocol::transport::Transport;
 use crate::text;
 
 pub fn check(review: &mut Review) {
@@ -127,7 +129,11 @@ fn note_irregular(review: &mut Review, exchange: &Exchange) {
                     && exchange.method() != "ping")
         }
     };
+    let was_hung_up_on = (transcript.call_of(exchange))
+        .is_some_and(|it| it.end == Some(End::Dropped))
+        || (transcript.transport == Transport::Sse && !transcript.has_channel);
     let fate = match reply {
+        None if was_hung_up_on && !has_stray => return,
         None if *rule == rules::RPC_UNREADABLE_ID => "refused, without its id,",
         None if exchange.form == Form::Response
             && has_stray
