@@ -1,6 +1,7 @@
 //! What a run is told to do, once flags, files and defaults are resolved.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -279,6 +280,10 @@ impl Part {
     pub fn has(self, index: usize) -> bool {
         index % self.count == self.index
     }
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ impl Check for ProbedPlay {
         let (start, placed): (_, fn(Start) -> Placement) = match runner.placement {
             Placement::Fresh(start) => (start, Placement::Fresh),
             Placement::Reuse(start) => (start, Placement::Reuse),
-            Placement::Search => return OnePlay.run(runner, case),
+            Placement::Search | Placement::Beside => return OnePlay.run(runner, case),
         };
         if start == Start::Fork {
             let trial = OnePlay.run(runner, case)?;

@@ -4,7 +4,6 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{self, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::campaign::Deadline;
@@ -12,7 +11,7 @@ use crate::options::file::CoverageMode;
 use crate::options::{BaseArgs, Options, RunArgs, ensure_writable, parse, shard};
 use crate::report::Report;
 use crate::report::terminal::mention;
-use crate::settings::{Budget, Part, Settings};
+use crate::settings::{self, Budget, Part, Settings};
 use crate::workflow::base::PreparedBase;
 use crate::{signals, workflow};
 
@@ -172,12 +171,13 @@ impl FuzzArgs {
                 "warning: the servers are not isolated from each other; a clash over a port or a file may look like a fault",
             );
         }
-        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Ok(match (wanted, settings.budget.cases) {
             (Some(jobs), Some(cases)) => jobs.min(cases.try_into().unwrap_or(jobs)),
             (Some(jobs), None) => jobs,
             // The comparison takes a core.
-            (None, None) if is_isolated => (cores - usize::from(has_base)).clamp(1, MOST_JOBS),
+            (None, None) if is_isolated => {
+                (settings::cores() - usize::from(has_base)).clamp(1, MOST_JOBS)
+            }
             (None, _) => 1,
         })
     }

@@ -17,6 +17,8 @@ use crate::session::Timing;
 pub enum Placement {
     /// The one that the search keeps for the case's era, with the probes if it follows coverage.
     Search,
+    /// One like the search's, but its own, so that the search need not wait for it.
+    Beside,
     /// One that has been sent nothing.
     Fresh(Start),
     /// That of the last `Fresh` or `Reuse`, or a fresh one if that cannot go on.

@@ -161,7 +161,7 @@ impl ServerExecutor {
     fn execute(
         &mut self,
         case: &Arc<Case>,
-        mode: Mode,
+        mut mode: Mode,
         mut meanwhile: Option<&mut dyn FnMut()>,
     ) -> Result<Option<Execution>, Halt> {
         if self.interrupt.is_raised() {
@@ -174,11 +174,10 @@ impl ServerExecutor {
         let defused = guard.and_then(|guard| guard.defused(case)).map(Arc::new);
         let case = defused.as_ref().unwrap_or(case);
         let (before, starts) = (self.clock.cost(), self.totals.starts);
-        let placement = match meanwhile.is_some() && self.is_better_beside(case, mode.timing) {
-            true => Placement::Fresh(slots::search_start(&self.settings)),
-            false => mode.placement,
-        };
-        let (slot, start) = self.make_room(case, placement);
+        if meanwhile.is_some() && self.is_better_beside(case, mode.timing) {
+            mode.placement = Placement::Beside;
+        }
+        let (slot, start) = self.make_room(case, mode.placement);
         let has_canary = case.holds(&|shorthand| matches!(shorthand, Shorthand::Canary(_)));
         let mut execution = None;
         if (has_canary || case.has_sample()) && self.slots[slot].is_none() {
@@ -280,7 +279,7 @@ impl ServerExecutor {
                 played = Some(early);
             }
             work();
-            if slot == SIDE && self.is_better_beside(case, mode.timing) {
+            if mode.placement == Placement::Beside {
                 overdue.notify_one();
             }
         }
@@ -325,8 +324,10 @@ impl ServerExecutor {
         }
         let is_paid_for = slot < SIDE && is_new;
         (u64::from(is_paid_for)..transcript.starts).for_each(|_| self.clock.charge_start(is_fork));
-        self.clock
-            .note_case(&transcript, mode.placement == Placement::Search);
+        self.clock.note_case(
+            &transcript,
+            matches!(mode.placement, Placement::Search | Placement::Beside),
+        );
 
         let is_spoilt = spoils_process(&transcript);
         let mut execution = self.conclude(case.clone(), transcript, &mut running);

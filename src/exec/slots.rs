@@ -58,6 +58,7 @@ pub fn place(
         // It needs a process of its own, which is no reason to end the search's.
         Placement::Search if is_isolated && needs_its_own => (SIDE, Start::Any, false),
         Placement::Search => (of_era, search_start(settings), !is_worn_out),
+        Placement::Beside => (SIDE, search_start(settings), false),
         Placement::Fresh(start) if start.trace().is_some() => (TRACED, start, false),
         Placement::Reuse(start) if start.trace().is_some() => {
             let kept = slots[TRACED].as_ref();

@@ -1,6 +1,5 @@
 //! Works through many reproducers on several servers at once, and gives the results in order.
 
-use std::num::NonZeroUsize;
 use std::sync::mpsc;
 use std::thread;
 
@@ -8,7 +7,7 @@ use super::Replayer;
 use crate::error::RunError;
 use crate::exec::STACK_BYTES;
 use crate::interrupt::Interrupt;
-use crate::settings::{Isolation, Settings};
+use crate::settings::{self, Isolation, Settings};
 
 /// Each further server takes a start to read its lists.
 const FEWEST_ITEMS_OF_SERVER: usize = 3;
@@ -21,7 +20,7 @@ pub fn on_several_servers<I: Sync, T: Send, E>(
     mut take: impl FnMut(&I, Result<T, RunError>) -> Result<(), E>,
 ) -> Result<(), E> {
     let cores = match settings.isolation() {
-        Isolation::Full => thread::available_parallelism().map_or(1, NonZeroUsize::get),
+        Isolation::Full => settings::cores(),
         _ => 1,
     };
     let count = (items.len() / FEWEST_ITEMS_OF_SERVER).clamp(1, cores);
