@@ -6,8 +6,10 @@ use std::mem::take;
 use std::rc::Rc;
 
 use super::identity::{former_ids_of_sighting, is_same_bug};
+use super::late_faults::LATE_HISTORY;
 use super::pattern::{self, FatalPattern, Traits};
-use crate::case::{Case, Step};
+use super::sighting::Sighting;
+use crate::case::{Action, Case, Step};
 use crate::check::Era;
 use crate::finding::{AffectedTools, Finding, Signature, Violation};
 use crate::oracle::probed_exceptions::is_shown_by_probe;
@@ -123,6 +125,26 @@ impl Buckets {
         false
     }
 
+    /// Counts it towards a crash or a hang that comes some time after its call, if its process had that call.
+    pub fn is_late_repeat(&mut self, sighting: &Sighting) -> bool {
+        let is_cause = |(index, pattern): &&(usize, FatalPattern)| {
+            let known = &self.findings[*index];
+            let is_late = (known.case.steps.last())
+                .is_some_and(|it| matches!(it.action, Action::Pause { .. }));
+            let earlier = sighting.history.newest_first().flat_map(|case| {
+                let steps = case.flat_steps().cloned();
+                Vec::from_iter(steps.map(|step| Case::new(case.revision, [step])))
+            });
+            is_late
+                && known.violation.symptom() == sighting.violation.symptom()
+                && (earlier.take(LATE_HISTORY)).any(|case| has_cause(&case, known, pattern))
+        };
+        let index = self.patterns.iter().find(is_cause).map(|(index, _)| *index);
+        index
+            .inspect(|index| self.findings[*index].sightings += 1)
+            .is_some()
+    }
+
     /// Keeps count of a sighting that is like one in triage.
     pub fn note_repeat(&mut self, violation: &Violation, suspect: &Case) {
         let bucket = self.bucket(violation);
@@ -141,11 +163,13 @@ impl Buckets {
     }
 
     /// The index of the finding that `finding`, which `sighting` led to, repeats or improves on.
-    pub fn twin_of(&mut self, sighting: &Violation, finding: &Finding) -> Option<usize> {
-        let twin = self
-            .findings
-            .iter()
-            .position(|known| is_same_bug(known, finding));
+    pub fn twin_of(&mut self, sighting: &Violation, finding: &Finding, era: &Era) -> Option<usize> {
+        let is_unfinished_twin = |known: &Finding| {
+            may_shrink_to(finding, known, era) || may_shrink_to(known, finding, era)
+        };
+        let all = || self.findings.iter();
+        let twin = (all().position(|known| is_same_bug(known, finding)))
+            .or_else(|| all().position(is_unfinished_twin));
         let earlier = self.bucket(sighting).findings.clone();
         twin.or(earlier
             .into_iter()
@@ -171,15 +195,7 @@ impl Buckets {
             && finding.has_reproduced()
             && self.patterns.iter().all(|(owner, _)| *owner != index)
         {
-            let call = finding.case.last_call();
-            let simplest = call.and_then(|(tool, _)| {
-                Some(Case::new(
-                    suspect.revision,
-                    [Step::call(tool, era.generator(tool)?.simplest())],
-                ))
-            });
-            self.patterns
-                .push((index, FatalPattern::new(&finding.case, simplest.as_ref())));
+            self.patterns.push((index, pattern_of(finding, era)));
         }
         self.learn(index, suspect);
     }
@@ -197,6 +213,30 @@ impl Buckets {
             });
         own.for_each(|(_, pattern)| pattern.learn(&pattern::traits(suspect)));
     }
+}
+
+fn pattern_of(finding: &Finding, era: &Era) -> FatalPattern {
+    let simplest = finding.case.last_call().and_then(|(tool, _)| {
+        let call = Step::call(tool, era.generator(tool)?.simplest());
+        Some(Case::new(finding.case.revision, [call]))
+    });
+    FatalPattern::new(&finding.case, simplest.as_ref())
+}
+
+/// Whether a crash or a hang that there was no time to shrink has all that sets off `small`.
+fn may_shrink_to(large: &Finding, small: &Finding, era: &Era) -> bool {
+    large.is_partly_shrunk
+        && large.violation.is_fatal()
+        && small.has_reproduced()
+        && large.violation.symptom() == small.violation.symptom()
+        && has_cause(&large.case, small, &pattern_of(small, era))
+}
+
+fn has_cause(case: &Case, known: &Finding, pattern: &FatalPattern) -> bool {
+    known.case.last_call().is_some_and(|(tool, arguments)| {
+        case.tools_called().iter().any(|one| one == tool)
+            && (arguments.is_null() || pattern.explains(&pattern::traits(case)))
+    })
 }
 
 /// A crash or a hang often shows during another call than its cause, so only triage names its tool.

@@ -3,7 +3,7 @@
 use super::investigation::Investigation;
 use super::isolate::unconfirmed;
 use super::locate::locate;
-use super::sighting::Sighting;
+use super::sighting::{Draft, Sighting};
 use super::store::Store;
 use crate::check::{Era, SlowCall};
 use crate::error::RunError;
@@ -18,10 +18,7 @@ pub enum Conclusion {
     /// One more tool shows a known cause. It is confirmed, and neither shrunk nor saved.
     Repeat(Box<Finding>),
     /// It is confirmed and saved, and is to be shrunk when the other sightings have been confirmed.
-    Draft {
-        draft: Box<Finding>,
-        is_flaky: bool,
-    },
+    Draft(Box<Draft>),
     Nothing(Option<Gap>),
     Slow(Box<SlowCall>),
 }
@@ -37,7 +34,7 @@ pub fn investigate(
     let seen = &sighting.violation;
     let mut investigation =
         Investigation::new(executor, settings, era, seen, sighting.usual_latency);
-    investigation.is_flaky = sighting.is_flaky;
+    investigation.is_flaky = sighting.draft.as_ref().is_some_and(|it| it.is_flaky);
     // Growth is mostly a cache that fills, so the proof is paid from the budget.
     let is_growth = investigation.check.profile().measures_process;
     investigation.until = sighting.search_ends.filter(|_| is_growth);
@@ -46,7 +43,7 @@ pub fn investigate(
             None if !first_era.covers(era.revision()) => {
                 investigation.isolate_in(first_era, sighting)?
             }
-            draft => draft.clone(),
+            draft => draft.as_ref().map(|it| it.finding.clone()),
         };
         let mut finding = plainer.map_or_else(|| investigation.isolate(sighting), Ok)?;
         let is_ours = !finding.has_reproduced()
@@ -85,10 +82,8 @@ pub fn investigate(
         // The wait that it took to see a hang again would be lost meanwhile.
         let can_wait = !investigation.is_server_gone && seen.kind != Kind::Hang;
         if finding.has_reproduced() && can_wait && are_others_waiting() {
-            return Ok(Conclusion::Draft {
-                draft: finding.into(),
-                is_flaky: investigation.is_flaky,
-            });
+            let is_flaky = investigation.is_flaky;
+            return Ok(Conclusion::Draft(Draft { finding, is_flaky }.into()));
         }
     }
     if finding.has_reproduced() && !investigation.is_server_gone {

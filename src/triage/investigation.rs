@@ -6,7 +6,7 @@ use super::{identity, past};
 use crate::case::Case;
 use crate::check::{self, Check, Era, Rigour, Runner, SlowCall, Trial};
 use crate::exec::{Executor, Halt, Placement, Start};
-use crate::finding::{Finding, Reproduced, Violation, dialogue};
+use crate::finding::{AffectedTools, Finding, Reproduced, Violation, dialogue};
 use crate::protocol::rules::{self, Severity};
 use crate::session::Timing;
 use crate::settings::Settings;
@@ -126,6 +126,10 @@ impl<'a> Investigation<'a> {
     /// Gives `finding` its id, and what its file needs.
     pub fn identify(&self, finding: &mut Finding) {
         identity::name(finding, self.era, &self.settings.redactor());
+        // The call during which the server ended may have been of another tool than the cause.
+        if finding.violation.is_fatal() {
+            finding.tools = AffectedTools::default();
+        }
         finding.tools.add(&finding.violation);
         finding.is_partly_shrunk = self.has_run_out;
         finding.schemas = past::schemas_of(&finding.case, &self.era.oracle.catalog);

@@ -1,7 +1,7 @@
 //! Finds what of a process's history shows a fault on a fresh server.
 
 use super::investigation::{Investigation, seen_once};
-use super::late_faults::LONG_PAUSE;
+use super::late_faults::{LATE_HISTORY, LONG_PAUSE};
 use super::sighting::Sighting;
 use crate::case::shorthand::Shorthand;
 use crate::case::{Action, Case, Step};
@@ -14,8 +14,6 @@ use crate::session::Timing;
 /// A case that fails only now and then is repeated this often in one process.
 const REPETITIONS: usize = 32;
 const HEAVIEST_REPETITIONS: usize = 8 << 20;
-/// In steps: how far back the cause of a late death is sought.
-const LATE_HISTORY: usize = 4096;
 const HISTORY_OF_LOW_SUSPICION: usize = 128;
 
 /// The end of the history as one case: at least its last case, and as many more as fit into so many steps.

@@ -9,6 +9,8 @@ use crate::protocol::rules::{self, Kind};
 /// In milliseconds: how long a timer is given to go off.
 pub const LONG_PAUSE: f64 = 1500.0;
 const SHORT_PAUSE: f64 = 250.0;
+/// In steps: how far back the cause of a late death is sought.
+pub const LATE_HISTORY: usize = 4096;
 
 impl Investigation<'_> {
     /// Puts a pause, or the end of input, in place of the steps that only let time pass or flushed a buffer.

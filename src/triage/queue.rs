@@ -12,7 +12,7 @@ use super::base::Base;
 use super::buckets::{Buckets, MOST_TRIAGES};
 use super::conclusion::{Conclusion, investigate};
 use super::locate::confirm_quickly;
-use super::sighting::Sighting;
+use super::sighting::{Draft, Sighting};
 use super::store::Store;
 use super::{identity, own_folder};
 use crate::case::Case;
@@ -227,7 +227,6 @@ impl<'a> TriageQueue<'a> {
                 usual_latency,
                 search_ends,
                 draft: None,
-                is_flaky: false,
             });
             self.changed.notify_all();
         }
@@ -249,8 +248,10 @@ impl<'a> TriageQueue<'a> {
             history: History::default(),
             usual_latency: Duration::ZERO,
             search_ends: None,
-            draft: Some(finding),
-            is_flaky: false,
+            draft: Some(Draft {
+                finding,
+                is_flaky: false,
+            }),
         });
         Ok(())
     }
@@ -302,18 +303,17 @@ impl<'a> TriageQueue<'a> {
                     )?
                 }
                 Conclusion::Repeat(repeat) => {
-                    let twin = state.buckets.twin_of(&sighting.violation, &repeat);
+                    let twin = state.buckets.twin_of(&sighting.violation, &repeat, era);
                     if let Some(index) = twin {
                         state.buckets.findings[index].absorb(&repeat);
                         (state.buckets).link(&sighting.violation, &sighting.suspect, index, era);
                     }
                 }
-                Conclusion::Draft { draft, is_flaky } => state.waiting.push(Sighting {
+                Conclusion::Draft(draft) => state.waiting.push(Sighting {
                     violation: sighting.violation.clone(),
-                    suspect: draft.case.clone().into(),
+                    suspect: draft.finding.case.clone().into(),
                     history: History::default(),
                     draft: Some(*draft),
-                    is_flaky,
                     ..sighting
                 }),
                 Conclusion::Nothing(gap) => {
@@ -417,10 +417,10 @@ impl<'a> TriageQueue<'a> {
             let free = free.filter(|(_, one)| scope.has(one) && state.is_free(one));
             if let Some((index, _)) = free.min_by_key(|(_, one)| place(one)) {
                 let sighting = state.waiting.remove(index);
+                let buckets = &mut state.buckets;
                 if sighting.draft.is_some()
-                    || state
-                        .buckets
-                        .needs_triage(&sighting.violation, &sighting.suspect)
+                    || (!buckets.is_late_repeat(&sighting)
+                        && buckets.needs_triage(&sighting.violation, &sighting.suspect))
                 {
                     state.in_progress.push(sighting.violation.clone());
                     return Some(sighting);
@@ -449,12 +449,15 @@ impl<'a> TriageQueue<'a> {
         era: &Era,
     ) -> Result<(), CorpusError> {
         identity::keep_apart(&mut finding, &state.buckets.findings);
-        let twin = state.buckets.twin_of(sighting, &finding);
+        let twin = state.buckets.twin_of(sighting, &finding, era);
         let findings = &mut state.buckets.findings;
         if let Some(known) = twin.map(|twin| &mut findings[twin]) {
             // One line can raise an error about the input, and a worse one.
-            let is_better = finding.has_reproduced()
-                && (!known.has_reproduced() || finding.severity() > known.severity());
+            let rank = |it: &Finding| {
+                let is_finished = !(it.is_partly_shrunk && it.violation.is_fatal());
+                (it.has_reproduced(), it.severity(), is_finished)
+            };
+            let is_better = finding.has_reproduced() && rank(&finding) > rank(known);
             let loser = if is_better {
                 &known.reproducer
             } else {

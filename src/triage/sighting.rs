@@ -17,8 +17,12 @@ pub struct Sighting {
     pub usual_latency: Duration,
     /// When the search ends. What is only a suspicion gets no time past that.
     pub search_ends: Option<Instant>,
-    /// Set if this run or an earlier one has confirmed it, and has yet to shrink it.
-    pub draft: Option<Finding>,
-    /// Whether the draft took more than one play to confirm.
+    pub draft: Option<Draft>,
+}
+
+/// What this run or an earlier one has confirmed, and has yet to shrink.
+pub struct Draft {
+    pub finding: Finding,
+    /// Whether it took more than one play to confirm.
     pub is_flaky: bool,
 }

@@ -47,6 +47,10 @@ fn expect_blamed(cause: &str, kind: &str) -> (Scratch, Run) {
         run.stdout
     );
     assert_eq!(reproducer(finding)["steps"].as_array().unwrap().len(), 2);
+    assert!(
+        kind == "protocol" || finding["tools"] == json!([cause]),
+        "{finding}"
+    );
     (scratch, run)
 }
 
@@ -170,6 +174,21 @@ fn a_subscription_may_be_ended_with_a_cancellation() {
     scratch
         .run(PLAY_CORPUS, &server)
         .expect_passed("cancel-by-server");
+}
+
+#[apply(trial)]
+fn a_frame_that_we_hang_up_on_is_not_said_to_be_ignored() {
+    for (revision, path) in [("2024-11-05", "sse"), ("2025-11-25", "mcp")] {
+        let steps = json!([{"together": [{"raw": "{"}, {"close": true}]}]);
+        let case = json!({"shakedown": 1, "protocol": revision, "steps": steps});
+        let scratch = Scratch::new();
+        scratch.write("corpus/case.json", case.to_string());
+        let arguments = format!("{PLAY_CORPUS} --url http://127.0.0.1:{{port}}/{path}");
+        let server = specimen(&format!("--speaks {revision} --port {{port}}"));
+        let run = scratch.run(&arguments, &server);
+        assert!(run.findings().is_empty(), "{}", run.stdout);
+        assert!(notes_of(&run, "silent-malformed-json").is_empty(), "{path}");
+    }
 }
 
 #[apply(trial)]

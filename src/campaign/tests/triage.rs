@@ -89,6 +89,37 @@ fn two_faults_of_one_tool_with_no_trace_are_told_apart_and_repeats_are_not() {
 }
 
 #[test]
+fn a_crash_that_is_partly_shrunk_is_no_second_bug_if_it_has_all_of_a_known_one() {
+    let has_path = |call: &FakeCall| call.arguments["path"] != "";
+    for (step, is_partly_shrunk, count) in [
+        (call("tool0", "a", 900), true, 1),
+        (call("tool0", "a", 900), false, 2),
+        (call("tool0", "", 900), true, 2),
+        (call("tool1", "a", 900), true, 2),
+    ] {
+        for is_small_first in [true, false] {
+            let fixture = Fixture::new(2, &[HANDSHAKE]);
+            let seen = [call("tool0", "a", 0)];
+            let small = triaged(&fixture, &mut exits_if(0.01, has_path), seen).remove(0);
+            let large = Finding {
+                id: "crash-other".into(),
+                case: Case::new(HANDSHAKE, [step.clone()]),
+                is_partly_shrunk,
+                ..small.clone()
+            };
+            let (campaign, mut both) = (fixture.campaign(), [large, small.clone()]);
+            both.rotate_left(is_small_first.into());
+            for finding in both {
+                campaign.queue.adopt(finding, &fixture.eras[0]).unwrap();
+            }
+            let findings = campaign.outcome().findings;
+            assert_eq!(findings.len(), count, "{step:?}");
+            assert!(findings.iter().any(|it| it.case == small.case));
+        }
+    }
+}
+
+#[test]
 fn a_cause_far_back_in_the_history_is_found() {
     let mut executor = exits_if(0.01, |call| {
         call.tool == "tool1"
