@@ -107,7 +107,7 @@ impl Era {
                 }
                 None if !has_room(schemas) => Err(NO_ROOM.into()),
                 None => match schemas.input() {
-                    Err(error) => Err(format!("its inputSchema cannot be used: {error}")),
+                    Err(error) => Err(format!("no arguments can be made: {error}")),
                     Ok(schema) => {
                         Generator::new(schema, &hints.with_folders(schema, &settings.folders))
                             .map_err(|error| format!("no arguments can be made: {error}"))

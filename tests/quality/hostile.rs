@@ -17,7 +17,7 @@ misdeeds! {
     stops_reading: "", "stops-reading", "stops answering";
     endless_pages: "", "endless-full-pages", "could not be read to its last page";
     many_tools: "", "many-tools", "name it with --tools";
-    explosive_schemas: "", "explosive-schemas", "Tool doubling was not called";
+    explosive_schemas: "", "explosive-schemas", "They are doubling, loop";
     explosive_patterns: "", "explosive-patterns", "was not called";
     daemon_with_no_sandbox: "--no-sandbox", "stubborn-daemon", "PASS";
     many_tools_in_two_jobs: "--jobs 2", "many-tools", "name it with --tools";
