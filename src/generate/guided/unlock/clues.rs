@@ -111,6 +111,15 @@ pub fn clues(text: &str) -> Vec<Clue> {
             None => all.push((clue.into(), weight)),
         }
     }
+    // A format needs no word that leads up to it.
+    for filled in lookup::words(text)
+        .filter_map(|word| filled_format(&text[word]))
+        .take(MOST_WORDS)
+    {
+        if !all.iter().any(|(known, _)| known.contains(&filled)) {
+            all.push((filled, 1.0));
+        }
+    }
     all
 }
 
@@ -157,6 +166,7 @@ mod tests {
         for (message, wanted) in [
             ("day must be one of: mon, tue", "mon"),
             ("Expected DD.MM.YYYY", "15.01.2024"),
+            ("A start is written as HH:MM", "12:01"),
             ("No list 'x'. Did you mean 'Inbox'?", "Inbox"),
             ("Unknown unit x. Supported units are km, mi", "km"),
             ("Turn the fan left, right or up.", "left"),
