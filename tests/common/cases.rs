@@ -22,6 +22,12 @@ pub fn rule_of(reproducer: &Value) -> Option<&str> {
     reproducer["finding"]["symptom"].as_str()?.split(' ').next()
 }
 
+/// Each id that a baseline may know a finding by.
+pub fn ids_of(finding: &Value) -> impl Iterator<Item = &Value> {
+    let others = finding["other_ids"].as_array().into_iter().flatten();
+    others.chain([&finding["id"], &finding["former_id"]])
+}
+
 impl Scratch {
     /// Puts a saved reproducer in the corpus, as an earlier run would have left it. Gives its id.
     pub fn know(&self, name: &str) -> String {

@@ -2,7 +2,7 @@
 //!
 //! This table drives the tests of both suites. A rule's saved case is `tests/cases/specimen/RULE.json`.
 
-use super::cases::{PLAY_CORPUS, rule_of, saved};
+use super::cases::{PLAY_CORPUS, ids_of, rule_of, saved};
 use super::{Run, Scratch, specimen};
 
 const HANDSHAKE: &str = "--speaks 2024-11-05 2025-11-25";
@@ -56,14 +56,7 @@ impl Group {
         let flags = self.flags;
         let arguments = format!("{PLAY_CORPUS} --timeout 1s --start-timeout 10s {flags}");
         let run = scratch.run_on_specimen(&arguments, &self.breaking(&rules));
-        let found: Vec<_> = run
-            .findings()
-            .iter()
-            .flat_map(|one| {
-                let others = one["other_ids"].as_array().into_iter().flatten();
-                others.chain([&one["id"], &one["former_id"]])
-            })
-            .collect();
+        let found = Vec::from_iter(run.findings().iter().flat_map(ids_of));
         for rule in rules {
             let id = &saved(&case_of(rule))["finding"]["id"];
             assert!(found.contains(&id), "no {id} for {rule}:\n{}", run.stdout);

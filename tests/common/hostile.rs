@@ -31,7 +31,8 @@ pub fn expect_withstood(flags: &str, misdeed: &str, words: &str) {
     let said = run.stdout + &run.stderr + &scratch.read("shakedown-out/report.md");
     assert!(said.contains(words) && !said.contains("panicked"), "{said}");
     assert!(!said.contains(['\u{1b}', '\u{9b}', '\u{202e}']), "{said:?}");
-    assert!(peak < 256, "{peak} MiB");
+    // The code of an unoptimised binary counts too.
+    assert!(peak < 256 + 48, "{peak} MiB");
     eventually("no server is left", || !is_any_process_marked(&mark));
 }
 

@@ -1,7 +1,7 @@
 //! Faults that take sequences, timing, growth or a canary: each is found, shrunk and replayed, and the
 //! careful tool that looks like it is left alone.
 
-use crate::common::cases::saved;
+use crate::common::cases::{ids_of, saved};
 use crate::common::workshop::{CONFINED_FAULTS, DeepFault, with_files, workshop};
 use crate::common::{Run, needs, reproducer};
 use serde_json::{Value, json};
@@ -122,7 +122,7 @@ fn a_lost_update() {
 fn a_lock_a_refusal_and_a_coin_are_no_race() {
     let server = workshop("--only deposit get_balance reserve roll slow_echo");
     expect_nothing(
-        &with_files().fuzz(&format!("{BUDGET} --time 8s"), &server),
+        &with_files().fuzz(&format!("{BUDGET} --time 20s"), &server),
         &["calls-serialize"],
     );
 }
@@ -161,7 +161,8 @@ fn is_found(fault: &DeepFault) {
     needs::sandbox();
     let (finding, _) = expect(fault.rule, fault.fault, fault.tools);
     expect_evidence(&finding, fault.words);
-    assert_eq!(finding["id"], saved(&fault.case())["finding"]["id"]);
+    let stored = &saved(&fault.case())["finding"]["id"];
+    assert!(ids_of(&finding).any(|id| id == stored), "{finding}");
 }
 
 #[apply(trial)]

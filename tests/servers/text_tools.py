@@ -57,6 +57,8 @@ def serve(remark: str = "") -> None:
             request = json.loads(line)
             reply = {"jsonrpc": "2.0", "id": request["id"]}
             method = request["method"]
+            # An id such as 1e999 cannot be written back.
+            json.dumps(reply, allow_nan=False)
         except (ValueError, KeyError, TypeError, RecursionError):
             continue
         try:
