@@ -65,10 +65,10 @@ pub fn expect_clients_to_be_answered(scratch: &Scratch, server: &[String], tools
             "{tool}: {tally}\n{}",
             run.stdout
         );
+        let calls = run.report["session"]["calls"].to_string();
         assert!(
-            run.report["session"]["calls"]
-                .to_string()
-                .contains(&format!("{tool} has https://a.invalid"))
+            calls.contains(&format!("{tool} has https://a.invalid")),
+            "{calls}"
         );
     }
 }

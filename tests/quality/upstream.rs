@@ -65,8 +65,8 @@ public class Callers {
       var found = id.matcher(line);
       var named = url.matcher(line);
       var text = named.find() ? new String(new java.net.URL(named.group(1)).openStream().readAllBytes()) : "";
-      var result = "{'protocolVersion':'2025-11-25','capabilities':{'tools':{}},'serverInfo':{'name':'a','version':'1'},"
-          + "'tools':[{'name':'with_java','inputSchema':{'type':'object'}}],'content':[{'type':'text','text':'" + text + "'}],'isError':" + text.isEmpty() + "}";
+      var result = "{'content':[{'type':'text','text':'" + text + "'}],'protocolVersion':'2025-11-25','capabilities':{'tools':{}},"
+          + "'serverInfo':{'name':'a','version':'1'},'tools':[{'name':'with_java','inputSchema':{'type':'object'}}]}";
       if (found.find()) System.out.println(("{'jsonrpc':'2.0','id':" + found.group(1) + ",'result':" + result + "}").replace('\'', '"'));
     }
   }
