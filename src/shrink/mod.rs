@@ -26,6 +26,7 @@ pub fn shrink<'a>(case: Case, generators: GeneratorLookup<'a>, test: Test<'a>) -
     let mut shrinker = Shrinker::new(case, generators, test);
     for _ in 0..MAX_ROUNDS {
         let gains = shrinker.gains;
+        sequences::unwrap_groups(&mut shrinker);
         sequences::drop_topics(&mut shrinker);
         steps::drop_steps(&mut shrinker);
         sequences::shorten_shared_texts(&mut shrinker);

@@ -13,6 +13,16 @@ use crate::protocol::json::walk;
 
 /// Fewer steps than this are quicker to drop one by one.
 const LONG: usize = 8;
+/// One at a time, more steps than this would make each try slow.
+const MOST_UNWRAPPED: usize = 2048;
+
+/// A history holds its calls in batches, which hide them from the other passes.
+pub fn unwrap_groups(shrinker: &mut Shrinker) {
+    let count = shrinker.best.flat_steps().count();
+    if (LONG..=MOST_UNWRAPPED).contains(&count) {
+        shrinker.attempt(|case| case.steps = case.flat_steps().cloned().collect());
+    }
+}
 
 fn topic(step: &Step) -> String {
     let tool = step.tool_call().map(|(tool, _)| tool);

@@ -42,6 +42,19 @@ fn shrunk(properties: Value, arguments: Value, fails: impl Fn(&Value) -> bool) -
 }
 
 #[test]
+fn a_store_that_batches_fill_shrinks_to_one_run_in_few_tries() {
+    let add = |index: usize| Step::call("add", json!({"name": index}));
+    let batch = |start: usize| Action::Together((start..start + 32).map(add).collect()).into();
+    let mut tries = 0;
+    let best = shrink(case([0, 32, 64, 96].map(batch)), &|_| None, &mut |case| {
+        tries += 1;
+        Some(case.flat_steps().filter_map(Step::tool_call).count() >= 50)
+    });
+    assert_eq!(best.steps.len(), 1, "{best:?}");
+    assert!(tries < 60, "{tries}");
+}
+
+#[test]
 fn a_number_shrinks_to_its_threshold_in_few_tries() {
     let fails = |arguments: &Value| {
         arguments["n"].as_u64() >= Some(1 << 63) || arguments["n"].as_f64() > Some(1e19)
