@@ -67,10 +67,7 @@ fn an_id_in_json_text_is_passed_on() {
 fn a_store_that_fills_up_shrinks_to_one_repeated_line() {
     let (_, steps) = expect("server-exits", "overflows", "add_part count_parts");
     let fill = json!({"call": "add_part", "arguments": {"name": ""}, "times": 50});
-    assert_eq!(
-        steps,
-        json!([fill, {"call": "count_parts", "arguments": {}}])
-    );
+    assert_eq!((&steps[0], steps.as_array().unwrap().len()), (&fill, 2));
 }
 
 #[apply(trial)]

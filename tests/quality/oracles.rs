@@ -9,11 +9,14 @@ use crate::common::cases::rule_of;
 use crate::common::groups::{GROUPS, Group, NOTED_BY_CHANCE, WEB, WITH_TOKENS};
 use crate::common::{Run, Scratch, reproducer, specimen};
 
-const BUDGET: &str = "--cases 3000 --timeout 1s --start-timeout 10s";
+const WAITS: &str = "--timeout 1s --start-timeout 10s";
 
 fn fuzz(scratch: &Scratch, server: &str, flags: &str) -> Run {
-    let arguments =
-        format!("fuzz --seed 1 --tools * --max-frame 128KiB --coverage off {BUDGET} {flags}");
+    // HTTP has boundary cases of its own.
+    let cases = if flags.contains("--url") { 8000 } else { 3000 };
+    let arguments = format!(
+        "fuzz --seed 1 --tools * --max-frame 128KiB --coverage off --cases {cases} {WAITS} {flags}"
+    );
     scratch.run_on_specimen(&arguments, server)
 }
 
@@ -126,7 +129,10 @@ fn lawful_servers_pass_every_rule_with_neither_finding_nor_note() {
 
 #[apply(trial)]
 fn a_breach_that_the_sdk_reports_is_a_finding() {
-    let run = Scratch::new().fuzz(BUDGET, &specimen("--break sdk-reports-output"));
+    let run = Scratch::new().fuzz(
+        &format!("--cases 3000 {WAITS}"),
+        &specimen("--break sdk-reports-output"),
+    );
     assert_eq!(
         run.expect_status(1).only_finding()["rule"],
         "tool-output-conforms"
@@ -135,7 +141,10 @@ fn a_breach_that_the_sdk_reports_is_a_finding() {
 
 #[apply(trial)]
 fn coercion_in_several_tools_is_one_caveat() {
-    let run = Scratch::new().fuzz(BUDGET, &specimen("--break coerces"));
+    let run = Scratch::new().fuzz(
+        &format!("--cases 3000 {WAITS}"),
+        &specimen("--break coerces"),
+    );
     assert_eq!(run.expect_status(0).report["verdict"], "PASS WITH CAVEATS");
     assert_eq!(run.only_finding()["severity"], "low");
 }

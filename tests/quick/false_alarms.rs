@@ -179,7 +179,7 @@ fn a_subscription_may_be_ended_with_a_cancellation() {
 #[apply(trial)]
 fn a_frame_that_we_hang_up_on_is_not_said_to_be_ignored() {
     for (revision, path) in [("2024-11-05", "sse"), ("2025-11-25", "mcp")] {
-        let steps = json!([{"together": [{"raw": "{"}, {"close": true}]}]);
+        let steps = json!([{"together": [{"raw": "{"}, {"close": true}]}, {"request": "ping"}]);
         let case = json!({"shakedown": 1, "protocol": revision, "steps": steps});
         let scratch = Scratch::new();
         scratch.write("corpus/case.json", case.to_string());

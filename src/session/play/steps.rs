@@ -147,7 +147,10 @@ impl Player<'_> {
             .book_unfinished_line(Purpose::Step(self.step), self.record);
         let Link::Stream(link) = &mut self.connection.link else {
             // On HTTP+SSE the stream is the session.
-            self.connection.web.is_spent |= self.connection.web.transport == Transport::Sse;
+            if self.connection.web.transport == Transport::Sse {
+                self.connection.web.is_spent = true;
+                self.record.transcript.has_channel = false;
+            }
             return self.connection.hang_up_where(self.record, |_| true);
         };
         link.close_input();
