@@ -50,7 +50,7 @@ fn a_store_that_batches_fill_shrinks_to_one_run_in_few_tries() {
         tries += 1;
         Some(case.flat_steps().filter_map(Step::tool_call).count() >= 50)
     });
-    assert_eq!(best.steps.len(), 1, "{best:?}");
+    assert_eq!(best.steps, vec![best.steps[0].clone(); 50]);
     assert!(tries < 60, "{tries}");
 }
 
